@@ -1,0 +1,24 @@
+"""The named options, in a module that is instant to import."""
+
+from typing import Literal, get_args
+
+Loss = Literal["linear", "logistic", "screening"]
+Selection = Literal["adaptive", "ebic", "cv"]
+Rule = Literal["and", "or"]
+Missing = Literal["impute", "drop"]
+Sampling = Literal["auto", "exact", "heat_bath", "gibbs", "cluster", "tempering"]
+Signs = Literal["positive", "random", "negative"]
+Distribution = Literal["constant", "uniform", "gaussian"]
+Family = Literal[
+    "regular", "erdos_renyi", "small_world", "scale_free", "tree", "chain", "star",
+    "grid", "open_grid", "cubic", "open_cubic", "file",
+]  # fmt: skip
+
+LOSSES: tuple[Loss, ...] = get_args(Loss)
+SELECTIONS: tuple[Selection, ...] = get_args(Selection)
+RULES: tuple[Rule, ...] = get_args(Rule)
+MISSING: tuple[Missing, ...] = get_args(Missing)
+SAMPLINGS: tuple[Sampling, ...] = get_args(Sampling)
+SIGNS: tuple[Signs, ...] = get_args(Signs)
+DISTRIBUTIONS: tuple[Distribution, ...] = get_args(Distribution)
+FAMILIES: tuple[Family, ...] = get_args(Family)

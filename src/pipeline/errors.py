@@ -1,0 +1,35 @@
+"""The errors that users are meant to read. The command and the workflow show them untraced."""
+
+from numbers import Integral, Real
+
+
+class IsingError(Exception):
+    """Base of every error whose message is written for the user."""
+
+
+class InputError(IsingError, ValueError):
+    """A file, a setting or an argument that cannot be used."""
+
+
+class ConvergenceError(IsingError, RuntimeError):
+    """A sampler, solver or theory did not converge, so there is no result to give."""
+
+
+def require(condition: object, message: str) -> None:
+    if not condition:
+        raise InputError(message)
+
+
+def require_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    require(value in choices, f"{name} must be one of {', '.join(choices)}; got {value!r}")
+
+
+def require_positive(name: str, value: object) -> None:
+    valid = isinstance(value, Real) and 0 < float(value) < float("inf")
+    require(valid, f"{name} must be a positive number; got {value!r}")
+
+
+def require_count(name: str, value: object, least: int = 1) -> None:
+    whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
+    valid = whole and isinstance(value, Real) and not value < least
+    require(valid, f"{name} must be a whole number of at least {least}; got {value!r}")

@@ -1,0 +1,59 @@
+"""Tests of whether many independent chains have forgotten their past.
+
+The chains are seen twice, one lag apart. The first half of them began at random and the second
+half all +1. In equilibrium the two halves agree, and the second view is independent of the first.
+"""
+
+import numpy as np
+
+from pipeline.sampling.bonds import Bonds, log_weights
+
+_LIMIT_FOR_ONE = 4.0  # standard errors, for a single statistic
+_MOST_POOLED = 4096  # spins and bonds that enter the pooled overlap
+
+
+def worst_discrepancy(bonds: Bonds, early: np.ndarray, late: np.ndarray) -> tuple[float, str]:
+    """The largest test statistic as a share of its limit, and what it tests. Below 1 is a pass."""
+    before, after = _observables(bonds, early), _observables(bonds, late)
+    chains, half = 64 * before.shape[1], before.shape[1] // 2
+    mean_before, mean_after = _means(before), _means(after)
+    # The floor keeps a chance pair of rare values from counting as many standard errors.
+    variance = 1 - ((mean_before + mean_after) / 2) ** 2 + 2 / np.sqrt(chains)
+    memory = (_means(before ^ after) - mean_before * mean_after) / variance * np.sqrt(chains)
+    origin = (_means(before[:, :half]) - _means(before[:, half:])) / np.sqrt(4 * variance / chains)
+    limit_for_many = np.sqrt(_LIMIT_FOR_ONE**2 + 2 * np.log(len(before)))
+
+    pooled = slice(None, None, -(-len(before) // _MOST_POOLED))
+    overlap = np.einsum("oc,oc->c", _centred(before[pooled]), _centred(after[pooled]))
+    first, second = log_weights(bonds, early), log_weights(bonds, late)
+    shares = {
+        "a spin or bond remembers its past": np.abs(memory).max() / limit_for_many,
+        "a spin or bond depends on the start": np.abs(origin).max() / limit_for_many,
+        "the chains remember their past": _share_of_limit(overlap),
+        "the energy drifts": _share_of_limit(second - first),
+        "the energy depends on the start": _share_of_limit(np.subtract(*np.split(first, 2))),
+        "the energy remembers its past": _share_of_limit((first - first.mean()) * (second - second.mean())),
+    }
+    name = max(shares, key=shares.__getitem__)
+    return float(shares[name]), name
+
+
+def _observables(bonds: Bonds, blocks: np.ndarray) -> np.ndarray:
+    """Every spin and every edge's product, as (observables, words)."""
+    spins = blocks.transpose(1, 0, 2).reshape(blocks.shape[1], -1)
+    edges = bonds.first != bonds.second
+    return np.concatenate((spins, spins[bonds.first[edges]] ^ spins[bonds.second[edges]]))
+
+
+def _means(words: np.ndarray) -> np.ndarray:
+    return 1 - np.bitwise_count(words).mean(axis=1) / 32
+
+
+def _centred(words: np.ndarray) -> np.ndarray:
+    bits = np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1).astype(np.float32)
+    return bits - bits.mean(axis=1, keepdims=True)
+
+
+def _share_of_limit(values: np.ndarray) -> float:
+    """How far the mean over chains is from zero. A few rare chains cannot move it far."""
+    return float(abs(values.sum()) / (np.sqrt(np.square(values).sum()) + 1e-9) / _LIMIT_FOR_ONE)

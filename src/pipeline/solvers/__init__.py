@@ -1,0 +1,6 @@
+"""The three losses and the one ℓ1 solver that serves them all."""
+
+from pipeline.solvers.paths import Coefficients, Paths, PathSolver
+from pipeline.solvers.sample import Sample
+
+__all__ = ["Coefficients", "PathSolver", "Paths", "Sample"]

@@ -1,0 +1,100 @@
+"""The data that node-wise regressions share."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.jit import helper, inline, kernel
+from pipeline.jit.lanes import aligned_empty, at, choose, load, round_up, splat, store, total
+from pipeline.solvers.objective import Rows
+from pipeline.spins import Spins
+from pipeline.spins.correlations import signed_sums
+
+_NO_BITS = np.empty((0, 0), np.uint8)
+
+
+class Packed(NamedTuple):
+    """A `Sample` as kernels take it."""
+
+    bits: np.ndarray
+    n: int
+    shares: np.ndarray
+    left_out: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Spins, how often each row counts, and the rows that each node's own regression leaves out."""
+
+    spins: Spins
+    weights: np.ndarray | None = None
+    left_out: Spins | None = None  # −1 marks a row to leave out
+
+    @property
+    def n(self) -> int:
+        return self.spins.n
+
+    @property
+    def is_plain(self) -> bool:
+        return self.weights is None and self.left_out is None
+
+    @cached_property
+    def size(self) -> float:
+        return float(self.spins.m if self.weights is None else self.weights.sum())
+
+    @cached_property
+    def packed(self) -> Packed:
+        m = self.spins.m
+        shares = aligned_empty((round_up(m, 32),))
+        shares[:m] = 1 / m if self.weights is None else self.weights / self.size
+        shares[m:] = 0.0
+        left_out = _NO_BITS if self.left_out is None else self.left_out.bytes
+        return Packed(self.spins.bytes, self.n, shares, left_out)
+
+    def means(self) -> np.ndarray:
+        return self._weighted_means(self.spins)
+
+    @cached_property
+    def node_sizes(self) -> np.ndarray:
+        """The total weight of each node's rows."""
+        if self.left_out is None:
+            return np.full(self.n, self.size)
+        return self.size * (1 + self._weighted_means(self.left_out)) / 2
+
+    def _weighted_means(self, spins: Spins) -> np.ndarray:
+        means = np.empty(self.n)
+        _fill_means(spins.bytes, np.arange(self.n), self.packed.shares, means)
+        return means
+
+
+@kernel
+def _fill_means(bits: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    signed_sums(bits, np.int64(0), columns, shares, out)
+
+
+@helper
+def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
+    """The rows of one node's regression. `buffer` takes their weights, if they are its own."""
+    shares = data.shares
+    if len(data.left_out):
+        kept = splat(0.0)
+        for row in range(0, len(shares), 8):
+            share = choose(at(data.left_out, (node, row // 8)), 0.0, load(shares, row))
+            store(buffer, row, share)
+            kept += share
+        scale = 1.0 / (total(kept) + 1e-300)
+        for row in range(0, len(shares), 8):
+            store(buffer, row, scale * load(buffer, row))
+        shares = buffer
+    return Rows(data.bits, 0, node, shares, loss, 0.0, shares, 0.0)
+
+
+@inline
+def fill_deviations(rows: Rows, columns: np.ndarray, out: np.ndarray) -> None:
+    """Each column's standard deviation over the rows; infinite for a constant one."""
+    signed_sums(rows.bits, rows.start, columns, rows.weights, out)
+    for j in range(len(columns)):
+        variance = 1.0 - out[j] * out[j]
+        out[j] = np.sqrt(variance) if variance > 1e-11 else np.inf

@@ -1,0 +1,153 @@
+"""Packing and unpacking."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pipeline.jit import kernel, map_threads, split_work
+from pipeline.jit.lanes import aligned_empty, at, round_up
+from pipeline.spins.correlations import TILE, fill_mismatches
+
+BLOCK = 512  # rows in one vector of bits
+
+
+@dataclass(frozen=True, eq=False)
+class Spins:
+    """M rows of N spins. A set bit is −1, so that the product of two spins is their XOR.
+
+    `words[j]` is column j. The padding is clear: rows up to a whole block, and at least one more
+    column, which makes column N the constant +1 that a field multiplies.
+    """
+
+    words: np.ndarray
+    m: int
+    n: int
+
+    @classmethod
+    def all_up(cls, m: int, n: int) -> "Spins":
+        words = aligned_empty((round_up(n + 1, TILE), round_up(m, BLOCK) // 32), np.uint32)
+        words.fill(0)
+        return cls(words, m, n)
+
+    @classmethod
+    def pack(cls, values: np.ndarray) -> "Spins":
+        """From an (M, N) array in which a positive cell is +1 and any other −1."""
+        return cls.pack_checked(values if values.dtype == np.int8 else values > 0)[0]
+
+    @classmethod
+    def pack_checked(cls, values: np.ndarray) -> tuple["Spins", bool]:
+        """Pack int8 or bool cells, and say whether they were all ±1 or all 0/1."""
+        cells = np.ascontiguousarray(values).view(np.int8)
+        cells.flags.writeable = False
+        spins = cls.all_up(*cells.shape)
+
+        def pack_part(part: slice) -> int:
+            row = np.empty(spins.n, np.uint32)
+            return _pack(cells, part.start, part.stop, spins.words, row)
+
+        not_sign = not_bit = False
+        for flags in map_threads(pack_part, split_work(-(-spins.m // 32), cells.size / 16)):
+            not_sign, not_bit = not_sign or bool(flags & 1), not_bit or bool(flags & 2)
+        return spins, not (not_sign and not_bit)
+
+    @classmethod
+    def from_bytes(cls, packed: np.ndarray, m: int) -> "Spins":
+        """From (N, ⌈M/8⌉ or more) bytes, with the first row in the lowest bit."""
+        spins = cls.all_up(m, len(packed))
+        whole, spare = divmod(m, 8)
+        spins.bytes[: spins.n, :whole] = packed[:, :whole]
+        if spare:
+            spins.bytes[: spins.n, whole] = packed[:, whole] & ((1 << spare) - 1)
+        return spins
+
+    @classmethod
+    def from_blocks(cls, blocks: np.ndarray, m: int) -> "Spins":
+        """From the samplers' layout, (blocks, N, 8) words."""
+        by_column = np.ascontiguousarray(blocks.transpose(1, 0, 2))
+        return cls.from_bytes(by_column.reshape(len(by_column), -1).view(np.uint8), m)
+
+    def to_bytes(self) -> np.ndarray:
+        return self.bytes[: self.n, : -(-self.m // 8)]
+
+    def to_blocks(self) -> np.ndarray:
+        by_column = self.words[: self.n].view(np.uint64).reshape(self.n, -1, 8)
+        return by_column.transpose(1, 0, 2).copy()
+
+    def unpack(self) -> np.ndarray:
+        """The (M, N) int8 array of ±1."""
+        values = np.empty((self.m, self.n), np.int8)
+
+        def unpack_part(part: slice) -> None:
+            _unpack(self.words, part.start, part.stop, values, np.empty(self.n, np.uint32))
+
+        map_threads(unpack_part, split_work(-(-self.m // 32), values.size / 16))
+        return values
+
+    def select(self, columns: np.ndarray) -> "Spins":
+        return Spins.from_bytes(self.bytes[columns], self.m)
+
+    @property
+    def bytes(self) -> np.ndarray:
+        return self.words.view(np.uint8)
+
+    @cached_property
+    def tiles(self) -> np.ndarray:
+        """The same words with 16 columns side by side, to compare one column with 16 at once."""
+        length = -(-self.m // 32)
+        tiles = aligned_empty((len(self.words) // TILE, length, TILE), np.uint32)
+        tiles[:] = self.words[:, :length].reshape(-1, TILE, length).transpose(0, 2, 1)
+        return tiles
+
+    def mismatches(self, n_jobs: int | None = None) -> np.ndarray:
+        """For each pair of columns, the constant one included, the rows in which they differ."""
+        counts = aligned_empty((self.n + 1, len(self.words)), np.uint32)
+        columns, tiles = np.arange(self.n + 1), self.tiles
+        map_threads(
+            lambda part: fill_mismatches(self.words, tiles, columns[part], counts[part]),
+            split_work(self.n + 1, self.n * tiles.size / TILE, n_jobs),
+            n_jobs,
+        )
+        return counts
+
+    def means(self) -> np.ndarray:
+        return 1 - 2 / self.m * np.bitwise_count(self.words[: self.n]).sum(axis=1)
+
+    def second_moments(self) -> np.ndarray:
+        """The dense (N, N) matrix of mean products."""
+        return 1 - 2 / self.m * self.mismatches()[: self.n, : self.n]
+
+    def covariance(self) -> np.ndarray:
+        means = self.means()
+        return self.second_moments() - np.outer(means, means)
+
+
+@kernel
+def _pack(cells: np.ndarray, first: int, last: int, words: np.ndarray, row: np.ndarray) -> int:
+    m, n = cells.shape
+    not_sign = not_bit = np.int8(0)
+    for word in range(first, last):
+        for j in range(n):
+            row[j] = 0
+        for i in range(32 * word, min(m, 32 * word + 32)):
+            bit = np.uint32(1 << (i & 31))
+            for j in range(n):
+                cell = at(cells, (i, j))
+                row[j] |= bit if cell <= 0 else np.uint32(0)
+                not_sign = np.int8(not_sign | ((cell + 1) & ~2))
+                not_bit = np.int8(not_bit | (cell & ~1))
+        for j in range(n):
+            words[j, word] = row[j]
+    return (not_sign != 0) + 2 * (not_bit != 0)
+
+
+@kernel
+def _unpack(words: np.ndarray, first: int, last: int, cells: np.ndarray, row: np.ndarray) -> None:
+    m, n = cells.shape
+    for word in range(first, last):
+        for j in range(n):
+            row[j] = words[j, word]
+        for i in range(32 * word, min(m, 32 * word + 32)):
+            bit, out = np.uint32(1 << (i & 31)), cells[i]
+            for j in range(n):
+                out[j] = -1 if np.uint32(row[j] & bit) else 1
