@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse, special
 
 from pipeline.jit import helper, inline, kernel
-from pipeline.jit.lanes import aligned_empty, at, below, choose, load, multiply_add, splat, store
+from pipeline.jit.lanes import Lanes, aligned_empty, at, below, choose, load, multiply_add, splat, store
 from pipeline.sampling.streams import Stream, draw, open_stream, uniform
 
 _LARGEST_COUNTED = 12  # above this degree, multiplying odds is faster than counting neighbours
@@ -25,7 +25,8 @@ class Bath(NamedTuple):
     neighbours: np.ndarray
     negative: np.ndarray
     counted: np.ndarray  # sites whose couplings are equally strong, so that a count decides
-    thresholds: np.ndarray  # at starts[i] + i + c: 2³² · P(−1) when c neighbours pull down
+    levels: np.ndarray  # at starts[i] + i + c: the row of `digits` when c neighbours pull down
+    digits: np.ndarray  # the binary digits of P(−1), lowest first, each filling a word
     odds: np.ndarray  # e^(2J), e^(−2J)
     field_odds: np.ndarray
 
@@ -40,27 +41,29 @@ def prepare_bath(couplings: sparse.csr_array, fields: np.ndarray, betas: np.ndar
     sites = np.repeat(np.arange(len(fields)), degrees + 1)
     pulling_down = np.arange(len(sites)) - starts[sites] - sites
     local_fields = fields[sites] + typical[sites] * (degrees[sites] - 2 * pulling_down)
-    chances = special.expit(-2 * np.outer(betas, local_fields))
+    counted = (unequal == 0) & (degrees <= _LARGEST_COUNTED)
+    chances = special.expit(-2 * np.outer(betas, local_fields * counted[sites]))
+    scaled = np.minimum(np.round(chances * 2**_PLANES), 2**_PLANES - 1).astype(np.int64)
+    thresholds, levels = np.unique(scaled, return_inverse=True)
     return Bath(
         starts,
         couplings.indices.astype(np.int64),
         (couplings.data < 0).astype(np.int64),
-        (unequal == 0) & (degrees <= _LARGEST_COUNTED),
-        np.minimum(np.round(chances * 2**_PLANES), 2**_PLANES - 1).astype(np.int64),
+        counted,
+        levels,
+        -(thresholds[:, None] >> np.arange(_PLANES) & 1),
         np.exp(np.outer(betas, couplings.data)[..., None] * [2, -2]),
         np.exp(2 * np.outer(betas, fields)),
     )
 
 
 class Scratch(NamedTuple):
-    planes: np.ndarray
     outcomes: np.ndarray
     uniforms: np.ndarray
 
 
 def allocate_scratch() -> Scratch:
-    words = aligned_empty((_PLANES + 2 * _LARGEST_COUNTED + 2, 8), np.uint64)
-    return Scratch(words[:_PLANES], words[_PLANES:], aligned_empty((512,)))
+    return Scratch(aligned_empty((2 * _LARGEST_COUNTED + 2, 8), np.uint64), aligned_empty((512,)))
 
 
 @helper
@@ -71,31 +74,44 @@ def sweep(
     state_bytes = state.view(np.uint8)
     for site in range(first, last):
         if bath.counted[site]:
-            stream = _update_by_count(bath, rung, state, site, stream, scratch)
+            stream = _update_by_count(bath, rung, state, site, stream, scratch.outcomes)
         else:
             stream = _update_by_odds(bath, rung, state_bytes, site, stream, scratch.uniforms)
     return stream
 
 
 @inline
+def _still_below(so_far: Lanes, zeros: Lanes, digit: int) -> Lanes:
+    """One more digit, from the lowest up, in comparing each chain's random number with P(−1).
+
+    Against a 1, the number is lower if it has a 0 or was lower so far; against a 0, only if both.
+    """
+    return (so_far & zeros) | ((so_far | zeros) & digit)
+
+
+@inline
 def _update_by_count(
-    bath: Bath, rung: int, state: np.ndarray, site: int, stream: Stream, scratch: Scratch
+    bath: Bath, rung: int, state: np.ndarray, site: int, stream: Stream, outcomes: np.ndarray
 ) -> Stream:
-    planes, outcomes = scratch.planes, scratch.outcomes
     begin = at(bath.starts, site)
     degree = at(bath.starts, site + 1) - begin
-    for plane in range(_PLANES):
-        bits, stream = draw(stream)
-        store(planes, (plane, 0), bits)
-    # Each chain's random number has one bit in every plane. From the lowest plane up, it stays
-    # below a threshold's 1 if either this bit or the rest is lower, and below a 0 only if both are.
-    for count in range(degree + 1):
-        threshold = at(bath.thresholds, (rung, begin + site + count))
-        lower = splat(np.uint64(0))
+    levels, digits = bath.levels[rung, begin + site :], bath.digits
+    replay = stream
+    for count in range(0, degree + 1, 5):  # five at once fill the time that a draw takes
+        la, lb = at(levels, count), at(levels, min(count + 1, degree))
+        lc, ld = at(levels, min(count + 2, degree)), at(levels, min(count + 3, degree))
+        le = at(levels, min(count + 4, degree))
+        a = b = c = d = e = splat(np.uint64(0))
+        stream = replay
         for plane in range(_PLANES):
-            is_zero, digit = load(planes, (plane, 0)), -(threshold >> plane & 1)
-            lower = (lower & is_zero) | ((lower | is_zero) & digit)
-        store(outcomes, (count, 0), lower)
+            zeros, stream = draw(stream)
+            a = _still_below(a, zeros, at(digits, (la, plane)))
+            b = _still_below(b, zeros, at(digits, (lb, plane)))
+            c = _still_below(c, zeros, at(digits, (lc, plane)))
+            d = _still_below(d, zeros, at(digits, (ld, plane)))
+            e = _still_below(e, zeros, at(digits, (le, plane)))
+        for offset, outcome in enumerate((a, b, c, d, e)):
+            store(outcomes, (count + offset, 0), outcome)
     # Each neighbour that pulls down moves its chain's list of outcomes along by one.
     for side in range(len(state)):
         source = 0

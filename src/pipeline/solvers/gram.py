@@ -53,7 +53,8 @@ NO_GRAM = Gram(
 
 
 def whole_gram(spins: Spins, n_jobs: int | None) -> Gram:
-    counts, slots = spins.mismatches(n_jobs), np.arange(spins.n + 1)
+    slots = np.arange(spins.n + 1)
+    counts = spins.mismatches(slots, n_jobs)
     return Gram(spins.m, spins.words, spins.tiles, counts, slots, NO_GRAM.owners)
 
 

@@ -99,13 +99,13 @@ class Spins:
         tiles[:] = self.words[:, :length].reshape(-1, TILE, length).transpose(0, 2, 1)
         return tiles
 
-    def mismatches(self, n_jobs: int | None = None) -> np.ndarray:
-        """For each pair of columns, the constant one included, the rows in which they differ."""
-        counts = aligned_empty((self.n + 1, len(self.words)), np.uint32)
-        columns, tiles = np.arange(self.n + 1), self.tiles
+    def mismatches(self, columns: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+        """The number of rows in which each of `columns` differs from each column, padding too."""
+        counts = aligned_empty((len(columns), len(self.words)), np.uint32)
+        columns, tiles = columns.astype(np.int64), self.tiles
         map_threads(
             lambda part: fill_mismatches(self.words, tiles, columns[part], counts[part]),
-            split_work(self.n + 1, self.n * tiles.size / TILE, n_jobs),
+            split_work(len(columns), len(columns) * tiles.size / TILE, n_jobs),
             n_jobs,
         )
         return counts
@@ -113,13 +113,9 @@ class Spins:
     def means(self) -> np.ndarray:
         return 1 - 2 / self.m * np.bitwise_count(self.words[: self.n]).sum(axis=1)
 
-    def second_moments(self) -> np.ndarray:
-        """The dense (N, N) matrix of mean products."""
-        return 1 - 2 / self.m * self.mismatches()[: self.n, : self.n]
-
-    def covariance(self) -> np.ndarray:
-        means = self.means()
-        return self.second_moments() - np.outer(means, means)
+    def second_moments(self, columns: np.ndarray) -> np.ndarray:
+        """The mean product of each of `columns` with each column."""
+        return 1 - 2 / self.m * self.mismatches(columns)[:, : self.n]
 
 
 @kernel

@@ -1,0 +1,116 @@
+"""The model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.choices import Sampling
+from pipeline.errors import require
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+    from pipeline.sampling import Sampler, Seed
+
+STRONGEST_COUPLING = 50.0
+STRONGEST_FIELD = 300.0
+
+
+class IsingModel:
+    """P(s) ∝ exp(Σ_{i<j} J_ij s_i s_j + Σ_i h_i s_i) over s ∈ {±1}^N.
+
+    `couplings` is J: symmetric with a zero diagonal, dense or scipy.sparse. `fields` is h, or one
+    number for all spins. `names` label the spins in tables and graphs.
+    """
+
+    def __init__(
+        self, couplings: Any, fields: Any = None, names: Sequence[Hashable] | None = None
+    ) -> None:
+        shape = np.shape(couplings)
+        require(len(shape) == 2 and shape[0] == shape[1] > 0, f"couplings must be square; got shape {shape}")
+        matrix = sparse.csr_array(couplings, dtype=np.float64)
+        require(
+            np.all(np.abs(matrix.data) <= STRONGEST_COUPLING),
+            f"couplings must be finite and within ±{STRONGEST_COUPLING:g}",
+        )
+        require(not matrix.diagonal().any(), "couplings must have a zero diagonal; pass fields apart")
+        require(
+            np.all(np.abs((matrix - matrix.T).data) <= 1e-9),
+            "couplings must be symmetric; for one triangle J, pass J + J.T",
+        )
+        self.couplings: sparse.csr_array = (matrix + matrix.T) / 2
+        self.couplings.sort_indices()
+        self.n: int = shape[0]
+        require(np.shape(fields) in ((), (self.n,)), f"fields must be one number or {self.n} of them")
+        self.fields: np.ndarray = np.full(self.n, 0.0 if fields is None else fields, np.float64)
+        require(
+            np.all(np.abs(self.fields) <= STRONGEST_FIELD),
+            f"fields must be finite and within ±{STRONGEST_FIELD:g}",
+        )
+        self.names: Sequence[Hashable] = range(self.n) if names is None else list(names)
+        require(len(self.names) == self.n, f"names must have {self.n} entries")
+        self._samplers: dict[str, Sampler] = {}
+        self._sampled = b""
+
+    def __repr__(self) -> str:
+        return f"IsingModel({self.n} spins, {self.couplings.nnz // 2} edges)"
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return np.diff(self.couplings.indptr)
+
+    def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
+        """(M, N) independent int8 rows of ±1. Raises ConvergenceError if equilibrium is in doubt."""
+        return self.sampler(method).draw(m, seed).unpack()
+
+    def sampler(self, method: Sampling = "auto") -> Sampler:
+        """The sampler behind `sample`. Its `evidence` says which method it chose, and why."""
+        from pipeline.sampling import Sampler  # reading a config needs models, but not numba
+
+        parameters = b"".join(a.tobytes() for a in (self.couplings.indices, self.couplings.data, self.fields))
+        if parameters != self._sampled:  # the model was edited, so the pilot no longer holds
+            self._samplers, self._sampled = {}, parameters
+        if method not in self._samplers:
+            self._samplers[method] = Sampler(self.couplings, self.fields, method)
+        return self._samplers[method]
+
+    @classmethod
+    def from_edges(
+        cls,
+        n: int,
+        ends: np.ndarray,
+        couplings: np.ndarray,
+        fields: Any = None,
+        names: Sequence[Hashable] | None = None,
+    ) -> IsingModel:
+        """From an (edges, 2) array of positions that lists each edge once."""
+        half = sparse.coo_array((couplings, tuple(np.reshape(ends, (-1, 2)).astype(np.int64).T)), shape=(n, n))
+        return cls(half + half.T, fields, names)
+
+    def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The lower end, the higher end and the coupling of each edge."""
+        upper = sparse.triu(self.couplings, format="csr").tocoo()
+        return upper.row, upper.col, upper.data
+
+    def to_networkx(self) -> nx.Graph:
+        """Nodes carry `field`. Edges carry `coupling`, and its magnitude as `weight`."""
+        import networkx as nx
+
+        graph = nx.Graph()
+        for name, field in zip(self.names, self.fields.tolist(), strict=True):
+            graph.add_node(name, field=field)
+        for i, j, coupling in zip(*(part.tolist() for part in self.edges()), strict=True):
+            graph.add_edge(self.names[i], self.names[j], coupling=coupling, weight=abs(coupling))
+        return graph
+
+
+def node_positions(nodes: Any, n: int) -> np.ndarray:
+    """A user's choice of nodes, checked, sorted and without repeats."""
+    positions = np.unique(nodes)
+    valid = positions.dtype.kind in "iu" and len(positions) and positions[0] >= 0 and positions[-1] < n
+    require(valid, f"nodes must be positions from 0 to {n - 1}")
+    return positions.astype(np.int64)

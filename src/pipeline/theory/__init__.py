@@ -1,0 +1,1 @@
+"""Predictions of precision, recall and RSS, without fitting a data set."""
