@@ -12,6 +12,7 @@ from pipeline.solvers.objective import Rows
 from pipeline.spins import Spins
 from pipeline.spins.correlations import signed_sums
 
+_CONSTANT = 1e-11  # a variance that is only rounding
 _NO_BITS = np.empty((0, 0), np.uint8)
 
 
@@ -63,10 +64,37 @@ class Sample:
             return np.full(self.n, self.size)
         return self.size * (1 + self._weighted_means(self.left_out)) / 2
 
+    def node_moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """Over each node's own rows: its mean, and every column's standard deviation."""
+        if self.left_out is None:
+            return self.means(), _deviations(self.means())
+        sums = (self.means() + self._products(self.left_out)) * self.size / 2
+        means = sums / np.maximum(self.node_sizes, 1e-9)[:, None]
+        return np.diagonal(means), _deviations(means)
+
+    def covariance(self) -> np.ndarray:
+        means = self.means()
+        if self.weights is None:
+            return self.spins.second_moments(np.arange(self.n)) - np.outer(means, means)
+        return self._products(self.spins) - np.outer(means, means)
+
+    def _products(self, left: Spins) -> np.ndarray:
+        """The weighted mean product of each column of `left` with each of this sample's."""
+        shares, columns, out = self.packed.shares, np.arange(self.n), np.empty((self.n, self.n))
+        for j, row in enumerate(out):
+            signs = 1 - 2.0 * np.unpackbits(left.bytes[j], count=len(shares), bitorder="little")
+            _fill_means(self.spins.bytes, columns, signs * shares, row)
+        return out
+
     def _weighted_means(self, spins: Spins) -> np.ndarray:
         means = np.empty(self.n)
         _fill_means(spins.bytes, np.arange(self.n), self.packed.shares, means)
         return means
+
+
+def _deviations(means: np.ndarray) -> np.ndarray:
+    variances = 1 - means**2
+    return np.sqrt(np.where(variances > _CONSTANT, variances, np.inf))
 
 
 @kernel
@@ -97,4 +125,4 @@ def fill_deviations(rows: Rows, columns: np.ndarray, out: np.ndarray) -> None:
     signed_sums(rows.bits, rows.start, columns, rows.weights, out)
     for j in range(len(columns)):
         variance = 1.0 - out[j] * out[j]
-        out[j] = np.sqrt(variance) if variance > 1e-11 else np.inf
+        out[j] = np.sqrt(variance) if variance > _CONSTANT else np.inf

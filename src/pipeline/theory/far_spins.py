@@ -84,19 +84,28 @@ class FarSpins:
         free = np.maximum(near.free_curvature / (bare_curvature * slack), 1e-6)
         power = near.slope_squared / slack**2
         own_power = np.maximum(power - bare_curvature**2 * noise, 0.1 * power) + 1e-100
-        power_scale = power / (own_power + bare_curvature**2 * noise)
+        power_scale = (power + 1e-100) / (own_power + bare_curvature**2 * noise)
 
-        low, high = np.full(len(alpha), -16.0), np.full(len(alpha), 20.0)
-        for _ in range(38):
-            middle = (low + high) / 2
-            tau = np.exp(middle)
+        def attempt(tau: np.ndarray) -> tuple[OrderParameters, np.ndarray]:
             tails = self._tails(tau)
             new_slack = 1 - tails[0] / (alpha * free)
             stiffness = alpha * free * bare_curvature * np.maximum(new_slack, 1e-12)
             order = self._at_threshold(tau, tails, stiffness)
             supplied = power_scale * (own_power + bare_curvature**2 * order.margin_noise)
-            too_low = (new_slack <= 0) | (order.residual_power > alpha * new_slack**2 * supplied)
-            low, high = np.where(too_low, middle, low), np.where(too_low, high, middle)
+            return order, (new_slack <= 0) | (order.residual_power > alpha * new_slack**2 * supplied)
+
+        # Come down from above: next to the pole there can be a second, unstable solution.
+        low = np.maximum(self.lam * np.sqrt(self.m / own_power / power_scale), 20.0)
+        for _ in range(60):
+            too_low = attempt(low)[1] | (low < 1e-7)
+            if too_low.all():
+                break
+            low = np.where(too_low, low, low / 2)
+        width = low
+        for _ in range(30):
+            width = width / 2
+            order, too_low = attempt(low + width)
+            low = np.where(too_low, low + width, low)
         return order
 
     def _tails(self, tau: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

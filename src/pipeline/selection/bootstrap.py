@@ -1,0 +1,78 @@
+"""How much the network changes when the rows are resampled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm.auto import tqdm
+
+from pipeline.jit.threads import iterate_threads
+from pipeline.selection.cells import Cells
+from pipeline.selection.select import Method, Selected, select_network
+
+INTERVAL = (0.025, 0.975)
+
+
+@dataclass(frozen=True)
+class Stability:
+    """For every pair that some replicate or the fit itself has, and for every node."""
+
+    first: np.ndarray
+    second: np.ndarray
+    inclusion: np.ndarray
+    intervals: np.ndarray  # (2, pairs); a replicate without the edge counts as 0
+    strength_intervals: np.ndarray  # (2, N)
+    influence_intervals: np.ndarray
+    set_aside: np.ndarray  # the replicates in which a node had lost its rarer value
+
+
+def bootstrap(
+    cells: Cells,
+    method: Method,
+    fit: Selected,
+    replicates: int,
+    random: np.random.Generator,
+    *,
+    counted: bool,
+    progress: bool | None,
+    n_jobs: int | None,
+) -> Stability:
+    """Repeat the whole selection. `counted` weights are resampled as that many separate rows."""
+
+    def replicate(stream: np.random.Generator) -> Selected:
+        m, weights = len(cells.values), cells.row_weights
+        if counted:
+            draws = stream.multinomial(round(cells.size), weights / cells.size)
+            resampled = Cells(cells.values[draws > 0], draws[draws > 0].astype(float))
+        else:
+            resampled = cells.take_rows(stream.integers(m, size=m))
+        return select_network(resampled, method, stream)
+
+    running = iterate_threads(replicate, random.spawn(replicates), n_jobs)
+    disable = None if progress is None else not progress
+    fits = list(tqdm(running, "bootstrap", replicates, disable=disable, leave=False))
+    n, networks = cells.n, [selected.network for selected in fits]
+
+    keys = [network.first * n + network.second for network in (fit.network, *networks)]
+    pairs = np.unique(np.concatenate(keys))
+    edges = np.searchsorted(pairs, np.concatenate(keys[1:]))
+    couplings = np.concatenate([network.couplings for network in networks])
+    strengths = [network.sum_at_nodes(np.abs(network.couplings)) for network in networks]
+    influences = [network.sum_at_nodes(network.couplings) for network in networks]
+    return Stability(
+        *np.divmod(pairs, n),
+        inclusion=np.bincount(edges, minlength=len(pairs)) / replicates,
+        intervals=_sparse_quantiles(edges, couplings, len(pairs), replicates),
+        strength_intervals=np.quantile(strengths, INTERVAL, axis=0),
+        influence_intervals=np.quantile(influences, INTERVAL, axis=0),
+        set_aside=np.sum([selected.columns.stand_ins < 0 for selected in fits], axis=0),
+    )
+
+
+def _sparse_quantiles(edges: np.ndarray, values: np.ndarray, pairs: int, replicates: int) -> np.ndarray:
+    """Order statistics of each pair's values, without storing the zeros between the signs."""
+    ordered = np.append(values[np.lexsort((values, edges))], 0.0)
+    counts, negatives = np.bincount(edges, minlength=pairs), np.bincount(edges[values < 0], minlength=pairs)
+    starts, zeros = np.cumsum(counts) - counts, replicates - counts
+    ranks = np.round(np.array(INTERVAL)[:, None] * (replicates - 1)).astype(int)
+    above = np.where(ranks >= negatives + zeros, starts + ranks - zeros, -1)
+    return ordered[np.where(ranks < negatives, starts + ranks, above)]

@@ -1,0 +1,58 @@
+"""A fitted network as lists, and the ways to merge node-wise regressions into one."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.solvers import Coefficients
+
+
+class Network(NamedTuple):
+    """Edges in increasing order, each once, with `first` < `second`."""
+
+    first: np.ndarray
+    second: np.ndarray
+    couplings: np.ndarray
+    fields: np.ndarray
+
+    @classmethod
+    def without_edges(cls, fields: np.ndarray) -> "Network":
+        return cls(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0), fields)
+
+    @classmethod
+    def from_unordered(
+        cls, ends: np.ndarray, others: np.ndarray, couplings: np.ndarray, fields: np.ndarray
+    ) -> "Network":
+        first, second = np.minimum(ends, others), np.maximum(ends, others)
+        order = np.argsort(first * len(fields) + second)
+        return cls(first[order], second[order], couplings[order], fields)
+
+    def keep(self, edges: np.ndarray) -> "Network":
+        return Network(self.first[edges], self.second[edges], self.couplings[edges], self.fields)
+
+    def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
+        n = len(self.fields)
+        return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
+
+    def as_rows(self) -> tuple[Coefficients, np.ndarray]:
+        """Each node's regression, and the edge behind each of its entries."""
+        rows, columns = np.concatenate((self.second, self.first)), np.concatenate((self.first, self.second))
+        order = np.argsort(rows, kind="stable")
+        edges = order % max(1, len(self.first))
+        starts = np.searchsorted(rows[order], np.arange(len(self.fields) + 1))
+        return Coefficients(starts, columns[order], self.couplings[edges], self.fields), edges
+
+
+def merge_regressions(rows: Coefficients, rule: str, nodes: np.ndarray | None = None) -> Network:
+    """An edge is the mean of its two coefficients; under the AND rule both must be nonzero.
+
+    If only `nodes` were regressed, an edge to any other node rests on its one coefficient.
+    """
+    n = len(rows.fields)
+    owners = np.repeat(np.arange(n), rows.sizes)
+    keys = np.minimum(owners, rows.columns) * n + np.maximum(owners, rows.columns)
+    pairs, edge, votes = np.unique(keys, return_inverse=True, return_counts=True)
+    first, second = np.divmod(pairs, n)
+    voters = 2 if nodes is None else np.isin(first, nodes).astype(int) + np.isin(second, nodes)
+    couplings = np.bincount(edge, rows.values, len(pairs)) / voters
+    return Network(first, second, couplings, rows.fields).keep((couplings != 0) & ((votes == voters) | (rule == "or")))
