@@ -15,6 +15,10 @@ class ConvergenceError(IsingError, RuntimeError):
     """A sampler, solver or theory did not converge, so there is no result to give."""
 
 
+class DataWarning(UserWarning):
+    """Something about the data that affects how far the network can be trusted."""
+
+
 def require(condition: object, message: str) -> None:
     if not condition:
         raise InputError(message)

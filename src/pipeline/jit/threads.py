@@ -4,7 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import pairwise
+from numbers import Integral
 from typing import TypeVar
 
 import numba
@@ -14,45 +16,50 @@ from pipeline.errors import require
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_WORKER = "ising-select"
 _OPERATIONS_PER_THREAD = 2e6  # less than this is done before a thread has started
+_own = threading.local()
 
 
-def thread_count(n_jobs: int | None = None) -> int:
-    """`n_jobs`, or as many threads as numba and a scheduler's OMP_NUM_THREADS allow."""
-    require(n_jobs is None or n_jobs == -1 or n_jobs > 0, "n_jobs must be positive, -1 or None")
-    if threading.current_thread().name.startswith(_WORKER):
-        return 1
-    if n_jobs is not None and n_jobs > 0:
-        return n_jobs
-    granted = os.environ.get("OMP_NUM_THREADS", "")
-    available = numba.get_num_threads()
+@contextmanager
+def limit_threads(n_jobs: int | None) -> Iterator[None]:
+    """Use this many threads inside the block. None and −1 leave the number as it is."""
+    valid = n_jobs is None or (isinstance(n_jobs, Integral) and (n_jobs == -1 or n_jobs > 0))
+    require(valid, f"n_jobs must be a positive whole number, -1 or None; got {n_jobs!r}")
+    before = getattr(_own, "limit", None)
+    _own.limit = before if n_jobs in (None, -1) else n_jobs
+    try:
+        yield
+    finally:
+        _own.limit = before
+
+
+def thread_count() -> int:
+    """The limit in force, or as many as numba and a scheduler's OMP_NUM_THREADS allow."""
+    if limit := getattr(_own, "limit", None):
+        return limit
+    granted, available = os.environ.get("OMP_NUM_THREADS", ""), numba.get_num_threads()
     return max(1, min(available, int(granted))) if granted.isdigit() else available
 
 
-def split_work(count: int, operations: float, n_jobs: int | None = None) -> list[slice]:
+def split_work(count: int, operations: float) -> list[slice]:
     """Cut `count` items, which take `operations` vector steps in all, into parts for threads."""
     worthwhile = int(operations / _OPERATIONS_PER_THREAD)
-    threads = thread_count(n_jobs) if worthwhile > 1 else 1
-    parts = 1 if threads == 1 else max(1, min(count, worthwhile, 4 * threads))
+    threads = thread_count() if worthwhile > 1 else 1
+    parts = 1 if threads == 1 else max(1, min(count, worthwhile, 8 * threads))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
 
 
-def map_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
-) -> list[Result]:
-    return list(iterate_threads(function, items, n_jobs))
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    return list(iterate_threads(function, items))
 
 
-def iterate_threads(
-    function: Callable[[Item], Result], items: Iterable[Item], n_jobs: int | None = None
-) -> Iterator[Result]:
+def iterate_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Yield the results in order. Work inside a worker stays on that worker's thread."""
     items = list(items)
-    if len(items) <= 1:
+    if len(items) <= 1 or thread_count() == 1:
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(thread_count(n_jobs), thread_name_prefix=_WORKER)
+    pool = ThreadPoolExecutor(thread_count(), initializer=setattr, initargs=(_own, "limit", 1))
     try:
         yield from pool.map(function, items)
     finally:

@@ -31,10 +31,8 @@ def bootstrap(
     fit: Selected,
     replicates: int,
     random: np.random.Generator,
-    *,
     counted: bool,
     progress: bool | None,
-    n_jobs: int | None,
 ) -> Stability:
     """Repeat the whole selection. `counted` weights are resampled as that many separate rows."""
 
@@ -47,7 +45,7 @@ def bootstrap(
             resampled = cells.take_rows(stream.integers(m, size=m))
         return select_network(resampled, method, stream)
 
-    running = iterate_threads(replicate, random.spawn(replicates), n_jobs)
+    running = iterate_threads(replicate, random.spawn(replicates))
     disable = None if progress is None else not progress
     fits = list(tqdm(running, "bootstrap", replicates, disable=disable, leave=False))
     n, networks = cells.n, [selected.network for selected in fits]

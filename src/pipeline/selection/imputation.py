@@ -43,7 +43,7 @@ def complete(
 
     network = Network.without_edges(cells.lone_fields())
     for remaining in range(_rounds(cells), -1, -1):
-        couplings = network.as_rows()[0].to_matrix(cells.n)
+        couplings = network.to_matrix()
         sample = replace(sample, spins=redraw_cells(couplings, network.fields, sample.spins, known, _SWEEPS, random))
         if remaining:
             network = select_adaptively(sample)

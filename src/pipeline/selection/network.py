@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pipeline.solvers import Coefficients
 
@@ -33,6 +34,9 @@ class Network(NamedTuple):
     def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
         n = len(self.fields)
         return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
+
+    def to_matrix(self) -> sparse.csr_array:
+        return self.as_rows()[0].to_matrix(len(self.fields))
 
     def as_rows(self) -> tuple[Coefficients, np.ndarray]:
         """Each node's regression, and the edge behind each of its entries."""

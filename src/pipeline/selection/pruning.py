@@ -11,6 +11,7 @@ import numpy as np
 from pipeline.jit import helper, inline, kernel
 from pipeline.selection.likelihood import Expansion, expand
 from pipeline.selection.network import Network
+from pipeline.selection.prior import Prior, log_bayes_factor
 from pipeline.selection.refit import eliminate_field
 from pipeline.solvers import Sample
 
@@ -22,9 +23,8 @@ class Evidence(NamedTuple):
     """For each candidate, given the other edges that are in."""
 
     included: np.ndarray
-    log_factors: np.ndarray  # the log Bayes factor of the edge against none
-    means: np.ndarray  # of its coupling, if it is in
-    variances: np.ndarray
+    scores: np.ndarray  # the log-likelihood of its coupling J is score · J − precision · J²/2
+    precisions: np.ndarray
 
 
 class _Layout(NamedTuple):
@@ -34,19 +34,14 @@ class _Layout(NamedTuple):
     entries: np.ndarray  # each edge's two entries
 
 
-def prune(
-    sample: Sample, candidates: Network, included: np.ndarray, ridge: float, log_odds: float
-) -> Evidence:
-    """Change `included` until every edge's posterior odds agree with whether it is in.
-
-    A prior gives an edge the `log_odds` of existing, and its coupling the variance 1 / `ridge`.
-    """
+def prune(sample: Sample, candidates: Network, included: np.ndarray, prior: Prior) -> Evidence:
+    """Change `included` until every edge's posterior odds agree with whether it is in."""
     rows, edges = candidates.as_rows()
     owners = np.repeat(np.arange(sample.n), rows.sizes)
     layout = _Layout(rows.starts, edges, owners, np.argsort(edges, kind="stable").reshape(-1, 2))
-    evidence = Evidence(included.copy(), *np.empty((3, len(included))))
+    evidence = Evidence(included.copy(), *np.empty((2, len(included))))
     local = expand(sample, rows, hessians=True)
-    _search(local, layout, rows.values, sample.node_sizes, float(ridge), float(log_odds), evidence)
+    _search(local, layout, rows.values, sample.node_sizes, prior, prior.ridge, evidence)
     return evidence
 
 
@@ -56,8 +51,8 @@ def _search(
     layout: _Layout,
     values: np.ndarray,
     sizes: np.ndarray,
+    prior: Prior,
     ridge: float,
-    log_odds: float,
     evidence: Evidence,
 ) -> None:
     for node in range(len(sizes)):
@@ -71,11 +66,11 @@ def _search(
         settled = stage >= _STAGES
         changes = 0
         for edge in range(len(evidence.included)):
-            fit, cost = _weigh(local, layout, edge, ridge, evidence)
+            odds, z_squared = _weigh(local, layout, edge, prior, ridge, evidence)
             if evidence.included[edge]:
-                change = fit < (cost - log_odds) * min(1.0, (stage / _STAGES) ** 2)
+                change = odds < 1.0 and (settled or z_squared < 0.1 * stage * stage)
             else:
-                change = settled and fit > cost - log_odds + 0.1  # the margin prevents cycles
+                change = settled and odds > 1.1  # the margin prevents cycles
             if change:
                 _sweep(local, layout, layout.entries[edge, 0])
                 _sweep(local, layout, layout.entries[edge, 1])
@@ -126,14 +121,14 @@ def _sweep(local: Expansion, layout: _Layout, entry: int) -> None:
 
 @inline
 def _weigh(
-    local: Expansion, layout: _Layout, edge: int, ridge: float, evidence: Evidence
+    local: Expansion, layout: _Layout, edge: int, prior: Prior, ridge: float, evidence: Evidence
 ) -> tuple[float, float]:
-    """The two terms of the log Bayes factor: the gain in fit, and the cost of one more parameter.
+    """An edge's posterior odds, and its squared Wald statistic.
 
     The two ends see the same rows, so their evidence is averaged and not added. Rows in which the
     other end was imputed carry none.
     """
-    score, precision = 0.0, ridge
+    score = precision = 0.0
     for end in range(2):
         entry = layout.entries[edge, end]
         corner, size, a = _locate(local, layout, entry)
@@ -142,7 +137,9 @@ def _weigh(
             diagonal, target = -1.0 / diagonal, -target / diagonal
         score += 0.5 * local.overlaps[entry] * target
         precision += 0.5 * local.overlaps[entry] * max(diagonal - ridge, 0.0)
-    fit, cost = 0.5 * score * score / precision, 0.5 * np.log(precision / ridge)
-    evidence.log_factors[edge] = fit - cost
-    evidence.means[edge], evidence.variances[edge] = score / precision, 1.0 / precision
-    return fit, cost
+    evidence.scores[edge], evidence.precisions[edge] = score, precision
+    odds = 0.0
+    for k in range(len(prior.means)):
+        factor = log_bayes_factor(score, precision, prior.means[k], prior.variances[k])
+        odds += np.exp(prior.log_odds[k] + factor)
+    return odds, score * score / (precision + ridge)

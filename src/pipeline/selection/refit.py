@@ -16,21 +16,24 @@ _MOST_STEPS = 200
 _LONGEST_MOVE = 2.0
 
 
-def refit(sample: Sample, network: Network, ridge: float, tol: float) -> Network:
-    """Newton's method, until a step moves nothing by `tol`. `ridge` is 1 / the prior variance."""
+def refit(
+    sample: Sample, network: Network, ridge: float | np.ndarray, centre: float | np.ndarray, tol: float
+) -> Network:
+    """Newton's method, until a step moves nothing by `tol`. `ridge` is 1 / the prior's variance."""
     rows, edges = network.as_rows()
     sizes, count = sample.node_sizes, len(network.first)
     current = previous = np.concatenate((network.couplings, network.fields))
+    ridges = np.full(count, 2.0 * ridge)  # both ends count an edge's rows, so both count its prior
     best, scratch = np.inf, np.empty((4, count))
     for _ in range(_MOST_STEPS):
         couplings, fields = current[:count], current[count:]
         local = expand(sample, rows._replace(values=couplings[edges], fields=fields), hessians=True)
-        value = (sizes * local.losses).sum() + ridge * np.square(couplings).sum()
+        value = (sizes * local.losses).sum() + (ridge * (couplings - centre) ** 2).sum()
         if value > best * (1 + 1e-12):
             current = (current + previous) / 2
             continue
         step = np.empty_like(current)
-        _newton_step(local, rows.starts, edges, sizes, couplings, 2.0 * ridge, scratch, step)
+        _newton_step(local, rows.starts, edges, sizes, couplings - centre, ridges, scratch, step)
         longest = np.abs(step).max()
         best, previous, current = value, current, current + step / max(1, longest / _LONGEST_MOVE)
         if longest < tol:
@@ -63,16 +66,16 @@ def _newton_step(
     starts: np.ndarray,
     edges: np.ndarray,
     sizes: np.ndarray,
-    couplings: np.ndarray,
-    ridge: float,
+    offsets: np.ndarray,
+    ridges: np.ndarray,
     scratch: np.ndarray,
     step: np.ndarray,
 ) -> None:
     """The couplings' step by conjugate gradients, with a diagonal preconditioner; then the fields'."""
     residual, diagonal, direction, product = scratch[0], scratch[1], scratch[2], scratch[3]
-    count = len(couplings)
+    count = len(offsets)
     for e in range(count):
-        step[e], direction[e], residual[e], diagonal[e] = 0.0, 0.0, -ridge * couplings[e], ridge
+        step[e], direction[e], residual[e], diagonal[e] = 0.0, 0.0, -ridges[e] * offsets[e], ridges[e]
     for node in range(len(sizes)):
         eliminate_field(local, starts, node, sizes[node])
         size = starts[node + 1] - starts[node] + 1
@@ -90,7 +93,7 @@ def _newton_step(
             break
         for e in range(count):
             direction[e] = residual[e] / diagonal[e] + norm / last * direction[e]
-            product[e] = ridge * direction[e]
+            product[e] = ridges[e] * direction[e]
         _add_hessian_times(local, starts, edges, direction, product)
         curvature, last = 0.0, norm
         for e in range(count):

@@ -34,10 +34,10 @@ class Selected:
 
 def select_network(cells: Cells, method: Method, random: np.random.Generator) -> Selected:
     columns = sort_columns(cells)
-    lams = np.full(len(columns.fitted), np.nan)
-    network = Network.without_edges(cells.lone_fields()[columns.fitted])
     if cells.size < FEWEST_ROWS:
         return Selected(Network.without_edges(cells.lone_fields()), columns, np.full(cells.n, np.nan))
+    lams = np.full(len(columns.fitted), np.nan)
+    network = Network.without_edges(cells.lone_fields()[columns.fitted])
     if len(columns.fitted) > 1:
         forced = _forced_cells(cells, method.min_sum, columns.fitted)
         sample, origins = complete(cells.take_columns(columns.fitted), forced, random)

@@ -52,9 +52,9 @@ NO_GRAM = Gram(
 )
 
 
-def whole_gram(spins: Spins, n_jobs: int | None) -> Gram:
+def whole_gram(spins: Spins) -> Gram:
     slots = np.arange(spins.n + 1)
-    counts = spins.mismatches(slots, n_jobs)
+    counts = spins.mismatches(slots)
     return Gram(spins.m, spins.words, spins.tiles, counts, slots, NO_GRAM.owners)
 
 

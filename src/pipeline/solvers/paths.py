@@ -100,9 +100,8 @@ class PathSolver:
         fit_fields: bool = True,
         standardize: bool = False,
         tol: float = 1e-8,
-        n_jobs: int | None = None,
     ) -> None:
-        self.sample, self.n_jobs = sample, n_jobs
+        self.sample = sample
         self._settings = _Settings(loss_code(loss), bool(fit_fields), standardize, float(tol))
         self._gram: Gram | None = None if sample.is_plain else NO_GRAM
         self._scales = np.full(len(sample.spins.words), np.inf)
@@ -122,14 +121,14 @@ class PathSolver:
         grid[:] = lams
         guess = Coefficients.zeros(len(nodes)) if start is None else start
         if self._gram is None and spins.n <= min(LARGEST_WHOLE, 4 * len(nodes)):
-            self._gram = whole_gram(spins, self.n_jobs)
+            self._gram = whole_gram(spins)
         violations, losses = np.empty_like(grid), np.empty_like(grid)
 
         def solve_part(part: slice) -> Coefficients:
             return self._solve_part(nodes, grid, guess, part, violations, losses)
 
-        parts = split_work(len(nodes), self._operations(grid), self.n_jobs)
-        solved = Coefficients.stack(map_threads(solve_part, parts, self.n_jobs))
+        parts = split_work(len(nodes), self._operations(grid))
+        solved = Coefficients.stack(map_threads(solve_part, parts))
         if not violations.max() <= self._settings.tol:
             node, step = np.unravel_index(np.argmax(violations), grid.shape)
             raise ConvergenceError(

@@ -1,7 +1,8 @@
 """Packing and unpacking."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from pipeline.jit.lanes import aligned_empty, at, round_up
 from pipeline.spins.correlations import TILE, fill_mismatches
 
 BLOCK = 512  # rows in one vector of bits
+_CELLS_AT_ONCE = 2**22
+_NOT_SIGNS, _NOT_BITS = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +35,37 @@ class Spins:
 
     @classmethod
     def pack(cls, values: np.ndarray) -> "Spins":
-        """From an (M, N) array in which a positive cell is +1 and any other −1."""
-        return cls.pack_checked(values if values.dtype == np.int8 else values > 0)[0]
+        """From an (M, N) int8 or bool array, in which a positive cell is +1 and any other −1."""
+        spins = cls.all_up(*values.shape)
+        spins._fill(values)
+        return spins
 
     @classmethod
-    def pack_checked(cls, values: np.ndarray) -> tuple["Spins", bool]:
-        """Pack int8 or bool cells, and say whether they were all ±1 or all 0/1."""
-        cells = np.ascontiguousarray(values).view(np.int8)
-        cells.flags.writeable = False
-        spins = cls.all_up(*cells.shape)
+    def pack_numbers(cls, values: np.ndarray) -> tuple["Spins", int] | None:
+        """Pack an array that is all ±1 or all 0/1, and return its low value too; or else None."""
+        spins = cls.all_up(*values.shape)
+        faults = spins._fill(values)
+        return None if faults == _NOT_SIGNS | _NOT_BITS else (spins, 0 if faults & _NOT_SIGNS else -1)
+
+    def _fill(self, values: np.ndarray) -> int:
+        step = max(1, _CELLS_AT_ONCE // (32 * self.n))
 
         def pack_part(part: slice) -> int:
-            row = np.empty(spins.n, np.uint32)
-            return _pack(cells, part.start, part.stop, spins.words, row)
+            faults, row = 0, np.empty(self.n, np.uint32)
+            for first in range(part.start, part.stop, step):
+                chunk = values[32 * first : 32 * min(first + step, part.stop)]
+                if chunk.dtype.char in "b?":
+                    cells = np.ascontiguousarray(chunk).view(np.int8)
+                else:
+                    with np.errstate(invalid="ignore"):
+                        cells = chunk.astype(np.int8, order="C")
+                    faults |= (_NOT_SIGNS | _NOT_BITS) * (not np.array_equal(cells, chunk))
+                cells.flags.writeable = False
+                faults |= _pack(cells, first, self.words, row)
+            return faults
 
-        not_sign = not_bit = False
-        for flags in map_threads(pack_part, split_work(-(-spins.m // 32), cells.size / 16)):
-            not_sign, not_bit = not_sign or bool(flags & 1), not_bit or bool(flags & 2)
-        return spins, not (not_sign and not_bit)
+        parts = split_work(-(-self.m // 32), values.nbytes / 16)
+        return reduce(or_, map_threads(pack_part, parts))
 
     @classmethod
     def from_bytes(cls, packed: np.ndarray, m: int) -> "Spins":
@@ -99,19 +115,21 @@ class Spins:
         tiles[:] = self.words[:, :length].reshape(-1, TILE, length).transpose(0, 2, 1)
         return tiles
 
-    def mismatches(self, columns: np.ndarray, n_jobs: int | None = None) -> np.ndarray:
+    def mismatches(self, columns: np.ndarray) -> np.ndarray:
         """The number of rows in which each of `columns` differs from each column, padding too."""
         counts = aligned_empty((len(columns), len(self.words)), np.uint32)
         columns, tiles = columns.astype(np.int64), self.tiles
         map_threads(
             lambda part: fill_mismatches(self.words, tiles, columns[part], counts[part]),
-            split_work(len(columns), len(columns) * tiles.size / TILE, n_jobs),
-            n_jobs,
+            split_work(len(columns), len(columns) * tiles.size / TILE),
         )
         return counts
 
+    def minus_counts(self) -> np.ndarray:
+        return np.bitwise_count(self.words[: self.n].view(np.uint64)).sum(axis=1, dtype=np.int64)
+
     def means(self) -> np.ndarray:
-        return 1 - 2 / self.m * np.bitwise_count(self.words[: self.n]).sum(axis=1)
+        return 1 - 2 / self.m * self.minus_counts()
 
     def second_moments(self, columns: np.ndarray) -> np.ndarray:
         """The mean product of each of `columns` with each column."""
@@ -119,10 +137,10 @@ class Spins:
 
 
 @kernel
-def _pack(cells: np.ndarray, first: int, last: int, words: np.ndarray, row: np.ndarray) -> int:
+def _pack(cells: np.ndarray, first: int, words: np.ndarray, row: np.ndarray) -> int:
     m, n = cells.shape
     not_sign = not_bit = np.int8(0)
-    for word in range(first, last):
+    for word in range((m + 31) // 32):
         for j in range(n):
             row[j] = 0
         for i in range(32 * word, min(m, 32 * word + 32)):
@@ -133,8 +151,8 @@ def _pack(cells: np.ndarray, first: int, last: int, words: np.ndarray, row: np.n
                 not_sign = np.int8(not_sign | ((cell + 1) & ~2))
                 not_bit = np.int8(not_bit | (cell & ~1))
         for j in range(n):
-            words[j, word] = row[j]
-    return (not_sign != 0) + 2 * (not_bit != 0)
+            words[j, first + word] = row[j]
+    return _NOT_SIGNS * (not_sign != 0) + _NOT_BITS * (not_bit != 0)
 
 
 @kernel

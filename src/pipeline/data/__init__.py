@@ -1,0 +1,1 @@
+"""Reading users' tables and networks, and storing results."""

@@ -1,0 +1,79 @@
+"""A model from an edge list, or from the folder that a fit wrote."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.storage import from_text
+from pipeline.data.tables import read_table
+from pipeline.data.tokens import drop_empty_rows, locate, numbers, token
+from pipeline.errors import InputError, require
+from pipeline.models import IsingModel
+from pipeline.models.families import GraphFamily
+
+
+def network_files(path: str | Path, nodes: str | Path | None = None) -> list[Path]:
+    """The edge list, and then the node table if there is one. A fit's two tables go together."""
+    edges = Path(path, "edges.csv") if Path(path).is_dir() else Path(path)
+    beside = edges.with_stem("nodes")
+    if nodes is None and edges.stem == "edges" and beside.is_file():
+        nodes = beside
+    return [edges] if nodes is None else [edges, Path(nodes)]
+
+
+def read_model(
+    path: str | Path,
+    nodes: str | Path | None = None,
+    *,
+    recipe: GraphFamily | None = None,
+    seed: int | np.random.SeedSequence = 0,
+) -> IsingModel:
+    """Edges have `source`, `target` and `coupling`; nodes have `node` and `field`.
+
+    `recipe` draws the couplings or the fields, where the files give none.
+    """
+    edge_file, *node_file = network_files(path, nodes)
+    edges = _read(edge_file, ("source", "target"))
+    listed = _read(node_file[0], ("node",)) if node_file else pd.DataFrame({"node": []})
+    require(not listed["node"].duplicated().any(), f"{node_file[-1:]}: a node is listed twice")
+    ends = edges[["source", "target"]].to_numpy().ravel()
+    positions, names = pd.factorize(np.concatenate((listed["node"].to_numpy(object), ends)))
+    require(len(names) > 1, f"{edge_file} has no edges")
+    pairs = np.sort(positions[len(listed) :].reshape(-1, 2), axis=1)
+    _require_none(edge_file, edges, pairs[:, 0] == pairs[:, 1], "joins a node to itself")
+
+    recipe = recipe or GraphFamily(family="file")
+    couplings, fields = recipe.draw_parameters(len(names), len(pairs), np.random.default_rng(seed))
+    given = np.zeros(len(pairs))
+    if "coupling" in edges:
+        couplings = given = numbers(edges, "coupling").to_numpy()
+    else:
+        require(
+            "weight" not in edges,
+            f"{edge_file} has `weight`, which could be in either convention. Name the column `coupling` "
+            "if it is for ±1 spins; divide it by 4 first if it is for 0/1 variables, as IsingFit's is.",
+        )
+        unknown = edges.columns.difference(["source", "target"]).tolist()
+        require(not unknown, f"{edge_file} has {unknown} but no column `coupling`; rename or remove them")
+    if node_file and "field" in listed:
+        fields[: len(listed)] = numbers(listed, "field")
+    repeated = pd.DataFrame(pairs).duplicated().to_numpy()
+    same = pd.DataFrame(pairs).assign(coupling=given).duplicated().to_numpy()
+    _require_none(edge_file, edges, repeated & ~same, "repeats an edge with another coupling")
+    return IsingModel.from_edges(len(names), pairs[~repeated], couplings[~repeated], fields, names.tolist())
+
+
+def _read(path: Path, labels: tuple[str, ...]) -> pd.DataFrame:
+    table = drop_empty_rows(read_table(path, header_has=labels[0])).rename(columns=token)
+    require(table.columns.is_unique, f"{path}: two columns have the same name")
+    for label in labels:
+        require(label in table, f"{path} needs a column named {label!r}")
+        table[label] = [from_text(str(name).strip()) for name in table[label]]
+        _require_none(path, table, (table[label] == "").to_numpy(), f"has no {label}")
+    return table
+
+
+def _require_none(path: Path, table: pd.DataFrame, faulty: np.ndarray, fault: str) -> None:
+    if faulty.any():
+        raise InputError(f"{path}: {locate(table, int(faulty.argmax()))} {fault}")

@@ -1,0 +1,89 @@
+"""Files that are written whole or not at all, and say where they came from."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pipeline import __version__
+from pipeline.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+METADATA_KEY = b"ising_select"
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+
+
+def digest(*parts: Any) -> str:
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def provenance(config: Any) -> dict[str, Any]:
+    return {"format_version": FORMAT_VERSION, "package_version": __version__, "config_digest": digest(config)}
+
+
+@contextmanager
+def replacing(path: str | Path) -> Iterator[Path]:
+    """Yield a path to write to, which takes the place of `path` once it is safely on disk."""
+    path = Path(path)
+    draft = path.with_name(f".draft-{os.getpid()}-{path.name}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from error
+    finally:
+        if draft.exists():
+            draft.unlink()
+
+
+@contextmanager
+def reading_stored(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path} is damaged ({error}). Delete it and run again.") from error
+
+
+def as_text(cell: Any) -> Any:
+    """Keep a spreadsheet from running a name as a formula, by its own mark for text."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def write_table(table: pd.DataFrame, path: str | Path, config: Any) -> None:
+    """As Parquet or CSV, by the suffix. Parquet also carries the whole config."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    table = table.assign(**provenance(config))
+    with replacing(path) as draft:
+        if draft.suffix == ".csv":
+            texts = table.select_dtypes(exclude=["number", "bool"])
+            table.assign(**{name: texts[name].map(as_text) for name in texts}).to_csv(draft, index=False)
+            return
+        arrow = pa.Table.from_pandas(table, preserve_index=False)
+        record = json.dumps(provenance(config) | {"config": config}, default=str)
+        arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {METADATA_KEY: record})
+        pq.write_table(arrow, draft, write_page_checksum=True)

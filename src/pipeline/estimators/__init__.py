@@ -1,0 +1,1 @@
+"""The two scikit-learn estimators, and what they tell users about their data."""

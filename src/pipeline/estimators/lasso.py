@@ -1,0 +1,135 @@
+"""Node-wise ℓ1 regression at a given λ."""
+
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from sklearn.base import clone
+
+from pipeline.choices import RULES, Loss, Rule
+from pipeline.data.coding import Coding, Declared, encode
+from pipeline.data.tokens import locate
+from pipeline.errors import InputError, require, require_choice, require_positive
+from pipeline.estimators.base import NetworkEstimator, row_weights
+from pipeline.jit import limit_threads
+from pipeline.models.model import node_positions
+from pipeline.selection.network import merge_regressions
+from pipeline.solvers import Coefficients, Paths, PathSolver, Sample
+from pipeline.spins import Spins
+
+MOST_COLUMNS = 10**6
+
+
+class IsingLasso(NetworkEstimator):
+    """For each node i, minimise mean ℓ(s_i (Σ_j J_j s_j + b)) + lam · ‖J‖₁.
+
+    Parameters
+    ----------
+    loss : "linear", "logistic" or "screening". The linear loss finds the neighbours, but its
+        coefficients are not couplings, even without a penalty.
+    lam : the penalty λ. Columns are neither centred nor standardised.
+    fit_fields : whether to fit the unpenalised field b.
+    nodes : the positions of the nodes to regress; all by default.
+    rule : whether `couplings_` needs both regressions to name an edge ("and"), or one ("or").
+    tol : the largest optimality violation that is accepted.
+    n_jobs : threads; by default as many as numba and OMP_NUM_THREADS allow.
+
+    Attributes
+    ----------
+    neighborhoods_ : sparse (N, N); row i is node i's regression.
+    couplings_ : sparse symmetric (N, N); the mean of an edge's two coefficients.
+    fields_ : (N,).
+    violation_ : the largest optimality violation of any node.
+    """
+
+    def __init__(
+        self,
+        loss: Loss = "linear",
+        lam: float = 0.1,
+        fit_fields: bool = True,
+        *,
+        nodes: Any = None,
+        rule: Rule = "and",
+        tol: float = 1e-8,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.loss = loss
+        self.lam = lam
+        self.fit_fields = fit_fields
+        self.nodes = nodes
+        self.rule = rule
+        self.tol = tol
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
+        """`X` is (M, N), in any two-valued coding, without missing cells."""
+        require_positive("lam", self.lam)
+        with limit_threads(self.n_jobs):
+            self._keep(self._solve(X, np.array([self.lam]), sample_weight), 0)
+        return self
+
+    def path(self, X: Any, lams: Any, sample_weight: Any = None) -> list[Self]:
+        """A fitted copy for each of `lams`, in their order; each solve starts from the last."""
+        lams = np.array(lams, np.float64, ndmin=1)
+        require(lams.ndim == 1 and len(lams) and np.all((lams > 0) & np.isfinite(lams)), "lams must be positive numbers")
+        order, template = np.argsort(-lams), clone(self)
+        with limit_threads(self.n_jobs):
+            paths = template._solve(X, lams[order], sample_weight)
+        fits = [clone(self) for _ in lams]
+        for step, position in enumerate(order):
+            vars(fits[position]).update(vars(template), lam=float(lams[position]))
+            fits[position]._keep(paths, step)
+        return fits
+
+    def _solve(self, X: Any, lams: np.ndarray, sample_weight: Any) -> Paths:
+        require_positive("tol", self.tol)
+        require_choice("rule", self.rule, RULES)
+        for stale in ("couplings_", "_coding", "feature_names_in_"):
+            vars(self).pop(stale, None)
+        spins = self._pack(X)
+        require(spins.n <= MOST_COLUMNS, f"{spins.n:,} columns are past the limit of {MOST_COLUMNS:,}")
+        self._nodes = None if self.nodes is None else node_positions(self.nodes, spins.n)
+        self._means = spins.means()
+        sample = Sample(spins, row_weights(sample_weight, spins.m))
+        solver = PathSolver(sample, self.loss, fit_fields=self.fit_fields, tol=self.tol)
+        return solver.solve(lams, self._nodes)
+
+    def _pack(self, X: Any) -> Spins:
+        # Arrays of ±1 or 0/1 go straight to bits: a table would take longer than the fit.
+        is_array = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
+        if is_array and (packed := Spins.pack_numbers(X)):
+            spins, self._lowest = packed
+            self.n_features_in_ = spins.n
+            return spins
+        table = self._as_table(X, reset=True)
+        cells, self._coding = encode(table, Declared(), columns=table.columns)
+        if not cells.all():
+            row, column = np.argwhere(cells == 0)[0]
+            raise InputError(
+                f"{locate(table, row)}, column {self._coding.names[column]!r} is missing (NaN). "
+                "IsingLasso needs complete rows; IsingSelector handles missing cells."
+            )
+        return Spins.pack(cells)
+
+    def _keep(self, paths: Paths, step: int) -> None:
+        rows, n = paths.at_step(step), self.n_features_in_
+        self.neighborhoods_ = rows.to_matrix(n, self._nodes)
+        self.fields_ = np.zeros(n)
+        self.fields_[self._regressions()[1]] = rows.fields
+        self.violation_ = float(paths.violations[:, step].max())
+
+    def _regressions(self) -> tuple[sparse.csr_array, np.ndarray | slice]:
+        return self.neighborhoods_, slice(None) if self._nodes is None else self._nodes
+
+    @cached_property
+    def couplings_(self) -> sparse.csr_array:
+        rows = Coefficients.from_matrix(self.neighborhoods_, self.fields_)
+        return merge_regressions(rows, self.rule, self._nodes).to_matrix()
+
+    @cached_property
+    def _coding(self) -> Coding:
+        """Of an array that went straight to bits."""
+        example = np.repeat([[self._lowest], [1]], self.n_features_in_, axis=1)
+        return encode(pd.DataFrame(example), Declared())[1]

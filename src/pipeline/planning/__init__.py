@@ -1,0 +1,1 @@
+"""How many rows a goal takes: search with the theory, then confirm by simulation."""
