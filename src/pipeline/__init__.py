@@ -17,6 +17,7 @@ _HOMES = {
     "asymptotic_prediction": "theory.limit",
     "local_prediction": "theory.local",
     "plan_samples": "planning.plan",
+    "plot_plan": "plots.plan",
     "read_model": "data.networks",
     "read_table": "data.tables",
     "replica_prediction": "theory.replica",

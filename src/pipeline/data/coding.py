@@ -54,12 +54,18 @@ class Coding:
     ids: list[Hashable]  # columns that were set aside because they identify rows
 
     def apply(self, table: pd.DataFrame) -> np.ndarray:
-        if len(set(self.codes)) == 1 and (plain := _encode_plain(table, self.positions, self.codes[0], self.gaps)) is not None:
+        if (
+            len(set(self.codes)) == 1
+            and (plain := _encode_plain(table, self.positions, self.codes[0], self.gaps))
+            is not None
+        ):
             return plain
         cells = np.empty((len(self.positions), len(table)), np.int8)
         for out, position, code in zip(cells, self.positions, self.codes, strict=True):
             column = _Column(table, position)
-            spins = dict.fromkeys(self.gaps, 0) | dict.fromkeys(code[0], -1) | dict.fromkeys(code[1], 1)
+            spins = (
+                dict.fromkeys(self.gaps, 0) | dict.fromkeys(code[0], -1) | dict.fromkeys(code[1], 1)
+            )
             column.require_within(spins, code)
             out[:] = np.array([spins[text] for text in column.tokens], np.int8)[column.indices]
         return np.ascontiguousarray(cells.T)
@@ -73,7 +79,9 @@ class Coding:
 def as_list(values: Any) -> list[Any]:
     if values is None:
         return []
-    return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return (
+        list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    )
 
 
 def encode(
@@ -86,7 +94,9 @@ def encode(
             cells = _encode_plain(table, positions, _code(pair), declared.gaps)
             if cells is not None:
                 names = [labels[position] for position in positions]
-                return cells, Coding(positions, names, [_code(pair)] * len(names), declared.gaps, [])
+                return cells, Coding(
+                    positions, names, [_code(pair)] * len(names), declared.gaps, []
+                )
 
     tallies = {position: _Column(table, position).tally(declared.gaps) for position in positions}
     ids = [j for j in positions if columns is None and _is_id(labels[j], tallies[j])]
@@ -94,7 +104,9 @@ def encode(
     pairs = Counter(_ordered(tallies[j]) for j in positions if len(tallies[j]) == 2)
     usual = max(pairs, key=lambda pair: (pairs[pair], pair in _KNOWN_PAIRS, pair), default=None)
     codes = [_infer(tallies[position], usual, declared) for position in positions]
-    coding = Coding(positions, [labels[j] for j in positions], codes, declared.gaps, [labels[j] for j in ids])
+    coding = Coding(
+        positions, [labels[j] for j in positions], codes, declared.gaps, [labels[j] for j in ids]
+    )
     return coding.apply(table), coding
 
 
@@ -112,18 +124,31 @@ def _some(names: Sequence[Any]) -> str:
     return ", ".join(map(repr, list(names[:8]))) + (", …" if len(names) > 8 else "")
 
 
-def _encode_plain(table: pd.DataFrame, positions: list[int], code: Code, gaps: frozenset[str]) -> np.ndarray | None:
+def _encode_plain(
+    table: pd.DataFrame, positions: list[int], code: Code, gaps: frozenset[str]
+) -> np.ndarray | None:
     """All at once, for a table of numbers that holds nothing but this pair and NaN."""
     texts = [*code[0], *code[1]]
-    if len(texts) != 2 or len(code[0]) != 1 or not all(map(is_number, texts)) or gaps & set(texts) or "" not in gaps:
+    if (
+        len(texts) != 2
+        or len(code[0]) != 1
+        or not all(map(is_number, texts))
+        or gaps & set(texts)
+        or "" not in gaps
+    ):
         return None
     chosen = table if len(positions) == table.shape[1] else table.iloc[:, positions]
     if not all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(chosen.dtypes)):
         return None
-    values, (no, yes) = chosen.to_numpy(), (int(text) if text.lstrip("-").isdigit() else float(text) for text in texts)
+    values, (no, yes) = (
+        chosen.to_numpy(),
+        (int(text) if text.lstrip("-").isdigit() else float(text) for text in texts),
+    )
     cells = (values == yes).view(np.int8) - (values == no).view(np.int8)
     gap_count = np.count_nonzero(np.isnan(values)) if values.dtype.kind == "f" else 0
-    return np.ascontiguousarray(cells) if np.count_nonzero(cells) + gap_count == cells.size else None
+    return (
+        np.ascontiguousarray(cells) if np.count_nonzero(cells) + gap_count == cells.size else None
+    )
 
 
 class _Column:
@@ -132,7 +157,9 @@ class _Column:
         try:
             self.indices, values = pd.factorize(table.iloc[:, position], use_na_sentinel=False)
         except TypeError as error:
-            raise InputError(f"column {self.name!r} holds lists or other nested values; exclude it") from error
+            raise InputError(
+                f"column {self.name!r} holds lists or other nested values; exclude it"
+            ) from error
         self.values = values.tolist()
         self.tokens = [token(value) for value in self.values]
 
@@ -177,7 +204,9 @@ def _infer(tally: Counter[str], usual: tuple[str, ...] | None, declared: Declare
     """The column's coding. Values that it leaves out are errors, which `apply` reports."""
     values = set(tally)
     if values & (declared.yes | declared.no):
-        other = frozenset([text for text, _ in tally.most_common() if text not in declared.yes | declared.no][:1])
+        other = frozenset(
+            [text for text, _ in tally.most_common() if text not in declared.yes | declared.no][:1]
+        )
         return declared.no or other, declared.yes or other
     if usual and values <= set(usual):
         return _code(usual)

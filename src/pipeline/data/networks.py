@@ -1,11 +1,12 @@
 """A model from an edge list, or from the folder that a fit wrote."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.data.storage import from_text
+from pipeline.data.storage import from_text, write_table
 from pipeline.data.tables import read_table
 from pipeline.data.tokens import drop_empty_rows, locate, numbers, token
 from pipeline.errors import InputError, require
@@ -55,13 +56,18 @@ def read_model(
             "if it is for ±1 spins; divide it by 4 first if it is for 0/1 variables, as IsingFit's is.",
         )
         unknown = edges.columns.difference(["source", "target"]).tolist()
-        require(not unknown, f"{edge_file} has {unknown} but no column `coupling`; rename or remove them")
+        require(
+            not unknown,
+            f"{edge_file} has {unknown} but no column `coupling`; rename or remove them",
+        )
     if node_file and "field" in listed:
         fields[: len(listed)] = numbers(listed, "field")
     repeated = pd.DataFrame(pairs).duplicated().to_numpy()
     same = pd.DataFrame(pairs).assign(coupling=given).duplicated().to_numpy()
     _require_none(edge_file, edges, repeated & ~same, "repeats an edge with another coupling")
-    return IsingModel.from_edges(len(names), pairs[~repeated], couplings[~repeated], fields, names.tolist())
+    return IsingModel.from_edges(
+        len(names), pairs[~repeated], couplings[~repeated], fields, names.tolist()
+    )
 
 
 def _read(path: Path, labels: tuple[str, ...]) -> pd.DataFrame:
@@ -77,3 +83,12 @@ def _read(path: Path, labels: tuple[str, ...]) -> pd.DataFrame:
 def _require_none(path: Path, table: pd.DataFrame, faulty: np.ndarray, fault: str) -> None:
     if faulty.any():
         raise InputError(f"{path}: {locate(table, int(faulty.argmax()))} {fault}")
+
+
+def write_model(model: IsingModel, names: list[str], folder: Path, config: Any) -> None:
+    """As the two tables that `read_model` takes."""
+    first, second, couplings = model.edges()
+    labels = pd.Index(names)
+    edges = pd.DataFrame({"source": labels[first], "target": labels[second], "coupling": couplings})
+    write_table(edges, folder / "edges.csv", config)
+    write_table(pd.DataFrame({"node": names, "field": model.fields}), folder / "nodes.csv", config)

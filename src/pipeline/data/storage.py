@@ -34,7 +34,11 @@ def file_digest(path: Path) -> str:
 
 
 def provenance(config: Any) -> dict[str, Any]:
-    return {"format_version": FORMAT_VERSION, "package_version": __version__, "config_digest": digest(config)}
+    return {
+        "format_version": FORMAT_VERSION,
+        "package_version": __version__,
+        "config_digest": digest(config),
+    }
 
 
 @contextmanager
@@ -75,15 +79,35 @@ def from_text(cell: str) -> str:
 def write_table(table: pd.DataFrame, path: str | Path, config: Any) -> None:
     """As Parquet or CSV, by the suffix. Parquet also carries the whole config."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     table = table.assign(**provenance(config))
+    if Path(path).suffix == ".parquet":
+        _write_parquet(pa.Table.from_pandas(table, preserve_index=False), path, config)
+        return
+    texts = table.select_dtypes(exclude=["number", "bool"])
     with replacing(path) as draft:
-        if draft.suffix == ".csv":
-            texts = table.select_dtypes(exclude=["number", "bool"])
-            table.assign(**{name: texts[name].map(as_text) for name in texts}).to_csv(draft, index=False)
-            return
-        arrow = pa.Table.from_pandas(table, preserve_index=False)
-        record = json.dumps(provenance(config) | {"config": config}, default=str)
-        arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {METADATA_KEY: record})
-        pq.write_table(arrow, draft, write_page_checksum=True)
+        table.assign(**{name: texts[name].map(as_text) for name in texts}).to_csv(
+            draft, index=False
+        )
+
+
+def write_records(records: list[dict[str, Any]], path: str, config: Any) -> None:
+    import pyarrow as pa
+
+    _write_parquet(pa.Table.from_pylist(records), path, config)
+
+
+def _write_parquet(table: Any, path: str | Path, config: Any) -> None:
+    import pyarrow.parquet as pq
+
+    record = json.dumps(provenance(config) | {"config": config}, default=str)
+    table = table.replace_schema_metadata((table.schema.metadata or {}) | {METADATA_KEY: record})
+    with replacing(path) as draft:
+        pq.write_table(table, draft, write_page_checksum=True)
+
+
+def write_json(record: Any, path: str | Path) -> None:
+    with replacing(path) as draft:
+        draft.write_text(
+            json.dumps(record, indent=2, ensure_ascii=False, default=str) + "\n", "utf-8"
+        )

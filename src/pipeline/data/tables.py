@@ -12,19 +12,23 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+import pyarrow.parquet
 from python_calamine import CalamineError
 
-from pipeline.data.storage import from_text
+from pipeline.data.storage import as_text, from_text, replacing
 from pipeline.data.tokens import token
 from pipeline.errors import InputError, require
 
 LARGEST_FILE = 4 * 2**30
+CELL_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
 _HEAD = 200  # rows that are searched for the header
 _SEPARATORS = ",;\t| "
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
-def read_table(path: str | Path, *, sheet: str | None = None, header_has: str | None = None) -> pd.DataFrame:
+def read_table(
+    path: str | Path, *, sheet: str | None = None, header_has: str | None = None
+) -> pd.DataFrame:
     """Read CSV, TSV, a workbook, Parquet or npy. Text and workbook rows are labelled by line.
 
     The header is the last row above the data, or the first with the cell `header_has`. Without
@@ -32,7 +36,9 @@ def read_table(path: str | Path, *, sheet: str | None = None, header_has: str | 
     """
     path = Path(path)
     require(path.is_file(), f"{path}: no such file")
-    require(path.stat().st_size <= LARGEST_FILE, f"{path} is past the limit of {LARGEST_FILE >> 30} GiB")
+    require(
+        path.stat().st_size <= LARGEST_FILE, f"{path} is past the limit of {LARGEST_FILE >> 30} GiB"
+    )
     suffix = path.suffix.lower()
     require(sheet is None or suffix in _WORKBOOKS, f"{path} is not a workbook, so it has no sheets")
     try:
@@ -46,17 +52,32 @@ def read_table(path: str | Path, *, sheet: str | None = None, header_has: str | 
             return _read_workbook(path, sheet, header_has)
         return _read_text(path, header_has)
     except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as “CSV UTF-8”, or as xlsx.") from error
-    except (OSError, ValueError, EOFError, csv.Error, zipfile.BadZipFile, CalamineError, pa.ArrowException) as error:
+        raise InputError(
+            f"{path} is not UTF-8 text. Save it as “CSV UTF-8”, or as xlsx."
+        ) from error
+    except (
+        OSError,
+        ValueError,
+        EOFError,
+        csv.Error,
+        zipfile.BadZipFile,
+        CalamineError,
+        pa.ArrowException,
+    ) as error:
         raise InputError(f"cannot read {path}: {error}") from error
 
 
 def _read_workbook(path: Path, sheet: str | None, header_has: str | None) -> pd.DataFrame:
-    sheets = pd.read_excel(path, None, header=None, dtype=object, na_filter=False, engine="calamine")
+    sheets = pd.read_excel(
+        path, None, header=None, dtype=object, na_filter=False, engine="calamine"
+    )
     if sheet is None:
         tables = [name for name, cells in sheets.items() if min(cells.shape) > 1]
         require(tables, "it holds no table")
-        require(len(tables) == 1, f"several sheets hold tables ({', '.join(tables)}); choose one with the sheet option")
+        require(
+            len(tables) == 1,
+            f"several sheets hold tables ({', '.join(tables)}); choose one with the sheet option",
+        )
         sheet = tables[0]
     require(sheet in sheets, f"it has no sheet {sheet!r}, only {', '.join(sheets)}")
     cells = sheets[sheet]
@@ -77,9 +98,13 @@ def _read_text(path: Path, header_has: str | None) -> pd.DataFrame:
         ends.append(reader.line_num)
     header, first = _find_header(rows, header_has)
     width = _usual_width(rows[first:])[0] or len(header)
-    if len(header) == width - 1 and any(row[-1].strip() for row in rows[first:] if len(row) == width):
+    if len(header) == width - 1 and any(
+        row[-1].strip() for row in rows[first:] if len(row) == width
+    ):
         header = ["", *header]  # R leaves out the name of its row names
-    require(not any(header[width:]), f"its header has {len(header)} cells, but its rows have {width}")
+    require(
+        not any(header[width:]), f"its header has {len(header)} cells, but its rows have {width}"
+    )
     if first == len(rows):
         return _label(pd.DataFrame(columns=range(width)), header, np.arange(0))
 
@@ -96,11 +121,18 @@ def _read_text(path: Path, header_has: str | None) -> pd.DataFrame:
     names = [str(position) for position in range(width)]
     cells = pyarrow.csv.read_csv(
         path,
-        pyarrow.csv.ReadOptions(use_threads=False, block_size=2**24, skip_rows=ends[first], column_names=names),
-        pyarrow.csv.ParseOptions(
-            delimiter=separator, newlines_in_values=True, ignore_empty_lines=False, invalid_row_handler=on_other_width
+        pyarrow.csv.ReadOptions(
+            use_threads=False, block_size=2**24, skip_rows=ends[first], column_names=names
         ),
-        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=on_other_width,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
+        ),
     ).to_pandas()
     for row in ragged:
         raise InputError(
@@ -138,7 +170,11 @@ def _find_header(rows: list[list[str]], header_has: str | None) -> tuple[list[st
     header = None
     for position, row in enumerate(cells):
         repeated = sum(tallies[j, cell] > 1 for j, cell in enumerate(row))
-        is_numbering = len(row) > 2 and len(set(row)) == len(row) and all(cell.isdigit() or not cell for cell in row)
+        is_numbering = (
+            len(row) > 2
+            and len(set(row)) == len(row)
+            and all(cell.isdigit() or not cell for cell in row)
+        )
         if header is None and is_numbering and position == 0:
             header = position
         elif repeated and (header is not None or repeated > max(1, filled[position] / 2)):
@@ -154,12 +190,32 @@ def _find_header(rows: list[list[str]], header_has: str | None) -> tuple[list[st
 
 def _names(header: list[str], width: int) -> list[str]:
     given = [from_text(name.strip()) for name in header[:width]]
-    return [name or f"V{position + 1}" for position, name in enumerate(given + [""] * (width - len(given)))]
+    return [
+        name or f"V{position + 1}"
+        for position, name in enumerate(given + [""] * (width - len(given)))
+    ]
 
 
 def _label(cells: pd.DataFrame, header: list[str], lines: np.ndarray) -> pd.DataFrame:
     """Name the rows and columns, and drop the columns that have neither a name nor a value."""
     named = [bool(name.strip()) for name in header] + [False] * cells.shape[1]
-    keep = [j for j in range(cells.shape[1]) if named[j] or any(map(token, cells.iloc[:, j].unique()))]
+    keep = [
+        j for j in range(cells.shape[1]) if named[j] or any(map(token, cells.iloc[:, j].unique()))
+    ]
     labelled = cells.set_axis(_names(header, cells.shape[1]), axis=1)
     return labelled.set_axis(pd.Index(lines, name="line")).iloc[:, keep]
+
+
+def write_cells(cells: np.ndarray, names: list[str], path: Path) -> None:
+    """A matrix of ±1, in the format that the suffix names."""
+    suffix = path.suffix.lower()
+    with replacing(path) as draft, draft.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, cells)
+            return
+        columns = list(np.ascontiguousarray(cells.T))
+        if suffix == ".parquet":
+            pyarrow.parquet.write_table(pa.table(columns, names), file)
+        else:
+            options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
+            pyarrow.csv.write_csv(pa.table(columns, list(map(as_text, names))), file, options)

@@ -7,7 +7,9 @@ import pandas as pd
 
 from pipeline.errors import InputError
 
-MISSING_MARKS = frozenset(("", "na", "n/a", "n.a.", "nan", "null", "?", ".", "-", "–", "—", "#n/a", "<na>"))
+MISSING_MARKS = frozenset(
+    ("", "na", "n/a", "n.a.", "nan", "null", "?", ".", "-", "–", "—", "#n/a", "<na>")
+)
 
 # Three digits after a comma could be thousands, so they are not read as a number.
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(e[+-]?\d+)?")
@@ -39,7 +41,9 @@ def numbers(table: pd.DataFrame, column: Any) -> pd.Series:
     for code, text in enumerate(texts):
         if not is_number(text):
             where = locate(table, int((codes == code).argmax()))
-            raise InputError(f"{where}, column {column!r}: {values[code]!r} is not a number; write it like 0.25")
+            raise InputError(
+                f"{where}, column {column!r}: {values[code]!r} is not a number; write it like 0.25"
+            )
     return pd.Series(texts).astype(float).take(codes).set_axis(table.index)
 
 

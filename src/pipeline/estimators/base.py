@@ -24,8 +24,14 @@ def row_weights(sample_weight: Any, m: int) -> np.ndarray | None:
     if sample_weight is None:
         return None
     weights = np.array(sample_weight, np.float64)
-    require(weights.shape == (m,), f"the weights must be one for each of the {m} rows; got shape {weights.shape}")
-    require(np.isfinite(weights).all() and weights.min() >= 0, "the weights must be finite and not negative")
+    require(
+        weights.shape == (m,),
+        f"the weights must be one for each of the {m} rows; got shape {weights.shape}",
+    )
+    require(
+        np.isfinite(weights).all() and weights.min() >= 0,
+        "the weights must be finite and not negative",
+    )
     require(weights.any(), "the weights are all zero; at least one must be positive")
     return weights
 
@@ -46,7 +52,10 @@ class NetworkEstimator(BaseEstimator):
     def _as_table(self, X: Any, *, reset: bool) -> pd.DataFrame:
         if isinstance(X, pd.DataFrame):
             require(len(X), "the table has no rows")
-            require(X.columns.is_unique, f"two columns are named {X.columns[X.columns.duplicated()].tolist()[:1]}")
+            require(
+                X.columns.is_unique,
+                f"two columns are named {X.columns[X.columns.duplicated()].tolist()[:1]}",
+            )
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
         array = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
@@ -69,9 +78,14 @@ class NetworkEstimator(BaseEstimator):
         losses = []
         for part in np.array_split(cells, 1 + cells.size // _CELLS_AT_ONCE):
             margins = part * (np.where(part, part, self._means) @ matrix.T + self.fields_)
-            losses.append((loss_derivatives("logistic", margins)[0] * (part != 0))[:, nodes].sum(axis=1))
+            losses.append(
+                (loss_derivatives("logistic", margins)[0] * (part != 0))[:, nodes].sum(axis=1)
+            )
         counts = np.count_nonzero(cells[:, nodes], axis=1)
-        return float(-np.average(np.concatenate(losses), weights=weights) / np.average(counts, weights=weights))
+        return float(
+            -np.average(np.concatenate(losses), weights=weights)
+            / np.average(counts, weights=weights)
+        )
 
     def to_model(self) -> IsingModel:
         check_is_fitted(self)

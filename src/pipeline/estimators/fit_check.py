@@ -38,14 +38,19 @@ def check_fit(model: IsingModel, cells: Cells, min_sum: int) -> FitCheck:
     values = model.sample(_MODEL_ROWS, seed=0)
     values = values[(values > 0).sum(axis=1) >= min_sum]
     if len(values) < 100:
-        raise ConvergenceError("too few of the model's rows reach min_sum to compare them with the data")
+        raise ConvergenceError(
+            "too few of the model's rows reach min_sum to compare them with the data"
+        )
     sides = {"data": cells, "model": Cells(values)}
     nodes = np.sort(np.argsort(-abs(model.couplings).sum(axis=1), kind="stable")[:_MOST_NODES])
     first, second = np.triu_indices(len(nodes), 1)
     names = pd.Index(model.names, tupleize_cols=False)
     with np.errstate(invalid="ignore", divide="ignore"):  # a constant column has no correlation
         shares = {side: table.tallies[0] / np.add(*table.tallies) for side, table in sides.items()}
-        pairs = {side: _correlations(table.take_columns(nodes))[first, second] for side, table in sides.items()}
+        pairs = {
+            side: _correlations(table.take_columns(nodes))[first, second]
+            for side, table in sides.items()
+        }
     ends = {"source": names[nodes[first]], "target": names[nodes[second]]}
     return FitCheck(
         pd.DataFrame({"node": names} | shares),

@@ -73,7 +73,10 @@ class IsingLasso(NetworkEstimator):
     def path(self, X: Any, lams: Any, sample_weight: Any = None) -> list[Self]:
         """A fitted copy for each of `lams`, in their order; each solve starts from the last."""
         lams = np.array(lams, np.float64, ndmin=1)
-        require(lams.ndim == 1 and len(lams) and np.all((lams > 0) & np.isfinite(lams)), "lams must be positive numbers")
+        require(
+            lams.ndim == 1 and len(lams) and np.all((lams > 0) & np.isfinite(lams)),
+            "lams must be positive numbers",
+        )
         order, template = np.argsort(-lams), clone(self)
         with limit_threads(self.n_jobs):
             paths = template._solve(X, lams[order], sample_weight)
@@ -89,7 +92,9 @@ class IsingLasso(NetworkEstimator):
         for stale in ("couplings_", "_coding", "feature_names_in_"):
             vars(self).pop(stale, None)
         spins = self._pack(X)
-        require(spins.n <= MOST_COLUMNS, f"{spins.n:,} columns are past the limit of {MOST_COLUMNS:,}")
+        require(
+            spins.n <= MOST_COLUMNS, f"{spins.n:,} columns are past the limit of {MOST_COLUMNS:,}"
+        )
         self._nodes = None if self.nodes is None else node_positions(self.nodes, spins.n)
         self._means = spins.means()
         sample = Sample(spins, row_weights(sample_weight, spins.m))

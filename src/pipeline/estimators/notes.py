@@ -72,7 +72,9 @@ def _notes(coding: Coding, findings: Findings) -> Iterator[str]:
         yield f"Set aside as row identifiers: {_listed(coding.ids, range(len(coding.ids)))}."
     if dropped := len(findings.read) - m:
         empty = int((~findings.read.any(axis=1)).sum())
-        others = f", and {dropped - empty:,} more that were incomplete or had no weight" * (dropped > empty)
+        others = f", and {dropped - empty:,} more that were incomplete or had no weight" * (
+            dropped > empty
+        )
         yield f"Left out {_count(empty, 'empty row')}{others}."
     if missing := int(findings.missing.sum()):
         yield (

@@ -101,10 +101,16 @@ class IsingSelector(NetworkEstimator):
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         method, table = self._checked_method(), self._as_table(X, reset=True)
         declared = Declared.of(self.yes, self.no, self.missing_values)
-        limit, width = MOST_COLUMNS[self.method], table.shape[1 ] if self.columns is None else 0
-        require(width <= limit, f"{width:,} columns are past the limit of {limit:,} for method {self.method}; IsingLasso takes more")
+        limit, width = MOST_COLUMNS[self.method], table.shape[1] if self.columns is None else 0
+        require(
+            width <= limit,
+            f"{width:,} columns are past the limit of {limit:,} for method {self.method}; IsingLasso takes more",
+        )
         values, self._coding = encode(table, declared, self.columns, self.exclude)
-        require(values.shape[1] > 1, f"a network needs two or more binary columns; found {values.shape[1]} feature(s)")
+        require(
+            values.shape[1] > 1,
+            f"a network needs two or more binary columns; found {values.shape[1]} feature(s)",
+        )
         cells, weighting = self._usable_rows(table, values, sample_weight)
 
         random = np.random.default_rng(self.random_state)
@@ -113,9 +119,14 @@ class IsingSelector(NetworkEstimator):
             stability = None
             if self.n_bootstrap:
                 counted = weighting == "counts"
-                stability = bootstrap(cells, method, selected, int(self.n_bootstrap), random, counted, self.progress)
+                stability = bootstrap(
+                    cells, method, selected, int(self.n_bootstrap), random, counted, self.progress
+                )
 
-        network, findings = selected.network, Findings(values, cells, weighting, method, selected, stability)
+        network, findings = (
+            selected.network,
+            Findings(values, cells, weighting, method, selected, stability),
+        )
         self.couplings_, self.fields_ = network.to_matrix(), network.fields
         self.weights_ = 4 * self.couplings_
         self.edges_ = edge_table(self._coding.names, network, stability)
@@ -141,22 +152,34 @@ class IsingSelector(NetworkEstimator):
         require_choice("rule", self.rule, RULES)
         require_choice("missing", self.missing, MISSING)
         require_choice("weights", self.weights, ("auto", "counts", "survey"))
-        require(isinstance(self.gamma, Real) and 0 <= float(self.gamma) < np.inf, "gamma must be 0 or more")
+        require(
+            isinstance(self.gamma, Real) and 0 <= float(self.gamma) < np.inf,
+            "gamma must be 0 or more",
+        )
         require_count("cv", self.cv, least=2)
         require(self.cv <= FEWEST_ROWS, f"cv must be at most {FEWEST_ROWS}")
         require_count("min_sum", self.min_sum or 0, least=0)
         require_count("n_bootstrap", self.n_bootstrap, least=0)
-        require(self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}")
+        require(
+            self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
+        )
         return Method(self.method, self.gamma, self.rule, int(self.cv), self.min_sum)
 
-    def _usable_rows(self, table: pd.DataFrame, values: np.ndarray, sample_weight: Any) -> tuple[Cells, str | None]:
+    def _usable_rows(
+        self, table: pd.DataFrame, values: np.ndarray, sample_weight: Any
+    ) -> tuple[Cells, str | None]:
         weights = row_weights(sample_weight, len(values))
         usable = values.all(axis=1) if self.missing == "drop" else values.any(axis=1)
         if weights is not None:
             usable &= weights > 0
-        require(usable.any(), f"no {'complete row' if self.missing == 'drop' else 'row with data'} is left")
+        require(
+            usable.any(),
+            f"no {'complete row' if self.missing == 'drop' else 'row with data'} is left",
+        )
         if self.min_sum and (short := usable & ((values >= 0).sum(axis=1) < self.min_sum)).any():
-            raise InputError(f"min_sum is {self.min_sum}, but {locate(table, int(short.argmax()))} has fewer yeses")
+            raise InputError(
+                f"min_sum is {self.min_sum}, but {locate(table, int(short.argmax()))} has fewer yeses"
+            )
         kept = values if usable.all() else values[usable]
         if weights is None:
             return Cells(kept), None

@@ -18,7 +18,9 @@ def _ends(names: list[Hashable], pairs: Network | Stability) -> dict[str, pd.Ind
 
 def _places(network: Network, stability: Stability) -> np.ndarray:
     n = len(network.fields)
-    return np.searchsorted(stability.first * n + stability.second, network.first * n + network.second)
+    return np.searchsorted(
+        stability.first * n + stability.second, network.first * n + network.second
+    )
 
 
 def _bootstrap_columns(stability: Stability, pairs: np.ndarray | slice) -> dict[str, np.ndarray]:
@@ -26,8 +28,13 @@ def _bootstrap_columns(stability: Stability, pairs: np.ndarray | slice) -> dict[
     return {"inclusion": stability.inclusion[pairs], "coupling_low": low, "coupling_high": high}
 
 
-def edge_table(names: list[Hashable], network: Network, stability: Stability | None) -> pd.DataFrame:
-    columns = _ends(names, network) | {"coupling": network.couplings, "weight": 4 * network.couplings}
+def edge_table(
+    names: list[Hashable], network: Network, stability: Stability | None
+) -> pd.DataFrame:
+    columns = _ends(names, network) | {
+        "coupling": network.couplings,
+        "weight": 4 * network.couplings,
+    }
     if stability:
         columns |= _bootstrap_columns(stability, _places(network, stability))
     return pd.DataFrame(columns)
@@ -36,7 +43,11 @@ def edge_table(names: list[Hashable], network: Network, stability: Stability | N
 def stability_table(names: list[Hashable], network: Network, stability: Stability) -> pd.DataFrame:
     couplings = np.zeros(len(stability.first))
     couplings[_places(network, stability)] = network.couplings
-    return pd.DataFrame(_ends(names, stability) | {"coupling": couplings} | _bootstrap_columns(stability, slice(None)))
+    return pd.DataFrame(
+        _ends(names, stability)
+        | {"coupling": couplings}
+        | _bootstrap_columns(stability, slice(None))
+    )
 
 
 def node_table(coding: Coding, findings: Findings) -> pd.DataFrame:
@@ -59,6 +70,8 @@ def node_table(coding: Coding, findings: Findings) -> pd.DataFrame:
     }
     if stability:
         columns["strength_low"], columns["strength_high"] = stability.strength_intervals
-        columns["expected_influence_low"], columns["expected_influence_high"] = stability.influence_intervals
+        columns["expected_influence_low"], columns["expected_influence_high"] = (
+            stability.influence_intervals
+        )
         columns["replicates_set_aside"] = stability.set_aside
     return pd.DataFrame(columns)

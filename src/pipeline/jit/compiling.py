@@ -46,7 +46,9 @@ def _cache_folder() -> Path:
     digest = hashlib.sha256(f"{numba.__version__} {features}".encode())
     for path in sorted(Path(__file__).parents[1].rglob("*.py")):
         source = path.read_bytes()
-        if path.parent.name == "jit" or any(mark in source for mark in (b"@kernel", b"@inline", b"@helper")):
+        if path.parent.name == "jit" or any(
+            mark in source for mark in (b"@kernel", b"@inline", b"@helper")
+        ):
             digest.update(source)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ising-select")
     folder = Path(root, f"{cpu}-{digest.hexdigest()[:16]}")

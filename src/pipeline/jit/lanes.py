@@ -113,13 +113,17 @@ for _name, *_instructions in (
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
     lanes = LanesType(types.unliteral(value))
-    return lanes(value), lambda ctx, builder, sig, args: _operands(ctx, builder, lanes, sig.args, args)[0]
+    return lanes(value), lambda ctx, builder, sig, args: _operands(
+        ctx, builder, lanes, sig.args, args
+    )[0]
 
 
 @intrinsic
 def at(typing: Any, array: Any, index: Any) -> Any:
     """array[index], without the test for a negative index."""
-    return array.dtype(array, index), lambda ctx, builder, *call: builder.load(_address(ctx, builder, *call))
+    return array.dtype(array, index), lambda ctx, builder, *call: builder.load(
+        _address(ctx, builder, *call)
+    )
 
 
 @intrinsic
@@ -170,7 +174,9 @@ def choose(typing: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         bits = builder.trunc(args[0], ir.IntType(lanes.count))
         flags = builder.bitcast(bits, ir.VectorType(ir.IntType(1), lanes.count))
-        return builder.select(flags, *_operands(context, builder, lanes, signature.args[1:], args[1:]))
+        return builder.select(
+            flags, *_operands(context, builder, lanes, signature.args[1:], args[1:])
+        )
 
     return lanes(mask, if_set, if_clear), lower
 

@@ -42,14 +42,22 @@ class GraphFamily(BaseModel):
             self.family not in ("small_world", "scale_free") or degree % 2 == 0,
             f"degree must be even for the family {self.family}",
         )
-        require("rewire" not in given or self.family == "small_world", "rewire applies to small_world only")
-        require("spread" not in given or self.distribution == "uniform", "spread needs distribution: uniform")
+        require(
+            "rewire" not in given or self.family == "small_world",
+            "rewire applies to small_world only",
+        )
+        require(
+            "spread" not in given or self.distribution == "uniform",
+            "spread needs distribution: uniform",
+        )
         return self
 
     @property
     def mean_degree(self) -> float:
         """Exact for regular graphs and periodic lattices, and a large-N value otherwise."""
-        return self.degree or _DEFAULT_DEGREES.get(self.family) or 2 * _DIMENSIONS.get(self.family, 1)
+        return (
+            self.degree or _DEFAULT_DEGREES.get(self.family) or 2 * _DIMENSIONS.get(self.family, 1)
+        )
 
     @property
     def sign_pattern(self) -> Signs:
@@ -68,10 +76,15 @@ class GraphFamily(BaseModel):
     def check_size(self, n: int) -> None:
         require_count("N", n, least=2)
         degree = self.mean_degree
-        require(n * degree / 2 <= MOST_EDGES, f"N = {n:,} is past the limit of {MOST_EDGES:,} edges")
+        require(
+            n * degree / 2 <= MOST_EDGES, f"N = {n:,} is past the limit of {MOST_EDGES:,} edges"
+        )
         if self.family in _DEFAULT_DEGREES:
             require(degree < n, f"degree {degree:g} needs N above {degree:g}; got N = {n}")
-        require(self.family != "regular" or n * degree % 2 == 0, f"an odd degree needs an even N; got N = {n}")
+        require(
+            self.family != "regular" or n * degree % 2 == 0,
+            f"an odd degree needs an even N; got N = {n}",
+        )
         if dimensions := _DIMENSIONS.get(self.family):
             side = max(round(n ** (1 / dimensions)), 3 if self.family in _PERIODIC else 2)
             require(

@@ -8,7 +8,9 @@ from pipeline.models.model import IsingModel
 NEGLIGIBLE = 1e-8  # a coefficient counts above this
 NODE_METRICS = ("precision", "recall", "rss", "false_positives")
 GRAPH_METRICS = tuple(
-    f"{name}_{rule}" for rule in ("and", "or") for name in ("edge_precision", "edge_recall", "exact")
+    f"{name}_{rule}"
+    for rule in ("and", "or")
+    for name in ("edge_precision", "edge_recall", "exact")
 )
 
 
@@ -32,13 +34,19 @@ def score(
     n, truth = model.n, model.couplings
     rows = np.repeat(np.arange(n), np.diff(estimate.indptr))
     counted = np.abs(estimate.data) > NEGLIGIBLE
-    rows, columns, values = rows[counted], estimate.indices[counted].astype(np.int64), estimate.data[counted]
+    rows, columns, values = (
+        rows[counted],
+        estimate.indices[counted].astype(np.int64),
+        estimate.data[counted],
+    )
     true_rows = np.repeat(np.arange(n), model.degrees)
     places, correct = _find(true_rows * n + truth.indices, rows * n + columns)
     errors = truth.data.copy()
     errors[places[correct]] -= values[correct]
     hits, false = np.bincount(rows[correct], minlength=n), np.bincount(rows[~correct], minlength=n)
-    rss = np.bincount(true_rows, errors**2, n) + np.bincount(rows[~correct], values[~correct] ** 2, n)
+    rss = np.bincount(true_rows, errors**2, n) + np.bincount(
+        rows[~correct], values[~correct] ** 2, n
+    )
 
     chosen = slice(None) if nodes is None else nodes
     degrees = model.degrees[chosen]

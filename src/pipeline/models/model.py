@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -31,13 +32,18 @@ class IsingModel:
         self, couplings: Any, fields: Any = None, names: Sequence[Hashable] | None = None
     ) -> None:
         shape = np.shape(couplings)
-        require(len(shape) == 2 and shape[0] == shape[1] > 0, f"couplings must be square; got shape {shape}")
+        require(
+            len(shape) == 2 and shape[0] == shape[1] > 0,
+            f"couplings must be square; got shape {shape}",
+        )
         matrix = sparse.csr_array(couplings, dtype=np.float64)
         require(
             np.all(np.abs(matrix.data) <= STRONGEST_COUPLING),
             f"couplings must be finite and within ±{STRONGEST_COUPLING:g}",
         )
-        require(not matrix.diagonal().any(), "couplings must have a zero diagonal; pass fields apart")
+        require(
+            not matrix.diagonal().any(), "couplings must have a zero diagonal; pass fields apart"
+        )
         require(
             np.all(np.abs((matrix - matrix.T).data) <= 1e-9),
             "couplings must be symmetric; for one triangle J, pass J + J.T",
@@ -45,7 +51,9 @@ class IsingModel:
         self.couplings: sparse.csr_array = (matrix + matrix.T) / 2
         self.couplings.sort_indices()
         self.n: int = shape[0]
-        require(np.shape(fields) in ((), (self.n,)), f"fields must be one number or {self.n} of them")
+        require(
+            np.shape(fields) in ((), (self.n,)), f"fields must be one number or {self.n} of them"
+        )
         self.fields: np.ndarray = np.full(self.n, 0.0 if fields is None else fields, np.float64)
         require(
             np.all(np.abs(self.fields) <= STRONGEST_FIELD),
@@ -63,6 +71,12 @@ class IsingModel:
     def degrees(self) -> np.ndarray:
         return np.diff(self.couplings.indptr)
 
+    def fingerprint(self) -> bytes:
+        """Equal for models with equal parameters."""
+        matrix = self.couplings
+        parts = matrix.indptr, matrix.indices, matrix.data, self.fields
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
+
     def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
         """(M, N) independent int8 rows of ±1. Raises ConvergenceError if equilibrium is in doubt."""
         return self.sampler(method).draw(m, seed).unpack()
@@ -71,7 +85,7 @@ class IsingModel:
         """The sampler behind `sample`. Its `evidence` says which method it chose, and why."""
         from pipeline.sampling import Sampler  # reading a config needs models, but not numba
 
-        parameters = b"".join(a.tobytes() for a in (self.couplings.indices, self.couplings.data, self.fields))
+        parameters = self.fingerprint()
         if parameters != self._sampled:  # the model was edited, so the pilot no longer holds
             self._samplers, self._sampled = {}, parameters
         if method not in self._samplers:
@@ -88,7 +102,9 @@ class IsingModel:
         names: Sequence[Hashable] | None = None,
     ) -> IsingModel:
         """From an (edges, 2) array of positions that lists each edge once."""
-        half = sparse.coo_array((couplings, tuple(np.reshape(ends, (-1, 2)).astype(np.int64).T)), shape=(n, n))
+        half = sparse.coo_array(
+            (couplings, tuple(np.reshape(ends, (-1, 2)).astype(np.int64).T)), shape=(n, n)
+        )
         return cls(half + half.T, fields, names)
 
     def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -111,6 +127,8 @@ class IsingModel:
 def node_positions(nodes: Any, n: int) -> np.ndarray:
     """A user's choice of nodes, checked, sorted and without repeats."""
     positions = np.unique(nodes)
-    valid = positions.dtype.kind in "iu" and len(positions) and positions[0] >= 0 and positions[-1] < n
+    valid = (
+        positions.dtype.kind in "iu" and len(positions) and positions[0] >= 0 and positions[-1] < n
+    )
     require(valid, f"nodes must be positions from 0 to {n - 1}")
     return positions.astype(np.int64)

@@ -8,7 +8,14 @@ import numpy as np
 import pandas as pd
 
 from pipeline.choices import LOSSES, SELECTIONS
-from pipeline.errors import ConvergenceError, InputError, require, require_choice, require_count, require_positive
+from pipeline.errors import (
+    ConvergenceError,
+    InputError,
+    require,
+    require_choice,
+    require_count,
+    require_positive,
+)
 from pipeline.models import IsingModel
 from pipeline.planning.search import FEWEST, Search
 from pipeline.planning.simulation import Estimate, Simulation
@@ -77,11 +84,15 @@ def plan_samples(
         return estimate.precision < precision, estimate.recall < recall
 
     multiple = np.sqrt(2 * np.log(first.n))
-    m = int((multiple + 2) ** 2 / np.tanh(np.quantile(np.abs(first.couplings.data), 1 - recall)) ** 2)
+    m = int(
+        (multiple + 2) ** 2 / np.tanh(np.quantile(np.abs(first.couplings.data), 1 - recall)) ** 2
+    )
     theory = LocalTheory(first, fit_fields, seed=seed) if loss in LOSSES else None
     by_theory = None
     if theory:
-        search = Search(lambda m, lam: falls_short(_predict(theory, m, lam, loss)), fixed, multiple, 1.5)
+        search = Search(
+            lambda m, lam: falls_short(_predict(theory, m, lam, loss)), fixed, multiple, 1.5
+        )
         by_theory = search.least_m(m, min(max_m, _LARGEST_M_BY_THEORY))
         m, multiple = by_theory[0] if by_theory else max(m, _LARGEST_M_BY_THEORY), search.multiple
     search = Search(
@@ -93,7 +104,11 @@ def plan_samples(
     found = search.least_m(m, max_m)
     if found is None:
         last = search.multiple / np.sqrt(max_m) if fixed is None else fixed
-        raise InputError(_why_unreachable(first, goal, lam, simulation.estimate(max_m, last, _CURVE_ERROR), max_m))
+        raise InputError(
+            _why_unreachable(
+                first, goal, lam, simulation.estimate(max_m, last, _CURVE_ERROR), max_m
+            )
+        )
 
     m, best = found
     fresh = replace(simulation, seed=(seed, 1))
@@ -107,8 +122,13 @@ def plan_samples(
     return Plan(m, best_lam, loss, fit_fields, *confirmed, goal, by_theory and by_theory[0], curves)
 
 
-def _check(models: list[IsingModel], goal: tuple[float, float], loss: str, lam: float | None, max_m: int) -> None:
-    require(models and all(isinstance(each, IsingModel) for each in models), "model must be an IsingModel")
+def _check(
+    models: list[IsingModel], goal: tuple[float, float], loss: str, lam: float | None, max_m: int
+) -> None:
+    require(
+        models and all(isinstance(each, IsingModel) for each in models),
+        "model must be an IsingModel",
+    )
     require(models[0].couplings.nnz, "the model has no edges, so there is nothing to recover")
     for name, value in zip(("precision", "recall"), goal, strict=True):
         require(
@@ -131,7 +151,11 @@ def _predict(theory: LocalTheory, m: int, lam: float, loss: str) -> Estimate:
 
 
 def _curves(
-    simulation: Simulation, theory: LocalTheory | None, planned: int, lam: float, confirmed: Estimate
+    simulation: Simulation,
+    theory: LocalTheory | None,
+    planned: int,
+    lam: float,
+    confirmed: Estimate,
 ) -> pd.DataFrame:
     rows = []
     for m in sorted({max(2, round(planned * factor)) for factor in _CURVE}):
@@ -152,7 +176,9 @@ def _why_unreachable(
             f"{signal:.3g}, and less under fields). Lower λ, or leave it to the search"
         )
     elif lam is not None:
-        reason = f"λ = {lam:g} is too small to keep false edges out. Raise it, or leave it to the search"
+        reason = (
+            f"λ = {lam:g} is too small to keep false edges out. Raise it, or leave it to the search"
+        )
     elif signal * np.sqrt(max_m) < 10:
         reason = f"the weakest edges (tanh|J| = {signal:.3g}) are lost in the noise. Lower the goal, or raise max_m"
     else:

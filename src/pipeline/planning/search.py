@@ -33,7 +33,9 @@ class Search:
                 best = m, lam
             if best is None and m == most:
                 return None
-            if best and (best[0] == FEWEST or (low and best[0] <= max(low + 1, low * _M_RESOLUTION))):
+            if best and (
+                best[0] == FEWEST or (low and best[0] <= max(low + 1, low * _M_RESOLUTION))
+            ):
                 return best
             if best and low:
                 m = max(low + 1, round(np.sqrt(low * best[0])))
@@ -52,5 +54,8 @@ class Search:
                 return None if imprecise else lam
             low, high = (self.multiple, high) if imprecise else (low, self.multiple)
             widened = self.multiple * (step if imprecise else 1 / step)
-            self.multiple, step = (np.sqrt(low * high) if low and high < np.inf else widened), min(step**1.5, 2.0)
+            self.multiple, step = (
+                (np.sqrt(low * high) if low and high < np.inf else widened),
+                min(step**1.5, 2.0),
+            )
         return None

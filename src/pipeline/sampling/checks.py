@@ -32,7 +32,9 @@ def worst_discrepancy(bonds: Bonds, early: np.ndarray, late: np.ndarray) -> tupl
         "the chains remember their past": _share_of_limit(overlap),
         "the energy drifts": _share_of_limit(second - first),
         "the energy depends on the start": _share_of_limit(np.subtract(*np.split(first, 2))),
-        "the energy remembers its past": _share_of_limit((first - first.mean()) * (second - second.mean())),
+        "the energy remembers its past": _share_of_limit(
+            (first - first.mean()) * (second - second.mean())
+        ),
     }
     name = max(shares, key=shares.__getitem__)
     return float(shares[name]), name

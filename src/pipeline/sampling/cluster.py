@@ -9,7 +9,9 @@ from pipeline.sampling.heat_bath import Bath, Scratch, allocate_scratch, sweep
 from pipeline.sampling.streams import Stream, draw, open_stream
 
 
-def run_clusters(bath: Bath, bonds: Bonds, blocks: np.ndarray, keys: np.ndarray, sweeps: int) -> None:
+def run_clusters(
+    bath: Bath, bonds: Bonds, blocks: np.ndarray, keys: np.ndarray, sweeps: int
+) -> None:
     chances = (-np.expm1(-2 * np.abs(bonds.strengths)) * (2**32 - 1)).astype(np.uint32)
     labels = aligned_empty((blocks.shape[1], 16), np.uint32)
     linked = np.empty(len(chances), np.uint16)

@@ -11,7 +11,17 @@ import numpy as np
 from scipy import sparse, special
 
 from pipeline.jit import helper, inline, kernel
-from pipeline.jit.lanes import Lanes, aligned_empty, at, below, choose, load, multiply_add, splat, store
+from pipeline.jit.lanes import (
+    Lanes,
+    aligned_empty,
+    at,
+    below,
+    choose,
+    load,
+    multiply_add,
+    splat,
+    store,
+)
 from pipeline.sampling.streams import Stream, draw, open_stream, uniform
 
 _LARGEST_COUNTED = 12  # above this degree, multiplying odds is faster than counting neighbours
@@ -68,7 +78,13 @@ def allocate_scratch() -> Scratch:
 
 @helper
 def sweep(
-    bath: Bath, rung: int, state: np.ndarray, first: int, last: int, stream: Stream, scratch: Scratch
+    bath: Bath,
+    rung: int,
+    state: np.ndarray,
+    first: int,
+    last: int,
+    stream: Stream,
+    scratch: Scratch,
 ) -> Stream:
     """Update the sites from `first` up to `last`, at the temperature `rung`."""
     state_bytes = state.view(np.uint8)
@@ -120,7 +136,10 @@ def _update_by_count(
             neighbour = ((side ^ negative) & (len(state) - 1), at(bath.neighbours, begin + step), 0)
             pulls_down = load(state, neighbour) ^ -negative
             for count in range(degree - step):
-                same, more = load(outcomes, (source + count, 0)), load(outcomes, (source + count + 1, 0))
+                same, more = (
+                    load(outcomes, (source + count, 0)),
+                    load(outcomes, (source + count + 1, 0)),
+                )
                 store(outcomes, (degree + 1 + count, 0), same ^ ((same ^ more) & pulls_down))
             source = degree + 1
         store(state, (side, site, 0), load(outcomes, (source, 0)))
@@ -156,7 +175,12 @@ def _update_by_odds(
 
 @kernel
 def run_chains(
-    bath: Bath, blocks: np.ndarray, frozen: np.ndarray, keys: np.ndarray, sweeps: int, scratch: Scratch
+    bath: Bath,
+    blocks: np.ndarray,
+    frozen: np.ndarray,
+    keys: np.ndarray,
+    sweeps: int,
+    scratch: Scratch,
 ) -> None:
     """Sweep blocks of chains. If `frozen` has blocks too, its set bits mark spins that stay."""
     n, zero = blocks.shape[1], np.int64(0)
@@ -202,6 +226,8 @@ def couple_from_past(
 @inline
 def _have_met(bounds: np.ndarray) -> bool:
     site = 0
-    while site < bounds.shape[1] and not below(0, load(bounds, (0, site, 0)) ^ load(bounds, (1, site, 0))):
+    while site < bounds.shape[1] and not below(
+        0, load(bounds, (0, site, 0)) ^ load(bounds, (1, site, 0))
+    ):
         site += 1
     return site == bounds.shape[1]

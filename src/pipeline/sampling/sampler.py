@@ -73,7 +73,10 @@ class Sampler:
     def draw(self, m: int, seed: Seed = None) -> Spins:
         require_count("m", m)
         m = int(m)
-        require(m * self._n <= MOST_CELLS, f"{m:,} × {self._n:,} is past the limit of {MOST_CELLS:,} cells")
+        require(
+            m * self._n <= MOST_CELLS,
+            f"{m:,} × {self._n:,} is past the limit of {MOST_CELLS:,} cells",
+        )
         if self.evidence.method == "exact":
             return draw_states(self._cumulative, m, seed)
         keys = block_keys(seed, -(-m // BLOCK))
@@ -89,7 +92,10 @@ class Sampler:
 
     def _try(self, method: str, hurry: bool) -> Evidence:
         if method == "exact":
-            require(self._n <= LARGEST_ENUMERATED, f"exact sampling takes at most {LARGEST_ENUMERATED} spins")
+            require(
+                self._n <= LARGEST_ENUMERATED,
+                f"exact sampling takes at most {LARGEST_ENUMERATED} spins",
+            )
             self._cumulative = np.cumsum(state_probabilities(self._couplings, self._fields))
             return Evidence(method, True, 0, f"all {2**self._n:,} states enumerated")
         self._method = method
@@ -103,7 +109,9 @@ class Sampler:
         if hurry:
             most = min(most, _SWEEPS_BEFORE_MOVING_ON.get(method, most))
         if method == "tempering" and most < 4 * len(self._betas):
-            raise ConvergenceError(f"a ladder of {len(self._betas)} temperatures is too long to run")
+            raise ConvergenceError(
+                f"a ladder of {len(self._betas)} temperatures is too long to run"
+            )
         self._bath = prepare_bath(self._couplings, self._fields, self._betas)
         return self._certify(int(most)) if method == "heat_bath" else self._check(blocks, int(most))
 
@@ -116,13 +124,17 @@ class Sampler:
 
     def _couple(self, key: np.uint64, sweeps: int, to_the_end: bool) -> tuple[int, np.ndarray]:
         bounds = aligned_empty((2, self._n, 8), np.uint64)
-        return couple_from_past(self._bath, key, sweeps, to_the_end, bounds, allocate_scratch()), bounds[0]
+        return couple_from_past(
+            self._bath, key, sweeps, to_the_end, bounds, allocate_scratch()
+        ), bounds[0]
 
     def _certify(self, most: int) -> Evidence:
         met, _ = self._couple(block_keys(_PILOT_SEED, 1)[0], most, to_the_end=False)
         if not met:
             raise ConvergenceError(f"the bounding chains had not met after {most} sweeps")
-        detail = f"coupled from the past; in a pilot of {BLOCK} chains the bounds met in {met} sweeps"
+        detail = (
+            f"coupled from the past; in a pilot of {BLOCK} chains the bounds met in {met} sweeps"
+        )
         return Evidence("heat_bath", True, met + met // 4 + 2, detail)
 
     def _draw_certified(self, key: np.uint64) -> np.ndarray:
@@ -146,7 +158,14 @@ class Sampler:
             elif self._method == "cluster":
                 run_clusters(self._bath, self._bonds, chains[part, 0], keys[part], sweeps)
             else:
-                run_chains(self._bath, chains[part, 0], _NOTHING_FROZEN, keys[part], sweeps, allocate_scratch())
+                run_chains(
+                    self._bath,
+                    chains[part, 0],
+                    _NOTHING_FROZEN,
+                    keys[part],
+                    sweeps,
+                    allocate_scratch(),
+                )
 
         self._in_parts(run, len(chains), sweeps)
         return chains[:, 0].copy()
@@ -176,7 +195,12 @@ class Sampler:
 
 
 def redraw_cells(
-    couplings: sparse.csr_array, fields: np.ndarray, spins: Spins, known: Spins, sweeps: int, seed: Seed
+    couplings: sparse.csr_array,
+    fields: np.ndarray,
+    spins: Spins,
+    known: Spins,
+    sweeps: int,
+    seed: Seed,
 ) -> Spins:
     """Gibbs sweeps over the cells that are not −1 in `known`, given the rest of their rows."""
     blocks = spins.to_blocks()

@@ -21,7 +21,9 @@ def select_adaptively(sample: Sample) -> Network:
     n, means = sample.n, sample.means()
     z = -special.ndtri(min(0.16, _CHANCE_CANDIDATES / 2 / n))
     lams = z * np.sqrt(np.maximum(1 - means**2, 1e-12) / np.maximum(sample.node_sizes, 1))
-    rows = PathSolver(sample, "linear", standardize=True, tol=1e-7).solve(lams[:, None]).coefficients
+    rows = (
+        PathSolver(sample, "linear", standardize=True, tol=1e-7).solve(lams[:, None]).coefficients
+    )
     candidates = merge_regressions(rows, "or")
     shifts = candidates.to_matrix() @ means
     prior = first_prior(n)

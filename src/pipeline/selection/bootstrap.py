@@ -66,10 +66,15 @@ def bootstrap(
     )
 
 
-def _sparse_quantiles(edges: np.ndarray, values: np.ndarray, pairs: int, replicates: int) -> np.ndarray:
+def _sparse_quantiles(
+    edges: np.ndarray, values: np.ndarray, pairs: int, replicates: int
+) -> np.ndarray:
     """Order statistics of each pair's values, without storing the zeros between the signs."""
     ordered = np.append(values[np.lexsort((values, edges))], 0.0)
-    counts, negatives = np.bincount(edges, minlength=pairs), np.bincount(edges[values < 0], minlength=pairs)
+    counts, negatives = (
+        np.bincount(edges, minlength=pairs),
+        np.bincount(edges[values < 0], minlength=pairs),
+    )
     starts, zeros = np.cumsum(counts) - counts, replicates - counts
     ranks = np.round(np.array(INTERVAL)[:, None] * (replicates - 1)).astype(int)
     above = np.where(ranks >= negatives + zeros, starts + ranks - zeros, -1)

@@ -84,7 +84,9 @@ def sort_columns(cells: Cells) -> Columns:
     ups, downs = cells.tallies
     rarer = np.minimum(ups, downs)
     # Among few rows, or with few rare values, two columns are often equal by chance.
-    arrangements = special.gammaln(ups + downs + 1) - special.gammaln(ups + 1) - special.gammaln(downs + 1)
+    arrangements = (
+        special.gammaln(ups + downs + 1) - special.gammaln(ups + 1) - special.gammaln(downs + 1)
+    )
     telling = arrangements > np.log(1000 * cells.n**2)
     bits = cells.not_up.to_bytes()
     seen = np.packbits(np.ones(len(cells.values), bool), bitorder="little")

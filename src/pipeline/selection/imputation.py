@@ -29,7 +29,9 @@ def complete(
     """
     m = len(cells.values)
     if cells.gaps is None:
-        return Sample(cells.not_up, cells.weights, None if forced is None else Spins.pack(~forced)), np.arange(m)
+        return Sample(
+            cells.not_up, cells.weights, None if forced is None else Spins.pack(~forced)
+        ), np.arange(m)
 
     # Several draws of each incomplete row share its weight, which averages out their noise.
     wanted = np.ceil(cells.row_weights) * _DRAWS_PER_ROW * ~cells.values.all(axis=1)
@@ -44,7 +46,10 @@ def complete(
     network = Network.without_edges(cells.lone_fields())
     for remaining in range(_rounds(cells), -1, -1):
         couplings = network.to_matrix()
-        sample = replace(sample, spins=redraw_cells(couplings, network.fields, sample.spins, known, _SWEEPS, random))
+        sample = replace(
+            sample,
+            spins=redraw_cells(couplings, network.fields, sample.spins, known, _SWEEPS, random),
+        )
         if remaining:
             network = select_adaptively(sample)
     return sample, origins

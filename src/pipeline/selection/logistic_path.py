@@ -13,7 +13,9 @@ def path_solver(sample: Sample) -> PathSolver:
 def path_start(sample: Sample) -> tuple[Coefficients, np.ndarray]:
     """The fit of fields alone, and for each node the least λ at which that is the solution."""
     means, deviations = sample.node_moments()
-    empty = Coefficients.zeros(sample.n)._replace(fields=np.arctanh(np.clip(means, -1 + 1e-9, 1 - 1e-9)))
+    empty = Coefficients.zeros(sample.n)._replace(
+        fields=np.arctanh(np.clip(means, -1 + 1e-9, 1 - 1e-9))
+    )
     pulls = np.abs(expand(sample, empty, all_gradients=True).all_gradients[:, :-1]) / deviations
     np.fill_diagonal(pulls, 0)
     return empty, np.maximum(pulls.max(axis=1), 1e-9)

@@ -40,7 +40,10 @@ class Network(NamedTuple):
 
     def as_rows(self) -> tuple[Coefficients, np.ndarray]:
         """Each node's regression, and the edge behind each of its entries."""
-        rows, columns = np.concatenate((self.second, self.first)), np.concatenate((self.first, self.second))
+        rows, columns = (
+            np.concatenate((self.second, self.first)),
+            np.concatenate((self.first, self.second)),
+        )
         order = np.argsort(rows, kind="stable")
         edges = order % max(1, len(self.first))
         starts = np.searchsorted(rows[order], np.arange(len(self.fields) + 1))
@@ -59,4 +62,6 @@ def merge_regressions(rows: Coefficients, rule: str, nodes: np.ndarray | None = 
     first, second = np.divmod(pairs, n)
     voters = 2 if nodes is None else np.isin(first, nodes).astype(int) + np.isin(second, nodes)
     couplings = np.bincount(edge, rows.values, len(pairs)) / voters
-    return Network(first, second, couplings, rows.fields).keep((couplings != 0) & ((votes == voters) | (rule == "or")))
+    return Network(first, second, couplings, rows.fields).keep(
+        (couplings != 0) & ((votes == voters) | (rule == "or"))
+    )

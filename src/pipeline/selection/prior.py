@@ -34,7 +34,9 @@ class Prior(NamedTuple):
 
 def first_prior(n: int) -> Prior:
     odds = min(0.3, 4 / n) * np.array([0.6, 0.2, 0.2])
-    return Prior(np.log(odds), np.array([0, 0.3, -0.3]), _TYPICAL_VARIANCE * np.array([1, 0.3, 0.3]))
+    return Prior(
+        np.log(odds), np.array([0, 0.3, -0.3]), _TYPICAL_VARIANCE * np.array([1, 0.3, 0.3])
+    )
 
 
 @inline
@@ -56,7 +58,9 @@ def _posterior(prior: Prior, scores: np.ndarray, precisions: np.ndarray) -> tupl
     return odds / (odds.sum(axis=1, keepdims=True) + np.exp(-top)), means, variances
 
 
-def edge_priors(prior: Prior, scores: np.ndarray, precisions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def edge_priors(
+    prior: Prior, scores: np.ndarray, precisions: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The precision and centre of a Gaussian prior for each edge that gives the same posterior mean."""
     shares, means, _ = _posterior(prior, scores, precisions)
     ridges = shares @ (1 / prior.variances) / shares.sum(axis=1)

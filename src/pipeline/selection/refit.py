@@ -17,7 +17,11 @@ _LONGEST_MOVE = 2.0
 
 
 def refit(
-    sample: Sample, network: Network, ridge: float | np.ndarray, centre: float | np.ndarray, tol: float
+    sample: Sample,
+    network: Network,
+    ridge: float | np.ndarray,
+    centre: float | np.ndarray,
+    tol: float,
 ) -> Network:
     """Newton's method, until a step moves nothing by `tol`. `ridge` is 1 / the prior's variance."""
     rows, edges = network.as_rows()
@@ -48,7 +52,10 @@ def eliminate_field(local: Expansion, starts: np.ndarray, node: int, scale: floa
     The first row and the first gradient then hold how far the field falls per unit of each.
     """
     size = starts[node + 1] - starts[node] + 1
-    hessian, gradient = local.hessians[local.corners[node] :], local.gradients[starts[node] + node :]
+    hessian, gradient = (
+        local.hessians[local.corners[node] :],
+        local.gradients[starts[node] + node :],
+    )
     inverse = 1.0 / (hessian[0] + 1e-14)
     gradient[0] *= inverse
     for a in range(1, size):
@@ -75,7 +82,12 @@ def _newton_step(
     residual, diagonal, direction, product = scratch[0], scratch[1], scratch[2], scratch[3]
     count = len(offsets)
     for e in range(count):
-        step[e], direction[e], residual[e], diagonal[e] = 0.0, 0.0, -ridges[e] * offsets[e], ridges[e]
+        step[e], direction[e], residual[e], diagonal[e] = (
+            0.0,
+            0.0,
+            -ridges[e] * offsets[e],
+            ridges[e],
+        )
     for node in range(len(sizes)):
         eliminate_field(local, starts, node, sizes[node])
         size = starts[node + 1] - starts[node] + 1

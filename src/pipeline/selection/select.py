@@ -35,7 +35,9 @@ class Selected:
 def select_network(cells: Cells, method: Method, random: np.random.Generator) -> Selected:
     columns = sort_columns(cells)
     if cells.size < FEWEST_ROWS:
-        return Selected(Network.without_edges(cells.lone_fields()), columns, np.full(cells.n, np.nan))
+        return Selected(
+            Network.without_edges(cells.lone_fields()), columns, np.full(cells.n, np.nan)
+        )
     lams = np.full(len(columns.fitted), np.nan)
     network = Network.without_edges(cells.lone_fields()[columns.fitted])
     if len(columns.fitted) > 1:
@@ -47,9 +49,15 @@ def select_network(cells: Cells, method: Method, random: np.random.Generator) ->
             network, lams = select_by_ebic(sample, method.gamma, method.rule)
         else:
             repeats = np.bincount(origins)[origins]
-            folds = [fold[origins] / repeats for fold in _split(cells.row_weights, method.folds, random)]
+            folds = [
+                fold[origins] / repeats for fold in _split(cells.row_weights, method.folds, random)
+            ]
             network, lams = select_by_cross_validation(sample, folds, method.rule)
-    return Selected(_restore_columns(network, columns, cells), columns, np.append(lams, np.nan)[columns.stand_ins])
+    return Selected(
+        _restore_columns(network, columns, cells),
+        columns,
+        np.append(lams, np.nan)[columns.stand_ins],
+    )
 
 
 def _forced_cells(cells: Cells, min_sum: int | None, fitted: np.ndarray) -> np.ndarray | None:
@@ -66,7 +74,9 @@ def _split(weights: np.ndarray, folds: int, random: np.random.Generator) -> list
     cards = np.maximum(np.floor(weights), 1).astype(np.int64)
     firsts = np.empty_like(cards)
     firsts[order] = np.cumsum(cards[order]) - cards[order]
-    return [(cards + (firsts - fold - 1) % folds) // folds * (weights / cards) for fold in range(folds)]
+    return [
+        (cards + (firsts - fold - 1) % folds) // folds * (weights / cards) for fold in range(folds)
+    ]
 
 
 def _restore_columns(network: Network, columns: Columns, cells: Cells) -> Network:
@@ -74,8 +84,14 @@ def _restore_columns(network: Network, columns: Columns, cells: Cells) -> Networ
     places, signs = columns.stand_ins, columns.signs
     groups = columns.copies()
     shares = signs / np.bincount(places + 1)[places + 1]
-    fields = np.where(places < 0, cells.lone_fields(), np.append(network.fields, 0)[places] * shares)
-    ends, others, couplings = columns.fitted[network.first], columns.fitted[network.second], network.couplings
+    fields = np.where(
+        places < 0, cells.lone_fields(), np.append(network.fields, 0)[places] * shares
+    )
+    ends, others, couplings = (
+        columns.fitted[network.first],
+        columns.fitted[network.second],
+        network.couplings,
+    )
     for group in groups:
         stand_in = columns.fitted[places[group[0]]]
         touching = (ends == stand_in) | (others == stand_in)

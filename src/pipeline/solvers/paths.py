@@ -44,11 +44,15 @@ class Coefficients(NamedTuple):
 
     @classmethod
     def from_matrix(cls, matrix: sparse.csr_array, fields: np.ndarray) -> "Coefficients":
-        return cls(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, fields)
+        return cls(
+            matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data, fields
+        )
 
     @classmethod
     def zeros(cls, count: int) -> "Coefficients":
-        return cls(np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0), np.zeros(count))
+        return cls(
+            np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0), np.zeros(count)
+        )
 
     @classmethod
     def stack(cls, parts: "list[Coefficients]") -> "Coefficients":
@@ -163,7 +167,10 @@ class PathSolver:
             count = (part.stop - first) * steps
             room = capacity * (steps + count // 2)
             out = Coefficients(
-                np.zeros(count + 1, np.int64), np.empty(room, np.int64), np.empty(room), np.zeros(count)
+                np.zeros(count + 1, np.int64),
+                np.empty(room, np.int64),
+                np.empty(room),
+                np.zeros(count),
             )
             stop, cramped = _solve_nodes(
                 data, self._gram or gram, self._settings, pool, work, weights,
@@ -173,7 +180,9 @@ class PathSolver:
             done = (stop - first) * steps
             used = out.starts[done]
             pieces.append(
-                Coefficients(out.starts[: done + 1], out.columns[:used], out.values[:used], out.fields[:done])
+                Coefficients(
+                    out.starts[: done + 1], out.columns[:used], out.values[:used], out.fields[:done]
+                )
             )
             first = stop
             if cramped:
@@ -224,7 +233,9 @@ def _solve_nodes(
         rows = node_rows(data, nodes[position], settings.loss, weights)
         if settings.standardize and (position == first or len(data.left_out)):
             fill_deviations(rows, pool, work.scales)
-        size = load_solution(guess, position, data.n, settings.fit_fields, work.columns, work.problem.beta)
+        size = load_solution(
+            guess, position, data.n, settings.fit_fields, work.columns, work.problem.beta
+        )
         for step in range(steps):
             lam = grid[position, step]
             size, violation, loss = solve_node(rows, gram, pool, work, size, lam, settings.tol)

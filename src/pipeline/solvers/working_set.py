@@ -131,7 +131,9 @@ def _list_suspects(
     columns, suspects, gradients = work.columns[:size], work.suspects, work.gradients
     if gram.m:
         beta = work.problem.beta
-        count = find_suspects(gram, target, columns, beta, line, lam, work.scales, suspects, gradients)
+        count = find_suspects(
+            gram, target, columns, beta, line, lam, work.scales, suspects, gradients
+        )
         pool = suspects[:count]
     work.closed[target] = True
     for column in columns:

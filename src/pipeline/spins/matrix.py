@@ -45,7 +45,9 @@ class Spins:
         """Pack an array that is all ±1 or all 0/1, and return its low value too; or else None."""
         spins = cls.all_up(*values.shape)
         faults = spins._fill(values)
-        return None if faults == _NOT_SIGNS | _NOT_BITS else (spins, 0 if faults & _NOT_SIGNS else -1)
+        return (
+            None if faults == _NOT_SIGNS | _NOT_BITS else (spins, 0 if faults & _NOT_SIGNS else -1)
+        )
 
     def _fill(self, values: np.ndarray) -> int:
         step = max(1, _CELLS_AT_ONCE // (32 * self.n))

@@ -92,7 +92,9 @@ class FarSpins:
             stiffness = alpha * free * bare_curvature * np.maximum(new_slack, 1e-12)
             order = self._at_threshold(tau, tails, stiffness)
             supplied = power_scale * (own_power + bare_curvature**2 * order.margin_noise)
-            return order, (new_slack <= 0) | (order.residual_power > alpha * new_slack**2 * supplied)
+            return order, (new_slack <= 0) | (
+                order.residual_power > alpha * new_slack**2 * supplied
+            )
 
         # Come down from above: next to the pole there can be a second, unstable solution.
         low = np.maximum(self.lam * np.sqrt(self.m / own_power / power_scale), 20.0)
@@ -115,7 +117,11 @@ class FarSpins:
         chance = special.erfc(cuts / np.sqrt(2))
         square = (1 + cuts**2) * chance - np.sqrt(2 / np.pi) * cuts * np.exp(-(cuts**2) / 2)
         square = np.maximum(square, 0)
-        return np.minimum(chance @ weights, 1 - 1e-9), square @ weights, square @ (weights / variances)
+        return (
+            np.minimum(chance @ weights, 1 - 1e-9),
+            square @ weights,
+            square @ (weights / variances),
+        )
 
     def resolvent(self, p: np.ndarray) -> np.ndarray:
         """The g that solves ⟨gγ/(1 + gγ)⟩ = p."""
@@ -159,7 +165,9 @@ def expected_precision(
     """
     nodes, weights = special.roots_laguerre(40)
     span = int(selected.max()) + 1
-    keys, inverse = np.unique(np.arange(len(far))[:, None] * span + selected.astype(int), return_inverse=True)
+    keys, inverse = np.unique(
+        np.arange(len(far))[:, None] * span + selected.astype(int), return_inverse=True
+    )
     centre, count = keys[:, None] // span, np.maximum(keys[:, None] % span, 1)
     scale = count + far[centre] * rate[centre]
     s = nodes / scale

@@ -34,7 +34,14 @@ class ScalarEstimators:
 
 
 def asymptotic_prediction(
-    n: int, m: int, degree: int, coupling: float, lam: float, loss: Loss = "linear", *, signs: Signs = "random"
+    n: int,
+    m: int,
+    degree: int,
+    coupling: float,
+    lam: float,
+    loss: Loss = "linear",
+    *,
+    signs: Signs = "random",
 ) -> ScalarEstimators:
     """The replica prediction with the mean over M rows replaced by its expectation."""
     far = regular_far_spins(n, m, degree, coupling, lam, signs)
@@ -44,7 +51,9 @@ def asymptotic_prediction(
         return Moments(np.array([slope_squared]), np.array([curvature]), np.array([curvature]))
 
     order = mean_order(far.solve(measure, tol=1e-8)[0])
-    neighbour = _population(degree, coupling, lam, loss, float(order.smoothing), float(order.margin_noise))[0]
+    neighbour = _population(
+        degree, coupling, lam, loss, float(order.smoothing), float(order.margin_noise)
+    )[0]
     hits, false = degree * (neighbour > 0), float((n - 1 - degree) * order.false_positive_rate)
     gamma, weights = far.spectrum
     f = 1 / (1 + far.resolvent(np.atleast_1d(order.false_positive_rate))[0] * gamma)

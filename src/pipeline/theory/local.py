@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csgraph
 
-from pipeline.choices import Loss
+from pipeline.choices import Loss, Sampling
 from pipeline.errors import require, require_count, require_positive
 from pipeline.jit.lanes import round_up
 from pipeline.models.model import IsingModel, node_positions
@@ -50,12 +50,18 @@ class LocalTheory:
     """What the predictions for one model share: a pool of rows, the near sets and the spectrum."""
 
     def __init__(
-        self, model: IsingModel, fit_fields: bool | None = None, nodes: np.ndarray | None = None, seed: int = 0
+        self,
+        model: IsingModel,
+        fit_fields: bool | None = None,
+        nodes: np.ndarray | None = None,
+        seed: int = 0,
+        sampler: Sampling = "auto",
     ) -> None:
         require(isinstance(model, IsingModel), "model must be an IsingModel")
         self._model, self._seed, n = model, seed, model.n
         self._fit_fields = bool(model.fields.any()) if fit_fields is None else fit_fields
-        self._pool = model.sampler().draw(int(np.clip(2**28 // n, 4096, 32768)), seed)
+        self._sampler = model.sampler(sampler)
+        self._pool = self._sampler.draw(int(np.clip(2**28 // n, 4096, 32768)), seed)
         self._means = self._pool.means() * self._fit_fields
         self._deviations = np.sqrt(np.maximum(1 - self._means**2, 1 / self._pool.m))
         self._unseen = 0.0
@@ -65,7 +71,7 @@ class LocalTheory:
         self._near, self._stray = self._choose_near_sets(node_positions(nodes, n))
         self._spectrum = self._measure_spectrum()
 
-    def predict(self, m: int, lam: float, loss: Loss, trials: int = DEFAULT_TRIALS) -> Prediction:
+    def predict(self, m: int, lam: float, loss: str, trials: int = DEFAULT_TRIALS) -> Prediction:
         require_count("m", m, least=2)
         require(m <= MOST_ROWS, f"the local prediction takes at most M = {MOST_ROWS:,}")
         require_positive("lam", lam)
@@ -74,7 +80,7 @@ class LocalTheory:
         rows, centres = round_up(m, 32), len(near.centres)
         each = max(4, int(min(trials, _ROWS_IN_ALL_TRIALS / rows)) // centres)
         if self._pool.m < each * rows:  # a longer draw starts with the same rows
-            self._pool = self._model.sampler().draw(each * rows, self._seed)
+            self._pool = self._sampler.draw(each * rows, self._seed)
         random = np.random.default_rng([self._seed, 2])
         noise = random.standard_normal(rows + 2**16)
         starts = random.integers(2**16, size=(centres, each))
@@ -134,7 +140,9 @@ class LocalTheory:
             "M is below 40": m < 40,
             "a typical spin takes its rarer value in fewer than 15 rows": rarest < 15,
             "a regression selects more than M/2 spins": selected > m / 2,
-            "correlations reach beyond the near spins, as they do near or past a phase transition": self._stray > 0.3,
-            "the model has fields, but none are fitted": self._model.fields.any() and not self._fit_fields,
+            "correlations reach beyond the near spins, as they do near or past a phase transition": self._stray
+            > 0.3,
+            "the model has fields, but none are fitted": self._model.fields.any()
+            and not self._fit_fields,
         }
         return tuple(caveat for caveat, applies in checks.items() if applies)

@@ -65,7 +65,9 @@ class NearProblem:
             )  # fmt: skip
 
         if not all(map_threads(solve, split_work(trials, trials * len(near.centres) * 100 * rows))):
-            raise ConvergenceError(f"the theory's regressions did not converge at λ = {self._lam:g}")
+            raise ConvergenceError(
+                f"the theory's regressions did not converge at λ = {self._lam:g}"
+            )
         outcomes = self.outcomes[:, :, :trials]
         absorbed = self._leverage * (outcomes[SELECTED] + (near.constant >= 0)) / self._m
         return Moments(
@@ -96,7 +98,16 @@ def _solve_trials(
             begin, end = near.starts[c], near.starts[c + 1]
             pool, beta = near.columns[begin:end], stored[trial][begin + c : end + c + 1]
             noise = draws.noise[draws.noise_starts[c, trial] :]
-            rows = Rows(draws.bits, trial * draws.stride, centre, weights, loss, chi[c], noise, noise_scales[c])
+            rows = Rows(
+                draws.bits,
+                trial * draws.stride,
+                centre,
+                weights,
+                loss,
+                chi[c],
+                noise,
+                noise_scales[c],
+            )
             size = _restore(pool, near.constant, beta, work)
             size, violation, _ = solve_node(rows, no_gram, pool, work, size, lam, 1e-8)
             if not violation <= 1e-8:

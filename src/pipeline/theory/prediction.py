@@ -62,9 +62,13 @@ def predict(
         by_trial = connected_mean(values, degrees) if name == "recall" else values.mean(axis=0)
         per_node[name] = values.mean(axis=1)
         per_node[f"{name}_se"] = values.std(axis=1, ddof=1) / np.sqrt(problem.trials)
-        variance = by_trial.var(ddof=1) / problem.trials + unseen * per_node[name].var() / len(values)
+        variance = by_trial.var(ddof=1) / problem.trials + unseen * per_node[name].var() / len(
+            values
+        )
         means[name], means[f"{name}_se"] = float(by_trial.mean()), float(np.sqrt(variance))
-    return Prediction(**means, iterations=iterations, order=mean_order(order), per_node=per_node, caveats=())
+    return Prediction(
+        **means, iterations=iterations, order=mean_order(order), per_node=per_node, caveats=()
+    )
 
 
 def mean_order(order: OrderParameters) -> OrderParameters:

@@ -44,16 +44,24 @@ def replica_prediction(
     require_count("trials", trials, least=2)
 
     draw = _draw_rows if m <= pattern_rows else _draw_patterns
-    bits, stride, weights, noise = draw(m, degree, np.tanh(coupling), int(trials), np.random.default_rng(seed))
+    bits, stride, weights, noise = draw(
+        m, degree, np.tanh(coupling), int(trials), np.random.default_rng(seed)
+    )
     draws = Draws(bits, stride, weights, noise.ravel(), rows * np.arange(int(trials))[None])
     near = NearSets(
-        np.array([degree]), np.array([0, degree]), np.arange(degree), np.full(degree, float(coupling)), -1
+        np.array([degree]),
+        np.array([0, degree]),
+        np.arange(degree),
+        np.full(degree, float(coupling)),
+        -1,
     )
     problem = NearProblem(near, draws, m, lam, loss, leverage=loss != "linear")
     return predict(problem, far, far.count - 1 - degree, tol=3e-4)
 
 
-def regular_far_spins(n: int, m: int, degree: int, coupling: float, lam: float, signs: Signs) -> FarSpins:
+def regular_far_spins(
+    n: int, m: int, degree: int, coupling: float, lam: float, signs: Signs
+) -> FarSpins:
     require_paramagnetic(degree, coupling, signs)
     require_count("n", n, least=degree + 1)
     require_count("m", m, least=2)

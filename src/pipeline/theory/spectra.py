@@ -35,7 +35,9 @@ def regular_tree_spectrum(degree: int, coupling: float, points: int = 400) -> Qu
     angles = (np.arange(points) + 0.5) * np.pi / points
     adjacency = 2 * np.sqrt(degree - 1) * np.cos(angles)
     weights = np.sin(angles) ** 2 / (degree**2 - adjacency**2)
-    return Quadrature((1 - t**2) / (1 + (degree - 1) * t**2 - t * adjacency), weights / weights.sum())
+    return Quadrature(
+        (1 - t**2) / (1 + (degree - 1) * t**2 - t * adjacency), weights / weights.sum()
+    )
 
 
 def binned(values: np.ndarray, bins: int) -> Quadrature:

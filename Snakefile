@@ -1,0 +1,24 @@
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+include: "workflow/rules/study.smk"
+include: "workflow/rules/sample.smk"
+include: "workflow/rules/fit.smk"
+include: "workflow/rules/theory.smk"
+include: "workflow/rules/aggregate.smk"
+include: "workflow/rules/plot.smk"
+include: "workflow/rules/datasets.smk"
+
+
+report: "workflow/report/study.rst"
+
+
+rule all:
+    default_target: True
+    input:
+        rules.record_config.output,
+        rules.aggregate.output if products.experiments else [],
+        expand(rules.plot.output, name=products.experiments),
+        expand(rules.fit_dataset.output, name=products.datasets),

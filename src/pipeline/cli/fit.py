@@ -1,0 +1,64 @@
+"""ising-select fit"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pipeline.choices import RULES, SELECTIONS
+from pipeline.cli.shared import (
+    FOLDER,
+    PATH,
+    announce_compilation,
+    given,
+    require_apart,
+    seed_option,
+    table_options,
+)
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=PATH)
+@click.option("--out", type=FOLDER, required=True, help="The folder for the results.")
+@click.option(
+    "--method", type=click.Choice(SELECTIONS), help="ebic is IsingFit's.  [default: adaptive]"
+)
+@click.option("--gamma", type=float, help="EBIC's γ.  [default: 0.25]")
+@click.option(
+    "--rule",
+    type=click.Choice(RULES, case_sensitive=False),
+    help="For ebic and cv.  [default: and]",
+)
+@click.option("--cv", type=int, help="Folds.  [default: 5]")
+@table_options
+@click.option(
+    "--drop-incomplete", "missing", flag_value="drop", default=None, help="Use complete rows only."
+)
+@click.option("--bootstrap", type=int, help="Replicates; 0 for none.  [default: 100]")
+@click.option("--threads", type=click.IntRange(1), help="[default: all]")
+@seed_option
+def fit(out: Path, threads: int | None, **options: Any) -> None:
+    """Learn the network of a table (CSV, TSV, xlsx, Parquet or npy), with a report."""
+    from pipeline.data.options import FitOptions
+    from pipeline.data.validation import validated
+
+    checked = validated(FitOptions, given(options))
+    tables = [
+        out / f"{name}.{suffix}"
+        for name in ("edges", "nodes", "stability")
+        for suffix in ("csv", "parquet")
+    ]
+    require_apart([checked.path], tables)
+
+    from pipeline.estimators.files import fit_file
+    from pipeline.jit import limit_threads
+    from pipeline.plots.report import write_results
+
+    announce_compilation()
+    with limit_threads(threads):
+        fitted = fit_file(checked)
+        selector = fitted.selector
+        for note in selector.notes_:
+            click.echo("Warning: " * (note in selector.cautions_) + note)
+        write_results(fitted, out)
+    click.echo(f"Edges found: {len(selector.edges_):,}. See {out / 'report.html'}")

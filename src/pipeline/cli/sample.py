@@ -1,0 +1,67 @@
+"""ising-select sample"""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pipeline.choices import SAMPLINGS, Sampling
+from pipeline.cli.shared import (
+    FOLDER,
+    PATH,
+    announce_compilation,
+    build_models,
+    given,
+    model_options,
+    require_apart,
+    seed_option,
+)
+from pipeline.errors import require
+
+_MOST_CELLS = 2 * 10**9
+
+
+@click.command()
+@model_options
+@click.option("-m", "--m", "m", type=click.IntRange(1), required=True, help="The number of rows.")
+@click.option("--method", type=click.Choice(SAMPLINGS), default="auto", show_default=True)
+@click.option(
+    "--out",
+    type=PATH,
+    required=True,
+    help="A .csv, .tsv, .parquet or .npy file; OUT.json records the evidence.",
+)
+@click.option("--truth", type=FOLDER, help="A folder for the model's own edges.csv and nodes.csv.")
+@seed_option
+def sample(
+    m: int, method: Sampling, out: Path, truth: Path | None, seed: int, **options: Any
+) -> None:
+    """Draw independent rows of ±1 from a model."""
+    from pipeline.data.networks import write_model
+    from pipeline.data.storage import provenance, write_json
+    from pipeline.data.tables import CELL_FORMATS, write_cells
+
+    require(
+        out.suffix.lower() in CELL_FORMATS, f"--out must end in one of {', '.join(CELL_FORMATS)}"
+    )
+    outputs = [out, *(truth / name for name in ("edges.csv", "nodes.csv") if truth)]
+    require_apart([options["edges"], options["nodes"]], outputs)
+    (model,) = build_models(options, seed)
+    require(
+        m * model.n <= _MOST_CELLS,
+        f"{m:,} × {model.n:,} is past the limit of {_MOST_CELLS:,} cells in one file",
+    )
+    announce_compilation()
+    names = [str(name) if options["edges"] else f"s{name}" for name in model.names]
+    write_cells(model.sample(m, seed, method), names, out)
+    evidence, settings = (
+        model.sampler(method).evidence,
+        given(options) | {"m": m, "method": method, "seed": seed},
+    )
+    write_json(
+        provenance(settings) | {"config": settings, "evidence": asdict(evidence)}, f"{out}.json"
+    )
+    if truth:
+        write_model(model, names, truth, settings)
+    click.echo(f"Wrote {m:,} rows of {model.n:,} spins to {out}. Sampled by {evidence}.")

@@ -1,0 +1,162 @@
+"""Pictures of a fitted network."""
+
+import networkx as nx
+import numpy as np
+import pandas as pd
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from scipy.sparse import csgraph
+
+from pipeline.estimators.fit_check import FitCheck
+from pipeline.models import IsingModel
+from pipeline.plots.style import MUTED, NEGATIVE, POSITIVE, shorten, styled
+
+MOST_DRAWN = 200  # nodes
+MOST_INTERVALS = 40
+_MOST_LABELS = 110
+
+
+def _strongest(model: IsingModel, connected: bool) -> tuple[np.ndarray, list[str], str]:
+    """The couplings and names of the nodes to draw, and a line that says which those are."""
+    strengths = abs(model.couplings).sum(axis=1)
+    nodes = np.sort(np.argsort(-strengths, kind="stable")[:MOST_DRAWN])
+    remark = f"The {MOST_DRAWN} strongest of {model.n:,} nodes" if model.n > MOST_DRAWN else ""
+    if connected and 0 < np.count_nonzero(strengths[nodes]) < len(nodes) - 6:
+        nodes = nodes[strengths[nodes] > 0]
+        remark = f"{model.n - len(nodes):,} nodes without edges are not drawn"
+    return (
+        model.couplings[nodes][:, nodes].toarray(),
+        [shorten(model.names[i]) for i in nodes],
+        remark,
+    )
+
+
+def _layout(couplings: np.ndarray) -> np.ndarray:
+    """Distances follow paths, with strong edges short. Separate parts are kept a step further off."""
+    strengths = np.abs(couplings) / max(np.abs(couplings).max(), 1e-12)
+    paths = csgraph.shortest_path((strengths > 0) / (0.5 + np.sqrt(strengths)), directed=False)
+    paths[np.isinf(paths)] = 0.8 * paths[np.isfinite(paths)].max() + 1
+    lengths = {node: dict(enumerate(row)) for node, row in enumerate(paths)}
+    positions = np.array(list(nx.kamada_kawai_layout(nx.empty_graph(len(paths)), lengths).values()))
+    room = np.array([1.9, 0.9]) / np.sqrt(len(paths))  # labels are wider than they are high
+    for _ in range(40):
+        offsets = (positions[:, None] - positions) / room
+        distances = np.linalg.norm(offsets, axis=2, keepdims=True) + 1e-9
+        positions += 0.25 * room * (offsets / distances * np.maximum(1 - distances, 0)).sum(axis=1)
+    return positions
+
+
+@styled()
+def draw_network(model: IsingModel) -> Figure:
+    couplings, names, remark = _strongest(model, connected=True)
+    positions, (first, second) = _layout(couplings), np.nonzero(np.triu(couplings))
+    values = couplings[first, second]
+    shares = (
+        np.minimum(np.abs(values) / np.quantile(np.abs(values), 0.97), 1)
+        if len(values)
+        else np.ones(1)
+    )
+    figure = Figure((8.5, 6.5))
+    axes = figure.add_axes((0.07, 0.06, 0.86, 0.9))
+    axes.add_collection(
+        LineCollection(
+            list(positions[np.column_stack((first, second))]),
+            colors=to_rgba_array(
+                np.where(values > 0, POSITIVE, NEGATIVE).tolist() or [MUTED], 0.25 + 0.65 * shares
+            ),
+            linewidths=0.4 + 3 * shares,
+        )
+    )
+    axes.scatter(
+        *positions.T, s=np.clip(2500 / len(names), 20, 150), c="white", edgecolors="#333", zorder=2
+    )
+    if len(names) <= _MOST_LABELS:
+        size, backing = (
+            np.clip(55 / np.sqrt(len(names)), 6, 11),
+            {"fc": "white", "ec": "none", "alpha": 0.75, "pad": 0.4},
+        )
+        for name, position in zip(names, positions, strict=True):
+            axes.annotate(
+                name,
+                position,
+                (0, 0.9 * size),
+                textcoords="offset points",
+                ha="center",
+                size=size,
+                bbox=backing,
+            )
+    handles = [Line2D([], [], color=colour, lw=2.5) for colour in (POSITIVE, NEGATIVE)]
+    figure.legend(handles, ["positive", "negative"], loc="lower left", ncols=2, frameon=False)
+    figure.text(0.98, 0.02, remark, ha="right", color="#555")
+    axes.set_axis_off()
+    return figure
+
+
+@styled()
+def draw_matrix(model: IsingModel) -> Figure:
+    couplings, names, remark = _strongest(model, connected=False)
+    limit = np.abs(couplings).max() or 1.0
+    figure = Figure((8.5, 7.2))
+    axes = figure.add_axes((0.22, 0.25, 0.61, 0.72))
+    colours = LinearSegmentedColormap.from_list("couplings", [NEGATIVE, "white", POSITIVE])
+    image = axes.imshow(couplings, colours, vmin=-limit, vmax=limit, interpolation="none")
+    ticks = range(0, len(names), -(-len(names) // 64))
+    size = np.clip(330 / len(ticks), 5.5, 9)
+    axes.set_xticks(ticks, [names[tick] for tick in ticks], rotation=90, size=size)
+    axes.set_yticks(ticks, [names[tick] for tick in ticks], size=size)
+    axes.spines[:].set(visible=True, color=MUTED)
+    figure.colorbar(image, figure.add_axes((0.86, 0.4, 0.02, 0.42)), label="coupling")
+    figure.text(0.98, 0.02, remark, ha="right", color="#555")
+    return figure
+
+
+@styled()
+def draw_stability(edges: pd.DataFrame) -> Figure:
+    """Edges from the strongest to the weakest, evenly spread over that range if there are many."""
+    ranked = edges.sort_values("coupling", key=np.abs, ascending=False)
+    shown = ranked.iloc[
+        np.unique(np.linspace(0, len(edges) - 1, MOST_INTERVALS).round().astype(int))
+    ]
+    height, places = 0.9 + 0.17 * len(shown), -np.arange(len(shown))
+    figure = Figure((8.5, height))
+    margins = {"left": 0.4, "right": 0.98, "bottom": 0.55 / height, "top": 1 - 0.1 / height}
+    intervals, inclusion = figure.subplots(1, 2, width_ratios=(2, 1), gridspec_kw=margins)
+    colours = np.where(shown["coupling"] > 0, POSITIVE, NEGATIVE)
+    intervals.axvline(0, color=MUTED, lw=0.8)
+    intervals.hlines(
+        places, shown["coupling_low"], shown["coupling_high"], colours, alpha=0.45, lw=3
+    )
+    intervals.scatter(shown["coupling"], places, 14, colours)
+    pairs = zip(shown["source"], shown["target"], strict=True)
+    intervals.set_yticks(places, [f"{shorten(a, 24)} – {shorten(b, 24)}" for a, b in pairs], size=8)
+    inclusion.hlines(places, 0, shown["inclusion"], MUTED, lw=6)
+    limits = (-len(shown) + 0.3, 0.7)
+    intervals.set(xlabel="coupling, with its 95% interval", ylim=limits)
+    inclusion.set(xlabel="share of replicates with it", xlim=(0, 1), ylim=limits, yticks=[])
+    return figure
+
+
+@styled()
+def draw_fit_check(check: FitCheck) -> Figure:
+    figure = Figure((8.5, 3.9))
+    margins = {"left": 0.08, "right": 0.98, "bottom": 0.13, "top": 0.92, "wspace": 0.25}
+    panels = {"Share of yes, by node": check.means, "Correlation, by pair": check.correlations}
+    for axes, (title, table) in zip(
+        figure.subplots(1, 2, gridspec_kw=margins), panels.items(), strict=True
+    ):
+        many = len(table) > 500
+        axes.scatter(
+            table["data"],
+            table["model"],
+            4 if many else 16,
+            POSITIVE,
+            alpha=0.5,
+            lw=0,
+            rasterized=many,
+        )
+        middle = np.nan_to_num(table["data"].mean())
+        axes.axline((middle, middle), slope=1, color=MUTED, lw=0.8, zorder=0)
+        axes.set(title=title, xlabel="in the data", ylabel="in the model")
+    return figure

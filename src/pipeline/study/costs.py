@@ -1,0 +1,135 @@
+"""What a job will need, estimated from its cells, and refusing a study that needs too much."""
+
+import shutil
+from dataclasses import dataclass
+from math import ceil, erfc, sqrt
+from pathlib import Path
+
+from pipeline.choices import LOSSES
+from pipeline.data.options import FitOptions
+from pipeline.errors import require
+from pipeline.study.cells import Batch
+from pipeline.study.layout import Job
+
+_MB = 2**20
+_BASE_MB = 700  # the interpreter, with the compiler at work
+_MOST_THREADS = 8
+_SECONDS_PER_THREAD = 20
+
+
+@dataclass(frozen=True)
+class Cost:
+    """CPU seconds are those of a recent x86 core; `minutes` leaves room for a much slower one."""
+
+    seconds: float
+    shared_bytes: float
+    bytes_per_thread: float = 0
+    disk_bytes: float = 0
+
+    @property
+    def threads(self) -> int:
+        return min(_MOST_THREADS, 1 + int(self.seconds / _SECONDS_PER_THREAD))
+
+    def megabytes(self, threads: int, attempt: int = 1) -> int:
+        needed = _BASE_MB + 1.3 * (self.shared_bytes + threads * self.bytes_per_thread) / _MB
+        return ceil(needed * 2 ** (attempt - 1))
+
+    def minutes(self, threads: int, attempt: int = 1) -> int:
+        return ceil((10 + 10 * self.seconds / 60 / threads) * 3 ** (attempt - 1))
+
+
+def _packed_bytes(batch: Batch) -> float:
+    return batch.n * (max(batch.ms) + 512) / 8
+
+
+def sample_cost(batch: Batch) -> Cost:
+    visits = batch.n * (1 + batch.graph.family.mean_degree / 2)
+    rows, seeds = sum(batch.ms), len(batch.seeds)
+    seconds = seeds * visits * (4e-6 + 8e-9 * (rows + 512 * len(batch.ms)))
+    return Cost(
+        seconds,
+        4 * _packed_bytes(batch) + 700 * visits,
+        400 * batch.n,
+        seeds * (batch.n * rows / 8 + 30 * visits),
+    )
+
+
+def _selected(batch: Batch, m: int) -> float:
+    """Neighbours, and the spins that noise takes past λ."""
+    noise = batch.n * erfc(batch.lam * sqrt(m / 2)) if batch.lam else 30
+    return 1 + batch.graph.family.mean_degree + min(noise, m, batch.n)
+
+
+def fit_cost(batch: Batch) -> Cost:
+    n, nodes, largest = batch.n, batch.nodes or batch.n, max(batch.ms)
+    seconds, widest = 0.0, max(_selected(batch, m) for m in batch.ms)
+    passes = {"linear": 0, "logistic": 1, "screening": 1, "adaptive": 2, "ebic": 20, "cv": 200}[
+        batch.estimator
+    ]
+    for m in batch.ms:
+        k = _selected(batch, m)
+        seconds += nodes * (
+            2e-6
+            + k * n * (m + 200) * 1e-12
+            + 1e-9 * k**3
+            + passes * m * (k * k * 1e-10 + n * 5e-11)
+        )
+    shared = 3 * _packed_bytes(batch) + 4 * min(n, 6000) ** 2 + 80 * nodes * widest + 8 * largest
+    if batch.estimator not in LOSSES:
+        shared += 6 * n * largest + 24 * n * min(n, 5000)
+    return Cost(len(batch.seeds) * seconds, shared, 48 * largest + 16 * n * widest + 64 * widest**2)
+
+
+def theory_cost(batch: Batch, source: str) -> Cost:
+    if source == "replica":
+        return Cost(0.3 * len(batch.ms), 100 * _MB)
+    largest = max(batch.ms)
+    pool_rows = max(32768, 4 * largest, min(4e7, 2e4 * largest) / min(batch.n, 1000))
+    seconds = 4e-8 * batch.n * pool_rows + sum(0.5 + 1e-4 * m for m in batch.ms)
+    return Cost(seconds, 100 * _MB + batch.n * pool_rows / 2, 64 * largest)
+
+
+def dataset_cost(options: FitOptions) -> Cost:
+    size = options.path.stat().st_size if options.path else 2**18
+    cells = size * (10 if options.path and options.path.suffix in (".parquet", ".xlsx") else 1)
+    per_fit = 2e-7 * cells * {"adaptive": 1, "ebic": 3, "cv": 30}[options.method]
+    return Cost(5 + per_fit * (1 + options.bootstrap), 300 * _MB + 20 * cells, 12 * cells)
+
+
+def job_costs(jobs: list[Job]) -> dict[str, Cost]:
+    """Of the jobs still to run, samples included, by path."""
+    costs = {}
+    for job in jobs:
+        if Path(job.path).exists():
+            continue
+        if job.source != "simulation":
+            costs[job.path] = theory_cost(job.batch, job.source)
+            continue
+        costs[job.path], sample = fit_cost(job.batch), Path(job.path).parents[1] / "sample.npz"
+        if not sample.exists():
+            costs[str(sample)] = sample_cost(job.batch)
+    return costs
+
+
+def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int | None) -> None:
+    """`memory_mb` is this machine's, or None if the jobs run elsewhere."""
+    hours = sum(cost.seconds for cost in costs) / 3600
+    largest = max((cost.megabytes(1) for cost in costs), default=0)
+    disk, free = sum(cost.disk_bytes for cost in costs) / _MB, shutil.disk_usage(".").free / _MB
+    estimate = (
+        f"It needs about {hours:,.1f} CPU hours, {largest / 1024:,.1f} GB of memory in its largest job and "
+        f"{disk / 1024:,.1f} GB of disk"
+    )
+    require(
+        disk <= free,
+        f"the study is too large. {estimate}, and {free / 1024:,.1f} GB are free. Lower N, M or seeds.",
+    )
+    require(
+        memory_mb is None or largest <= memory_mb,
+        f"the study is too large. {estimate}, and this machine has {(memory_mb or 0) / 1024:,.1f} GB of memory. "
+        "Lower N or M, or use a cluster profile.",
+    )
+    require(
+        hours <= max_cpu_hours,
+        f"the study is too large. {estimate}, and max_cpu_hours is {max_cpu_hours:g}. Raise that, or lower seeds or nodes.",
+    )

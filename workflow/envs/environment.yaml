@@ -1,0 +1,19 @@
+# What the jobs import. The package itself comes from the installation that starts the workflow.
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11,<3.14
+  - jinja2 >=3.1
+  - matplotlib-base >=3.9
+  - networkx >=3.4
+  - numba >=0.62
+  - numpy >=2.0
+  - pandas >=2.2
+  - platformdirs >=4
+  - pyarrow >=17
+  - pydantic >=2.9
+  - python-calamine >=0.3
+  - scikit-learn >=1.6
+  - scipy >=1.15
+  - seaborn-base >=0.13
+  - tqdm >=4.66

@@ -1,0 +1,21 @@
+rule plot:
+    localrule: True
+    input:
+        parts=lambda wildcards: products.paths(wildcards.name),
+        stamp=lambda wildcards: products.stamp("figures", wildcards.name),
+    output:
+        png=report(
+            "results/figures/{name}.png",
+            caption="../report/figure.rst",
+            category="Experiments",
+            labels={"experiment": "{name}"},
+        ),
+        pdf="results/figures/{name}.pdf",
+    log:
+        "results/logs/figures/{name}.log",
+    params:
+        parts=lambda wildcards: products.parts(wildcards.name),
+    conda:
+        ENVIRONMENT
+    script:
+        "../scripts/plot.py"

@@ -1,0 +1,78 @@
+import sys
+from pathlib import Path
+
+import pipeline
+from pipeline.errors import IsingError
+from pipeline.study import costs, layout
+from pipeline.study.config import load_study
+from pipeline.study.products import STAMP, Products, machine_memory_mb
+
+ENVIRONMENT = "../envs/environment.yaml"
+
+# A file given with --configfile replaces config.yaml, and is not merged into it.
+try:
+    study = load_study(
+        workflow.overwrite_configfiles or ["config.yaml"], workflow.config_settings.config
+    )
+    products = Products(study)
+    if not workflow.remote_exec:
+        products.require_affordable(on_this_machine=False)
+except IsingError as error:
+    sys.exit(f"Error: {error}")
+
+# Jobs in a conda environment find the package here.
+config = {"package_parent": str(Path(pipeline.__file__).parents[1])}
+
+
+onstart:
+    try:
+        products.require_affordable(on_this_machine=workflow.local_exec)
+    except IsingError as error:
+        sys.exit(f"Error: {error}")
+
+
+wildcard_constraints:
+    name="[^/.]+",
+    graph="[0-9a-f]+",
+    estimator="[a-z]+",
+    source="[a-z]+",
+
+
+def batch(wildcards):
+    return layout.batch_at(study, dict(wildcards.items()))
+
+
+def batch_json(wildcards):
+    return batch(wildcards).model_dump_json()
+
+
+def log_for(pattern):
+    return pattern.rpartition(".")[0].replace(layout.WORK, "results/logs") + ".log"
+
+
+def threads_for(cost):
+    return lambda wildcards: cost(wildcards).threads
+
+
+def memory_for(cost):
+    return lambda wildcards, threads, attempt: cost(wildcards).megabytes(threads, attempt)
+
+
+def minutes_for(cost):
+    return lambda wildcards, threads, attempt: cost(wildcards).minutes(threads, attempt)
+
+
+def sample_cost(wildcards):
+    return costs.sample_cost(batch(wildcards))
+
+
+def fit_cost(wildcards):
+    return costs.fit_cost(batch(wildcards))
+
+
+def theory_cost(wildcards):
+    return costs.theory_cost(batch(wildcards), wildcards.source)
+
+
+def dataset_cost(wildcards):
+    return costs.dataset_cost(products.datasets[wildcards.name])

@@ -1,0 +1,28 @@
+"""What every script does around its work."""
+
+import os
+import sys
+import traceback
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+
+@contextmanager
+def running(snakemake):
+    """Keep to the threads granted, and show an error to the user as well as to the log."""
+    for library in ("NUMBA", "OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{library}_NUM_THREADS"] = str(snakemake.threads)
+    sys.path.append(snakemake.config["package_parent"])
+    from pipeline.errors import IsingError
+
+    log = Path(snakemake.log[0])
+    try:
+        log.write_text("")
+        yield
+    except Exception as error:
+        is_explained = isinstance(error, IsingError | OSError)
+        message = f"Error: {error}\n" if is_explained else traceback.format_exc()
+        sys.stderr.write(message)
+        with suppress(OSError):  # the disk may be full
+            log.write_text(message)
+        sys.exit(1)
