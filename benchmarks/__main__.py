@@ -1,0 +1,29 @@
+"""Time each feature beside its fastest peer, and check that their answers agree.
+
+python -m benchmarks [GROUP ...] [--data TABLE.csv ...]
+"""
+
+import argparse
+import os
+from importlib import import_module
+from pathlib import Path
+
+GROUPS = ("lasso", "selector", "sampling", "theory", "threads", "interfaces", "kernels", "scaling")
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
+parser.add_argument("--data", nargs="*", type=Path, default=[], help="real 0/1 tables to add")
+arguments = parser.parse_args()
+if unknown := set(arguments.groups) - set(GROUPS):
+    parser.error(f"no such group: {', '.join(unknown)}")
+
+# One thread for everyone, unless a case asks for more. BLAS reads this when it is loaded.
+for library in ("OMP", "OPENBLAS", "MKL"):
+    os.environ[f"{library}_NUM_THREADS"] = "1"
+
+for group in arguments.groups or GROUPS:
+    print(f"\n## {group}\n")
+    for number, row in enumerate(import_module(f"benchmarks.{group}").run(arguments.data)):
+        if number == 0:
+            print("|", " | ".join(row), "|\n|" + "---|" * len(row))
+        print("|", " | ".join(map(str, row.values())), "|", flush=True)
