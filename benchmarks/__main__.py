@@ -5,6 +5,8 @@ python -m benchmarks [GROUP ...] [--data TABLE.csv ...]
 
 import argparse
 import os
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -21,9 +23,16 @@ if unknown := set(arguments.groups) - set(GROUPS):
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
 
-for group in arguments.groups or GROUPS:
-    print(f"\n## {group}\n")
-    for number, row in enumerate(import_module(f"benchmarks.{group}").run(arguments.data)):
+if len(arguments.groups) == 1:
+    print(f"\n## {arguments.groups[0]}\n")
+    for number, row in enumerate(
+        import_module(f"benchmarks.{arguments.groups[0]}").run(arguments.data)
+    ):
         if number == 0:
             print("|", " | ".join(row), "|\n|" + "---|" * len(row))
         print("|", " | ".join(map(str, row.values())), "|", flush=True)
+else:  # a process each, since importing adelie pins one to a single core
+    for group in arguments.groups or GROUPS:
+        subprocess.run(
+            [sys.executable, "-m", "benchmarks", group, "--data", *arguments.data], check=True
+        )

@@ -75,6 +75,7 @@ def run(paths):
             "--bootstrap",
             1000,
         )
+        measure("", "plan", "--family", "regular", "-n", 100)
         yield measure("`plan`, N = 200", "plan", "--family", "regular", "-n", 200)
 
         paper = YAML(typ="safe").load(Path(__file__).parents[1] / "config.yaml")["experiments"][

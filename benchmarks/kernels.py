@@ -11,7 +11,7 @@ from pipeline.spins import Spins
 @numba.njit
 def _square_repeatedly(x, count):
     for _ in range(count):
-        x = x * x | 1  # a multiplication takes three cycles on x86, and the OR one
+        x = x * x + 1  # a multiplication takes three cycles on x86, and the addition one
     return x
 
 
@@ -26,7 +26,7 @@ def run(paths):
             "512-bit operations per cycle": f"{per_cycle:.2f}",
         }
 
-    spins = Spins.pack(synthetic(511, 8192))
+    spins = Spins.pack(synthetic(512, 8192)[:, 1:])
     seconds, _ = timed(lambda: spins.mismatches(np.arange(512)))
     yield row(
         "correlations: XOR, popcount and add for 512 pairs of cells",

@@ -51,7 +51,7 @@ def compare(kind, X, lam):
         with warnings.catch_warnings(action="ignore"):
             for name, peer_seconds, rows in time_peers(X, loss, lam, nodes):
                 excess = objectives(X, loss, lam, nodes, rows) - ours
-                assert excess.min() > -1e-10, f"{name} found a better optimum: {row}"
+                assert not np.any(excess < -1e-10), f"{name} found a better optimum: {row}"
                 if excess.max() < _AGREEMENT:
                     agreeing[name] = peer_seconds
         assert agreeing, f"no peer agrees: {row}"

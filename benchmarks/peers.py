@@ -79,6 +79,8 @@ def adelie_per_node(X, loss, lam, nodes):
         )
         options = {"tol": 1e-12, "irls_tol": 1e-12, "early_exit": False, "progress_bar": False}
         fit = adelie.grpnet(design, family, lmda_path=np.array([lam / scale]), **options)
+        if not len(fit.intercepts):  # it gave up
+            return np.full(design.shape[1] + 1, np.nan)
         return np.append(fit.betas[-1].toarray(), fit.intercepts[-1]) / scale
 
     return _each_node(X, nodes, regress)

@@ -1,5 +1,6 @@
 """The `ising-select` command. Each subcommand imports what it needs, so that --help is instant."""
 
+import gc
 from typing import Any
 
 import click
@@ -30,3 +31,4 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Learn which binary variables interact, and how much data that takes."""
+    gc.set_threshold(200_000)  # collecting while the libraries load would cost half a second

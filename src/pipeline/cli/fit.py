@@ -29,7 +29,7 @@ from pipeline.cli.shared import (
     type=click.Choice(RULES, case_sensitive=False),
     help="For ebic and cv.  [default: and]",
 )
-@click.option("--cv", type=int, help="Folds.  [default: 5]")
+@click.option("--folds", type=int, help="For cv.  [default: 5]")
 @table_options
 @click.option(
     "--drop-incomplete", "missing", flag_value="drop", default=None, help="Use complete rows only."

@@ -34,7 +34,7 @@ class FitOptions(BaseModel):
     method: Selection = "adaptive"
     gamma: Annotated[float, Field(ge=0)] = 0.25
     rule: Rule = "and"
-    cv: Annotated[int, Field(ge=2, le=20)] = 5
+    folds: Annotated[int, Field(ge=2, le=20)] = 5
     min_sum: Annotated[int, Field(ge=0)] = 0
     missing: Missing = "impute"
     yes: Texts = ()

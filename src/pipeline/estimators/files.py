@@ -19,7 +19,7 @@ _AS_IN_THE_SELECTOR = {
     "method",
     "gamma",
     "rule",
-    "cv",
+    "folds",
     "min_sum",
     "missing",
     "yes",

@@ -105,7 +105,8 @@ class IsingLasso(NetworkEstimator):
         # Arrays of ±1 or 0/1 go straight to bits: a table would take longer than the fit.
         is_array = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "biuf"
         if is_array and (packed := Spins.pack_numbers(X)):
-            spins, self._lowest = packed
+            spins, lowest = packed
+            self._values = np.array([[lowest], [1]]).astype(X.dtype)
             self.n_features_in_ = spins.n
             return spins
         table = self._as_table(X, reset=True)
@@ -136,5 +137,5 @@ class IsingLasso(NetworkEstimator):
     @cached_property
     def _coding(self) -> Coding:
         """Of an array that went straight to bits."""
-        example = np.repeat([[self._lowest], [1]], self.n_features_in_, axis=1)
+        example = np.repeat(self._values, self.n_features_in_, axis=1)
         return encode(pd.DataFrame(example), Declared())[1]

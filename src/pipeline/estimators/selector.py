@@ -34,7 +34,7 @@ class IsingSelector(NetworkEstimator):
     method : "adaptive" (ℓ1 candidates, refitted and pruned), "ebic" (IsingFit's) or "cv".
     gamma : EBIC's γ.
     rule : for "ebic" and "cv", whether an edge needs both regressions ("and") or one ("or").
-    cv : the number of folds.
+    folds : for "cv", the number of folds.
     min_sum : the least number of yeses that a row needed to be in the table.
     missing : "impute" uses every observed cell; "drop" leaves out incomplete rows.
     yes, no, missing_values : the table's codes, one or a list each, where they are not obvious.
@@ -62,7 +62,7 @@ class IsingSelector(NetworkEstimator):
         *,
         gamma: float = 0.25,
         rule: Rule = "and",
-        cv: int = 5,
+        folds: int = 5,
         min_sum: int | None = None,
         missing: Missing = "impute",
         yes: Any = None,
@@ -79,7 +79,7 @@ class IsingSelector(NetworkEstimator):
         self.method = method
         self.gamma = gamma
         self.rule = rule
-        self.cv = cv
+        self.folds = folds
         self.min_sum = min_sum
         self.missing = missing
         self.yes = yes
@@ -156,14 +156,14 @@ class IsingSelector(NetworkEstimator):
             isinstance(self.gamma, Real) and 0 <= float(self.gamma) < np.inf,
             "gamma must be 0 or more",
         )
-        require_count("cv", self.cv, least=2)
-        require(self.cv <= FEWEST_ROWS, f"cv must be at most {FEWEST_ROWS}")
+        require_count("folds", self.folds, least=2)
+        require(self.folds <= FEWEST_ROWS, f"folds must be at most {FEWEST_ROWS}")
         require_count("min_sum", self.min_sum or 0, least=0)
         require_count("n_bootstrap", self.n_bootstrap, least=0)
         require(
             self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
         )
-        return Method(self.method, self.gamma, self.rule, int(self.cv), self.min_sum)
+        return Method(self.method, self.gamma, self.rule, int(self.folds), self.min_sum)
 
     def _usable_rows(
         self, table: pd.DataFrame, values: np.ndarray, sample_weight: Any

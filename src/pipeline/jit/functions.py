@@ -5,12 +5,21 @@ import math
 import numpy as np
 
 from pipeline.jit.compiling import inline
-from pipeline.jit.lanes import Lanes, below, choose, multiply_add, reinterpret, splat
+from pipeline.jit.lanes import Lanes, below, choose, multiply_add, reinterpret
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
-_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
+
+
+@inline
+def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
+    """An even number of terms, highest first. Taking them in pairs halves the chain of waits."""
+    square, value = x * x, multiply_add(x, terms[0], terms[1])
+    for term in range(2, len(terms), 2):
+        value = multiply_add(value, square, multiply_add(x, terms[term], terms[term + 1]))
+    return value
 
 
 @inline
@@ -20,9 +29,7 @@ def exp(x: Lanes) -> Lanes:
     shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
     doublings = shifted - _ROUNDER
     rest = multiply_add(doublings, -_LN2_LOW, multiply_add(doublings, -_LN2_HIGH, x))
-    series = splat(_EXP_SERIES[0])
-    for term in range(1, len(_EXP_SERIES)):
-        series = multiply_add(series, rest, _EXP_SERIES[term])
+    series = _polynomial(_EXP_SERIES, rest)
     # Adding to the exponent field multiplies by a power of two.
     exponent = reinterpret(shifted, np.uint64) << 52
     return reinterpret(reinterpret(series, np.uint64) + exponent, np.float64)
@@ -33,8 +40,5 @@ def log1p(x: Lanes) -> Lanes:
     """For 0 ≤ x ≤ 1, through log y = 2 atanh((y − 1)/(y + 1)), with y or y/2 close to 1."""
     halved = below(math.sqrt(2) - 1, x)
     ratio = choose(halved, x - 1.0, x) / (x + choose(halved, 3.0, 2.0))
-    square = ratio * ratio
-    series = splat(_ATANH_SERIES[0])
-    for term in range(1, len(_ATANH_SERIES)):
-        series = multiply_add(series, square, _ATANH_SERIES[term])
+    series = _polynomial(_ATANH_SERIES, ratio * ratio)
     return multiply_add(series, ratio, choose(halved, math.log(2), 0.0))

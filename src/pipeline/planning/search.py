@@ -47,7 +47,7 @@ class Search:
         if self.fixed_lam is not None:
             return None if any(self.shortfalls(m, self.fixed_lam)) else self.fixed_lam
         low, high, step = 0.0, np.inf, self.step**0.3
-        while high > low * _LAM_RESOLUTION and _LEAST_NOISE_MULTIPLE < high and low < np.sqrt(m):
+        while high > low * _LAM_RESOLUTION and high > _LEAST_NOISE_MULTIPLE and low < np.sqrt(m):
             lam = float(f"{self.multiple / np.sqrt(m):.3g}")
             imprecise, incomplete = self.shortfalls(m, lam)
             if imprecise == incomplete:

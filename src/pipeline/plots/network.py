@@ -36,7 +36,7 @@ def _strongest(model: IsingModel, connected: bool) -> tuple[np.ndarray, list[str
 def _layout(couplings: np.ndarray) -> np.ndarray:
     """Distances follow paths, with strong edges short. Separate parts are kept a step further off."""
     strengths = np.abs(couplings) / max(np.abs(couplings).max(), 1e-12)
-    paths = csgraph.shortest_path((strengths > 0) / (0.5 + np.sqrt(strengths)), directed=False)
+    paths = csgraph.shortest_path((strengths > 0) / (0.15 + strengths), directed=False)
     paths[np.isinf(paths)] = 0.8 * paths[np.isfinite(paths)].max() + 1
     lengths = {node: dict(enumerate(row)) for node, row in enumerate(paths)}
     positions = np.array(list(nx.kamada_kawai_layout(nx.empty_graph(len(paths)), lengths).values()))
@@ -64,9 +64,9 @@ def draw_network(model: IsingModel) -> Figure:
         LineCollection(
             list(positions[np.column_stack((first, second))]),
             colors=to_rgba_array(
-                np.where(values > 0, POSITIVE, NEGATIVE).tolist() or [MUTED], 0.25 + 0.65 * shares
+                np.where(values > 0, POSITIVE, NEGATIVE).tolist() or [MUTED], 0.15 + 0.75 * shares
             ),
-            linewidths=0.4 + 3 * shares,
+            linewidths=0.3 + 3.2 * shares**1.5,
         )
     )
     axes.scatter(

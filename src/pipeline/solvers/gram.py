@@ -1,29 +1,14 @@
-"""What correlations alone say of a regression on unweighted rows.
-
-They give the linear loss's gradient and Hessian exactly. For the other losses they give the
-gradient to within a bound, which clears most columns without reading them.
-"""
+"""Counted correlations of unweighted rows, which are all that the linear loss needs."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.jit import inline
 from pipeline.jit.lanes import (
     aligned_empty,
     at,
-    below,
-    choose,
-    load,
-    load_as_floats,
-    lowest_bit,
-    magnitude,
-    multiply_add,
-    splat,
-    store,
-    total,
 )
-from pipeline.solvers.objective import MARGIN, SLOPE, Rows
 from pipeline.solvers.quadratic import Quadratic
 from pipeline.spins import Spins
 from pipeline.spins.correlations import count_mismatches
@@ -100,66 +85,3 @@ def fill_linear_problem(gram: Gram, target: int, columns: np.ndarray, problem: Q
             problem.hessian[a, b] = correlation
             gradient += correlation * at(problem.beta, b)
         problem.gradient[a] = gradient
-
-
-@helper
-def linearise_slopes(rows: Rows, terms: np.ndarray) -> tuple[float, float, float]:
-    """Fit ℓ' ≈ offset + gain · margin. The mean |remainder| bounds every gradient's error."""
-    means = squares = slopes = products = remainders = splat(0.0)
-    for row in range(0, len(rows.weights), 8):
-        sign = choose(at(rows.bits, (rows.target, rows.start + row // 8)), -1.0, 1.0)
-        weight, margin = load(rows.weights, row), load(terms, (MARGIN, row))
-        slope = sign * load(terms, (SLOPE, row))
-        means += weight * margin
-        squares += weight * margin * margin
-        slopes += slope
-        products += slope * margin
-    mean = total(means)
-    gain = (total(products) - mean * total(slopes)) / (total(squares) - mean * mean + 1e-9)
-    offset = total(slopes) - gain * mean
-    for row in range(0, len(rows.weights), 8):
-        sign = choose(at(rows.bits, (rows.target, rows.start + row // 8)), -1.0, 1.0)
-        line = load(rows.weights, row) * (offset + gain * load(terms, (MARGIN, row)))
-        remainders += magnitude(sign * load(terms, (SLOPE, row)) - line)
-    return offset, gain, total(remainders)
-
-
-@helper
-def find_suspects(
-    gram: Gram,
-    target: int,
-    columns: np.ndarray,
-    beta: np.ndarray,
-    line: tuple[float, float, float],
-    lam: float,
-    scales: np.ndarray,
-    suspects: np.ndarray,
-    gradients: np.ndarray,
-) -> int:
-    """List the columns whose gradient may pass lam · scale, if ℓ' is within reach of `line`."""
-    offset, gain, reach = line
-    counts, scale = gram.counts, -2.0 / gram.m
-    if_all_equal = offset
-    for a in range(len(columns)):
-        if_all_equal += gain * beta[a]
-    found, own = 0, at(gram.slots, target)
-    for j in range(0, len(scales), 16):
-        low = high = splat(0.0)
-        for a in range(len(columns)):
-            slot = at(gram.slots, at(columns, a))
-            low = multiply_add(load_as_floats(counts, (slot, j)), at(beta, a), low)
-            high = multiply_add(load_as_floats(counts, (slot, j + 8)), at(beta, a), high)
-        low = (gain * low + offset * load_as_floats(counts, (own, j))) * scale + if_all_equal
-        high = (gain * high + offset * load_as_floats(counts, (own, j + 8))) * scale + if_all_equal
-        passing = below(lam * load(scales, j), magnitude(low) + reach)
-        passing |= below(lam * load(scales, j + 8), magnitude(high) + reach) << 8
-        if passing:
-            first = found
-            store(gradients, first + 16, low)
-            store(gradients, first + 24, high)
-            while passing:  # move the flagged lanes to the front
-                lane = lowest_bit(passing)
-                suspects[found], gradients[found] = j + lane, at(gradients, first + 16 + lane)
-                found += 1
-                passing &= passing - 1
-    return found

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.jit import inline
 from pipeline.solvers.objective import Rows, evaluate, fill_gradient, fill_hessian
 from pipeline.solvers.quadratic import Quadratic, optimality_violation, solve_quadratic
 
@@ -19,7 +19,7 @@ def _penalty(problem: Quadratic, size: int) -> float:
     return value
 
 
-@helper
+@inline
 def minimise(
     rows: Rows,
     columns: np.ndarray,

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper
+from pipeline.jit import helper, inline
 from pipeline.jit.lanes import aligned_empty, at, load, lowest_bit, popcount, splat, store, total
 
 MOST_COLUMNS = 12
@@ -27,11 +27,15 @@ class Patterns(NamedTuple):
     columns: np.ndarray
     shares: np.ndarray
     product: np.ndarray
+    flags: np.ndarray
+    waiting: np.ndarray
 
 
 def allocate_patterns(words: int) -> Patterns:
     shares = aligned_empty((1 << MOST_COLUMNS,))
-    return Patterns(_TABLE, _COLUMNS, shares, aligned_empty((words,), np.uint32))
+    vectors = aligned_empty((MOST_COLUMNS + 1 + words // 16, 16), np.uint32)
+    flags, product = np.empty(len(shares), np.uint8), vectors[MOST_COLUMNS + 1 :].ravel()
+    return Patterns(_TABLE, _COLUMNS, shares, product, flags, vectors)
 
 
 @helper
@@ -65,3 +69,26 @@ def count_patterns(
     for pattern in range(padded):
         shares[pattern] = shares[pattern] * scale if pattern < count else 0.0
     return padded
+
+
+@inline
+def expand_signs(
+    words: np.ndarray, target: int, columns: np.ndarray, patterns: Patterns, out: np.ndarray
+) -> None:
+    """The packed column that is s_target, negated in the rows whose pattern is flagged.
+
+    The flags are the leaves of a tree that picks a branch by one column at each level. They are
+    merged as a binary counter carries, so only one vector per level waits.
+    """
+    for word in range(0, len(out), 16):
+        own = load(words, (target, word))
+        for pattern in range(1 << len(columns)):
+            picked, level = splat(np.uint32(0)) - at(patterns.flags, pattern), 0
+            while pattern >> level & 1:
+                waiting = load(patterns.waiting, (level, 0))
+                picked = waiting ^ (
+                    (waiting ^ picked) & (own ^ load(words, (columns[level], word)))
+                )
+                level += 1
+            store(patterns.waiting, (level, 0), picked)
+        store(out, word, own ^ load(patterns.waiting, (len(columns), 0)))

@@ -77,7 +77,7 @@ def solve_quadratic(problem: Quadratic, size: int, tol: float) -> None:
 def _step_exactly(problem: Quadratic, size: int) -> bool:
     """Go to the optimum for the present signs, or return False at the first that would change."""
     beta, penalty, gradient, hessian, factor, support = problem
-    count = 0
+    count = np.int64(0)
     for a in range(size):
         if beta[a] != 0.0 or penalty[a] == 0.0:
             support[count] = a

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
+from pipeline.jit import inline, kernel
 from pipeline.jit.lanes import aligned_empty, at, choose, load, round_up, splat, store, total
 from pipeline.solvers.objective import Rows
 from pipeline.spins import Spins
@@ -102,7 +102,7 @@ def _fill_means(bits: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: 
     signed_sums(bits, np.int64(0), columns, shares, out)
 
 
-@helper
+@inline
 def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
     """The rows of one node's regression. `buffer` takes their weights, if they are its own."""
     shares = data.shares

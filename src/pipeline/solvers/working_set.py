@@ -4,18 +4,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.jit import inline
 from pipeline.jit.lanes import aligned_empty
+from pipeline.solvers.bounds import (
+    Line,
+    Planes,
+    add_planes,
+    allocate_planes,
+    find_suspects,
+    fit_line,
+)
 from pipeline.solvers.gram import (
     Gram,
     fetch_rows,
     fill_linear_problem,
-    find_suspects,
-    linearise_slopes,
 )
 from pipeline.solvers.losses import LINEAR
 from pipeline.solvers.newton import minimise
-from pipeline.solvers.objective import Rows, evaluate, fill_gradient
+from pipeline.solvers.objective import SLOPE, SPARE, Rows, evaluate, fill_gradient
 from pipeline.solvers.patterns import MOST_COLUMNS, Patterns, allocate_patterns, count_patterns
 from pipeline.solvers.quadratic import (
     Quadratic,
@@ -36,6 +42,7 @@ class Workspace(NamedTuple):
     previous: np.ndarray
     terms: np.ndarray
     patterns: Patterns
+    planes: Planes
     scales: np.ndarray  # each column's share of λ: 0 for the field, infinite to leave it out
     closed: np.ndarray  # marks the working set and the target while the rest is checked
     suspects: np.ndarray
@@ -43,12 +50,14 @@ class Workspace(NamedTuple):
 
 
 def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspace:
+    words = -(-rows // 512) * 16
     return Workspace(
         np.empty(capacity, np.int64),
         allocate_quadratic(capacity),
         np.empty(capacity),
         aligned_empty((4, rows + 8)),
-        allocate_patterns(-(-rows // 512) * 16),
+        allocate_patterns(words),
+        allocate_planes(words, len(scales)),
         scales.copy(),
         np.zeros(len(scales), np.bool_),
         np.empty(len(scales), np.int64),
@@ -56,7 +65,7 @@ def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspac
     )
 
 
-@helper
+@inline
 def solve_node(
     rows: Rows, gram: Gram, pool: np.ndarray, work: Workspace, size: int, lam: float, tol: float
 ) -> tuple[int, float, float]:
@@ -73,7 +82,7 @@ def solve_node(
         columns = work.columns[:size]
         for a in range(size):
             problem.penalty[a] = lam * work.scales[columns[a]]
-        line = (-1.0, 1.0, 0.0)
+        line = Line(-1.0, 1.0, 0, 0.0)
         collapsed = False
         if gram.m:
             fetch_rows(gram, target, columns)
@@ -88,14 +97,25 @@ def solve_node(
             if np.isnan(loss):
                 break
             if gram.m:
-                line = linearise_slopes(solved, work.terms)
+                line = fit_line(solved, work.terms)
+            if collapsed:
+                remainders = work.terms[SPARE]
+                line = add_planes(
+                    gram, target, columns, work.patterns, remainders, line, lam, work.planes
+                )
         violation = optimality_violation(problem, size)
         if violation > tol:
             break
 
         found = _list_suspects(gram, pool, work, target, size, line, lam)
+        # A few suspects are cheaper to count as patterns than the rows are to evaluate.
+        by_patterns = (
+            collapsed and size < min(MOST_COLUMNS, len(work.columns)) and found << size < 128
+        )
+        if by_patterns:
+            _count_gradients(gram, target, work, size, found)
         size = _drop_zeros(work, size, 0.05 * tol)
-        if found and not linear:
+        if found and not linear and not by_patterns:
             if collapsed:
                 evaluate(rows, work.columns[:size], problem.beta, work.terms)
             fill_gradient(rows, work.suspects[:found], work.terms, work.gradients)
@@ -118,13 +138,27 @@ def _collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) -
 
 
 @inline
+def _count_gradients(gram: Gram, target: int, work: Workspace, size: int, found: int) -> None:
+    """A suspect splits each pattern's share in two, and its gradient follows the difference."""
+    shares, half = work.patterns.shares, 1 << size
+    for s in range(found):
+        work.columns[size] = work.suspects[s]
+        count_patterns(gram.words, gram.m, target, work.columns[: size + 1], work.patterns)
+        gradient = 0.0
+        for p in range(half):
+            agreeing, opposed = shares[p], shares[half + p]
+            gradient += work.terms[SLOPE, p] * (agreeing - opposed) / (agreeing + opposed + 1e-300)
+        work.gradients[s] = gradient
+
+
+@inline
 def _list_suspects(
     gram: Gram,
     pool: np.ndarray,
     work: Workspace,
     target: int,
     size: int,
-    line: tuple[float, float, float],
+    line: Line,
     lam: float,
 ) -> int:
     """The columns outside the working set that correlations cannot clear."""
@@ -132,7 +166,7 @@ def _list_suspects(
     if gram.m:
         beta = work.problem.beta
         count = find_suspects(
-            gram, target, columns, beta, line, lam, work.scales, suspects, gradients
+            gram, target, columns, beta, line, work.planes, lam, work.scales, suspects, gradients
         )
         pool = suspects[:count]
     work.closed[target] = True

@@ -25,6 +25,11 @@ def count_mismatches(
         ja, jb, jc, jd = at(columns, a), at(columns, b), at(columns, c), at(columns, d)
         for tile in range(tiles.shape[0]):
             sum_a = sum_b = sum_c = sum_d = splat(np.uint32(0))
+            if a == d:  # a lone column is common enough to deserve a loop of its own
+                for word in range(tiles.shape[1]):
+                    sum_a += popcount(load(tiles, (tile, word, 0)) ^ at(words, (ja, word)))
+                store(out, (a, TILE * tile), sum_a)
+                continue
             for word in range(tiles.shape[1]):
                 others = load(tiles, (tile, word, 0))
                 sum_a += popcount(others ^ at(words, (ja, word)))

@@ -19,7 +19,7 @@ from pipeline.study.cells import Graph
 from pipeline.theory.spectra import require_paramagnetic
 
 LARGEST_N, LARGEST_M = 10**6, 10**8
-_LARGEST_LOCAL_N = 5000  # up to which the local theory is solved without being asked for
+_LARGEST_LOCAL_N = 2000  # up to which the local theory is solved without being asked for
 _M_KEYS = ("M", "alpha", "c")
 
 

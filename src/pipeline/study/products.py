@@ -103,6 +103,15 @@ class Products:
             basis = [self.settings, self.paths(), source_digest("pipeline.study.tables")]
         return STAMP.format(kind=kind, name=name, digest=digest(basis))
 
+    def stamps(self) -> list[str]:
+        """They must be asked for by name: Snakemake makes no missing input of a file that exists."""
+        names = {
+            "tables": ["config", *["results"] * bool(self.experiments)],
+            "figures": self.experiments,
+            "datasets": self.datasets,
+        }
+        return [self.stamp(kind, name) for kind in names for name in names[kind]]
+
     @property
     def record(self) -> dict[str, Any]:
         return provenance(self.settings) | {

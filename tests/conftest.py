@@ -1,0 +1,18 @@
+import sys
+
+import pytest
+from hypothesis import settings
+from numba.core.dispatcher import Dispatcher
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def each_kernel_has_one_signature():
+    """Concurrent jobs can corrupt the cache of a kernel that has several."""
+    yield
+    modules = [module for name, module in sys.modules.items() if name.startswith("pipeline.")]
+    for function in (value for module in modules for value in vars(module).values()):
+        if isinstance(function, Dispatcher) and function.targetoptions.get("nogil"):
+            assert len(function.signatures) <= 1, function

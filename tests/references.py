@@ -1,0 +1,43 @@
+"""Plain NumPy versions of what the package computes, and shared inputs."""
+
+import itertools
+from pathlib import Path
+
+import numpy as np
+
+from pipeline import GraphFamily
+
+DATA = Path(__file__).parent / "data"
+ROOT = Path(__file__).parents[1]
+RR = GraphFamily(family="regular", degree=3, coupling=0.4, signs="random")
+GRID = GraphFamily(family="grid", coupling=0.2)
+
+SLOPES = {
+    "linear": lambda x: x - 1,
+    "logistic": lambda x: np.tanh(x) - 1,
+    "screening": lambda x: -np.exp(-x),
+}
+
+
+def enumerate_states(model):
+    states = np.array(list(itertools.product([1, -1], repeat=model.n)), float)
+    logs = ((states @ model.couplings) * states).sum(axis=1) / 2 + states @ model.fields
+    weights = np.exp(logs - logs.max())
+    return states, weights / weights.sum()
+
+
+def violation(fit, X, weights=None):
+    """How far an IsingLasso is from the optimality conditions of its problem."""
+    X, B = X.astype(float), fit.neighborhoods_.toarray()
+    shares = np.full(len(X), 1 / len(X)) if weights is None else weights / weights.sum()
+    residuals = SLOPES[fit.loss](X * (X @ B.T + fit.fields_)) * X * shares[:, None]
+    gradients = residuals.T @ X
+    np.fill_diagonal(gradients, 0)
+    distances = np.where(B != 0, abs(gradients + fit.lam * np.sign(B)), abs(gradients) - fit.lam)
+    return max(distances.max(), abs(residuals.sum(axis=0)).max() * fit.fit_fields)
+
+
+def edge_set(fit):
+    return {
+        frozenset(pair) for pair in zip(fit.edges_["source"], fit.edges_["target"], strict=True)
+    }

@@ -1,0 +1,22 @@
+import ast
+
+from references import ROOT
+
+LAYERS = [
+    "__init__", "errors", "choices", "jit", "spins", "sampling", "models", "solvers", "theory",
+    "selection", "data", "estimators", "planning", "study", "plots", "cli", "__main__",
+]  # fmt: skip
+
+
+def test_imports_point_one_way_and_none_is_of_snakemake():
+    package = ROOT / "src" / "pipeline"
+    for path in package.rglob("*.py"):
+        own = LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        for node in ast.walk(ast.parse(path.read_text())):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                top, layer, *_ = [
+                    *getattr(node, "module", node.names[0].name).split("."),
+                    "__init__",
+                ]
+                assert top != "snakemake", path
+                assert top != "pipeline" or LAYERS.index(layer) <= own, f"{path} imports {layer}"

@@ -1,0 +1,137 @@
+import json
+from html.parser import HTMLParser
+from pathlib import Path
+
+import networkx as nx
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from click.testing import CliRunner
+
+from pipeline import IsingSelector, read_model, read_table
+from pipeline.cli import main
+from references import DATA, edge_set
+
+BASE = DATA / "awkward" / "base.csv"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def command(*arguments, fails=False):
+    result = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert bool(result.exit_code) == fails, result.output
+    return result.output
+
+
+def test_fit_gives_what_python_gives():
+    command("fit", BASE, "--out", "out", "--bootstrap", 20)
+    expected = IsingSelector(n_bootstrap=20).fit(read_table(BASE)).edges_
+    for stored in pd.read_csv("out/edges.csv"), pd.read_parquet("out/edges.parquet"):
+        pd.testing.assert_frame_equal(stored[expected.columns], expected)
+    assert (
+        json.loads(pq.read_schema("out/nodes.parquet").metadata[b"ising_select"])["format_version"]
+        == 1
+    )
+
+
+def test_names_stay_text():
+    names = ["=cmd()", "<b>", "$x_$", "<script>"]
+    pd.read_csv(BASE).to_csv("named.csv", header=names, index=False)
+    command("fit", "named.csv", "--out", "out", "--bootstrap", 5)
+    assert pd.read_csv("out/nodes.csv")["node"].tolist() == ["'=cmd()", *names[1:]]
+    assert pd.read_parquet("out/nodes.parquet")["node"].tolist() == names
+    assert list(nx.read_graphml("out/network.graphml")) == read_model("out").names == names
+
+    tags, texts, parser = set(), [], HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
+    parser.feed(Path("out/report.html").read_text())
+    assert not tags & {"b", "script"}
+    assert all(texts.count(name) >= 4 for name in names)  # the picture, the matrix and the table
+
+
+def test_a_table_of_counts():
+    pd.read_csv(BASE).value_counts().to_csv("counts.csv")
+    command("fit", "counts.csv", "--counts", "count", "--out", "out", "--bootstrap", 0)
+    expected = IsingSelector().fit(read_table(BASE)).edges_["coupling"]
+    assert pd.read_csv("out/edges.csv")["coupling"].tolist() == pytest.approx(
+        expected.tolist(), abs=1e-4
+    )
+
+
+@pytest.mark.parametrize("name", ["eight_rows", "two_columns", "constant"])
+def test_small_networks_get_a_report(name):
+    command("fit", DATA / "awkward" / f"{name}.csv", "--out", "out", "--bootstrap", 3)
+    assert "Does the model reproduce the data?" in Path("out/report.html").read_text()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_sample_then_fit_recovers_the_model(suffix):
+    command(
+        "sample",
+        "--family",
+        "grid",
+        "-n",
+        25,
+        "--coupling",
+        0.3,
+        "-m",
+        6000,
+        "--out",
+        f"rows.{suffix}",
+        "--truth",
+        "truth",
+    )
+    truth = pd.read_csv("truth/edges.csv")
+    assert edge_set(IsingSelector().fit(read_table(f"rows.{suffix}"))) == set(
+        map(frozenset, truth[["source", "target"]].to_numpy())
+    )
+    assert json.loads(Path(f"rows.{suffix}.json").read_text())["evidence"]["method"] == "heat_bath"
+
+
+def test_a_pilot_plans_like_the_model_behind_it():
+    command(
+        "sample",
+        "--family",
+        "regular",
+        "-n",
+        40,
+        "-m",
+        5000,
+        "--out",
+        "pilot.npy",
+        "--truth",
+        "truth",
+    )
+    sizes = []
+    for source in ("--pilot", "pilot.npy"), ("--edges", "truth"), ("--family", "regular", "-n", 40):
+        command("plan", *source)
+        sizes.append(json.loads(Path("plan/plan.json").read_text())["m"])
+    assert max(sizes) < 1.15 * min(sizes)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("fit", "absent.csv", "--out", "out"), "no such file"),
+        (("fit", DATA / "awkward" / "stray9.csv", "--out", "out"), "--missing 9"),
+        (("fit", BASE, "--out", "out", "--exclude", "z"), "no column 'z'"),
+        (("fit", BASE, "--out", "out", "--gamma", -1), "gamma"),
+        (("sample", "--family", "grid", "-n", 10, "-m", 5, "--out", "x.csv"), "such as 9"),
+        (("sample", "--family", "chain", "-n", 10**6, "-m", 10**6, "--out", "x.csv"), "limit"),
+        (("plan",), "--pilot"),
+    ],
+)
+def test_bad_input_is_explained_and_writes_nothing(arguments, message):
+    assert message in command(*arguments, fails=True)
+    assert not list(Path().iterdir())
+
+
+def test_users_files_are_not_overwritten():
+    for name in "edges.csv", "config.yaml":
+        Path(name).write_bytes(BASE.read_bytes())
+    assert "overwrite" in command("fit", "edges.csv", "--out", ".", fails=True)
+    assert "exists" in command("init", fails=True)
+    assert Path("edges.csv").read_bytes() == Path("config.yaml").read_bytes() == BASE.read_bytes()

@@ -1,0 +1,80 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from pipeline import GraphFamily, InputError, IsingModel
+from pipeline.models.metrics import score
+
+
+@pytest.mark.parametrize(
+    ("family", "n", "edges"),
+    [
+        ("regular", 20, 30), ("small_world", 20, 40), ("scale_free", 20, 19), ("tree", 20, 19),
+        ("chain", 20, 19), ("star", 20, 19), ("grid", 16, 32), ("open_grid", 16, 24),
+        ("cubic", 27, 81), ("open_cubic", 27, 54),
+    ],
+)  # fmt: skip
+def test_families_have_their_number_of_edges(family, n, edges):
+    model = GraphFamily(family=family).build(n, 0)
+    assert model.to_networkx().number_of_edges() == edges
+    assert set(model.couplings.data) == {0.4}
+
+
+def test_random_parameters_have_their_moments():
+    recipe = {"family": "erdos_renyi", "degree": 4, "coupling": 0.5}
+    gaussian = GraphFamily(**recipe, distribution="gaussian", field=1, field_sd=0.2).build(5000, 0)
+    couplings = gaussian.couplings.data
+    observed = [
+        gaussian.degrees.mean(),
+        couplings.mean(),
+        couplings.std(),
+        gaussian.fields.mean(),
+        gaussian.fields.std(),
+    ]
+    assert observed == pytest.approx([4, 0, 0.5, 1, 0.2], rel=0.03, abs=0.02)
+    uniform = GraphFamily(**recipe, distribution="uniform", signs="negative").build(5000, 0)
+    assert [uniform.couplings.data.min(), uniform.couplings.data.max()] == pytest.approx(
+        [-0.75, -0.25], abs=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("couplings", "fields", "message"),
+    [
+        ([[0, 1], [0, 0]], None, "symmetric"),
+        ([[1, 0], [0, 0]], None, "diagonal"),
+        ([[0, np.nan], [np.nan, 0]], None, "finite"),
+        ([0, 1], None, "square"),
+        (np.zeros((2, 2)), [1, 2, 3], "fields"),
+    ],
+)
+def test_bad_models_are_refused(couplings, fields, message):
+    with pytest.raises(InputError, match=message):
+        IsingModel(couplings, fields)
+
+
+@given(st.integers(0, 999), st.floats(0, 0.5))
+def test_metrics_match_dense_arithmetic(seed, density):
+    random = np.random.default_rng(seed)
+    model = GraphFamily(family="erdos_renyi", degree=1.5).build(12, seed)
+    truth = model.couplings.toarray()
+    estimate = truth * (random.random((12, 12)) > density) + (random.random((12, 12)) < density / 3)
+    np.fill_diagonal(estimate, 0)
+    found, true = estimate != 0, truth != 0
+    hits = (found & true).sum(axis=1)
+    scores = score(model, sparse.csr_array(estimate))
+    assert scores["precision"] == pytest.approx(
+        np.mean([h / f if f else 1 for h, f in zip(hits, found.sum(axis=1), strict=True)])
+    )
+    assert scores["recall"] == pytest.approx(
+        np.mean([h / d for h, d in zip(hits, true.sum(axis=1), strict=True) if d])
+    )
+    assert scores["rss"] == pytest.approx(((estimate - truth) ** 2).sum() / 12)
+    for rule, edges in ("and", found & found.T), ("or", found | found.T):
+        assert scores[f"edge_recall_{rule}"] == pytest.approx((edges & true).sum() / true.sum())
+        assert scores[f"edge_precision_{rule}"] == pytest.approx(
+            (edges & true).sum() / edges.sum() if edges.any() else 1
+        )
+        assert scores[f"exact_{rule}"] == np.array_equal(edges, true)

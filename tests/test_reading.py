@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from pipeline import InputError, read_model, read_table
+from pipeline.data.coding import Declared, encode
+from references import DATA
+
+BASE = pd.read_csv(DATA / "awkward" / "base.csv")
+TEXT = BASE.to_csv(index=False)
+CELLS = 2 * BASE.to_numpy() - 1
+
+
+def read(path, yes=None, no=None, missing=None, **choices):
+    cells, coding = encode(read_table(path), Declared.of(yes, no, missing), **choices)
+    return cells[cells.any(axis=1)], coding
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="table.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path / name
+
+    return save
+
+
+SPELLINGS = {
+    "semicolons": TEXT.replace(",", ";"),
+    "tabs": TEXT.replace(",", "\t"),
+    "spaces": TEXT.replace(",", " "),
+    "padded": TEXT.replace(",", ", "),
+    "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
+    "title": "My survey, wave 1\n\n" + TEXT,
+    "padded title": "My survey,,,\nExported,2024,,\n,,,\n" + TEXT,
+    "excel hint": "sep=;\n" + TEXT.replace(",", ";"),
+    "empty rows": TEXT.replace("\n0,0,0,1\n", "\n\n,,,\n0,0,0,1\n") + "\n\n",
+    "trailing separators": TEXT.replace("\n", ",\n"),
+    "decimal commas": BASE.astype(float).to_csv(index=False, sep=";", decimal=","),
+    "pandas index": BASE.to_csv(),
+    "R row names": BASE.to_csv(index_label=False),
+    "id": BASE.assign(who=[f"p{row}" for row in range(100)]).to_csv(index=False),
+    "letter case": BASE.map(["FALSE", "true"].__getitem__)
+    .to_csv(index=False)
+    .replace("true", "True", 9),
+}
+
+
+@pytest.mark.parametrize("name", SPELLINGS)
+def test_text_as_people_save_it(saved, name):
+    cells, coding = read(saved(SPELLINGS[name]))
+    assert coding.names == list("abcd")
+    assert np.array_equal(cells, CELLS)
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("t.xlsx", lambda path: BASE.to_excel(path, index=False, startrow=2, startcol=1)),
+        ("t.parquet", BASE.astype(bool).to_parquet),
+        ("t.npy", lambda path: np.save(path, BASE)),
+        ("no_header.csv", lambda path: BASE.to_csv(path, header=False, index=False)),
+        ("numbered.csv", lambda path: BASE.to_csv(path, header=list("0123"), index=False)),
+    ],
+)
+def test_other_formats(tmp_path, name, write):
+    write(tmp_path / name)
+    assert np.array_equal(read(tmp_path / name)[0], CELLS)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (TEXT + "1,0\n", "t.csv", "line 102 has 2 cells"),
+        (TEXT.encode("utf-16"), "t.csv", "UTF-8"),
+        (("é" + TEXT).encode("cp1252"), "t.csv", "UTF-8"),
+        ("", "t.csv", "no table"),
+        (TEXT.replace("a,b", "a,a"), "t.csv", "two columns are named 'a'"),
+        (TEXT + "\n\n0,1,maybe,1\n", "t.csv", r"line 104\), column 'c': the value 'maybe'"),
+        (BASE.assign(e=[9] + [1] * 99).to_csv(index=False), "t.csv", "column 'e': the value '9'"),
+        (
+            BASE.assign(e=np.linspace(0, 1, 100)).to_csv(index=False),
+            "t.csv",
+            "column 'e'.*--exclude",
+        ),
+        (TEXT, "t.xlsx", "cannot read"),
+        (TEXT, "t.parquet", "cannot read"),
+        (TEXT, "t.npy", "cannot read"),
+    ],
+)
+def test_what_cannot_be_read_names_its_cause(saved, content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(saved(content, name))
+
+
+def test_declared_codes_and_chosen_columns(saved):
+    path = saved("id,a,b,age\n1,1,6,30\n2,2,9,41\n3,6,1,30\n4,?,5,52\n5,1,6,41\n")
+    cells, coding = read(path, yes=[1, 2], no=[5, 6], missing=9, exclude="age")
+    assert cells.T.tolist() == [[1, 1, -1, 0, 1], [-1, 0, 1, -1, -1]]
+    assert coding.ids == ["id"]
+    assert np.array_equal(read(path, [1, 2], [5, 6], 9, columns=["a", "b"])[0], cells)
+
+
+def test_a_constant_column_follows_the_tables_coding(saved):
+    assert (read(saved((BASE + 1).assign(e=1).to_csv(index=False)))[0][:, -1] == -1).all()
+
+
+def test_edge_lists(saved):
+    nodes = saved("node,field\nlone,0.5\nb,-1\n", "fields.csv")
+    model = read_model(
+        saved("My network\nSource;Target;Coupling\na;b;0,25\n\nb;a;0,25\nb;c;-1e-1\n"), nodes
+    )
+    assert model.names == ["lone", "b", "a", "c"]
+    assert model.fields.tolist() == [0.5, -1, 0, 0]
+    assert model.couplings.toarray()[1].tolist() == [0, 0, 0.25, -0.1]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("source,target,weight\na,b,1\n", "convention"),
+        ("source,target,coupling\na,b,1\nb,a,2\n", "line 3.* another coupling"),
+        ("source,target,coupling\na,a,1\nb,c,1\n", "itself"),
+        ("source,target,coupling\na,b,strong\n", "'strong' is not a number"),
+        ("from,to\na,b\n", "source"),
+    ],
+)
+def test_bad_edge_lists(saved, text, message):
+    with pytest.raises(InputError, match=message):
+        read_model(saved(text))

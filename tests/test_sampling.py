@@ -1,0 +1,111 @@
+import numpy as np
+import pytest
+from scipy import special, stats
+
+from pipeline import ConvergenceError, GraphFamily, IsingModel
+from pipeline.jit import limit_threads
+from pipeline.sampling import redraw_cells
+from pipeline.spins import Spins
+from references import RR, enumerate_states
+
+METHODS = ["exact", "heat_bath", "gibbs", "cluster", "tempering"]
+FRUSTRATED = {
+    "equal strengths": GraphFamily(family="regular", coupling=1.0, signs="random", field_sd=0.5),
+    "real-valued": GraphFamily(
+        family="regular", degree=4, coupling=0.9, distribution="gaussian", field_sd=0.5
+    ),
+    "high degree": GraphFamily(
+        family="regular", degree=11, coupling=0.12, signs="random", field=0.1
+    ),
+}
+
+
+def chance_of_such_a_misfit(rows, probabilities):
+    """The χ² test over whole states, with the rare ones pooled."""
+    states = (rows < 0) @ (1 << np.arange(rows.shape[1]))[::-1]
+    counts, expected = np.bincount(states, minlength=len(probabilities)), probabilities * len(rows)
+    cells = np.where(expected > 20, np.arange(len(counts)), np.argmin(expected))
+    used = np.unique(cells)
+    return stats.chisquare(
+        np.bincount(cells, counts)[used], np.bincount(cells, expected)[used]
+    ).pvalue
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("family", FRUSTRATED)
+def test_each_method_matches_enumeration(family, method):
+    model = FRUSTRATED[family].build(12, 1)
+    rows = model.sample(40_000, seed=0, method=method)
+    assert model.sampler(method).evidence.method == method
+    assert chance_of_such_a_misfit(rows, enumerate_states(model)[1]) > 1e-4
+
+
+def test_tempering_crosses_barriers_that_stop_the_heat_bath():
+    model = GraphFamily(
+        family="regular", degree=5, coupling=2.5, signs="random", field_sd=0.3
+    ).build(16, 0)
+    for method in ("heat_bath", "gibbs"):
+        with pytest.raises(ConvergenceError, match=method):
+            model.sample(10, method=method)
+    rows = model.sample(20_000, seed=0, method="tempering")
+    assert chance_of_such_a_misfit(rows, enumerate_states(model)[1]) > 1e-4
+
+
+def kaufman_log_partition(side, k):
+    """Of the periodic square lattice (Kaufman 1949)."""
+    gammas = np.arccosh(
+        np.cosh(2 * k) / np.tanh(2 * k) - np.cos(np.pi * np.arange(2 * side) / side)
+    )
+    gammas[0] = 2 * k + np.log(np.tanh(k))
+    factors = np.array(
+        [2 * f(side * gammas[parity::2] / 2) for parity in (0, 1) for f in (np.cosh, np.sinh)]
+    )
+    logs, signs = np.log(np.abs(factors)).sum(axis=1), np.sign(factors).prod(axis=1)
+    return side**2 / 2 * np.log(2 * np.sinh(2 * k)) + special.logsumexp(logs, b=signs / 2)
+
+
+@pytest.mark.parametrize("k", [0.3, 0.4407, 0.6])
+def test_grid_energy_matches_the_exact_solution(k):
+    model = GraphFamily(family="grid", coupling=k).build(1024)
+    rows, (first, second, _) = model.sample(4096, seed=0), model.edges()
+    bonds = (rows[:, first] * rows[:, second]).mean(axis=1)
+    exact = (
+        (kaufman_log_partition(32, k + 1e-6) - kaufman_log_partition(32, k - 1e-6)) / 2e-6 / 2048
+    )
+    assert abs(bonds.mean() - exact) < 4 * stats.sem(bonds)
+    assert abs(np.sign(rows.sum(axis=1)).mean()) < 4 / 64
+
+
+@pytest.mark.parametrize("method", METHODS[1:])
+def test_rows_are_independent_and_do_not_depend_on_threads_or_m(method):
+    model = RR.build(40, 0)
+    with limit_threads(1):
+        rows = model.sample(6000, seed=3, method=method)
+    with limit_threads(3):
+        assert np.array_equal(model.sample(7000, seed=3, method=method)[:6000], rows)
+    for lag in (1, 8, 16, 32, 64, 512):
+        overlaps = (rows[lag:] * rows[:-lag]).mean(axis=1)
+        assert abs(overlaps.mean()) < 4 * stats.sem(overlaps)
+
+
+def test_a_model_out_of_reach_is_refused_with_the_reason():
+    glass = GraphFamily(family="regular", degree=6, coupling=3, signs="random").build(600, 0)
+    with pytest.raises(ConvergenceError, match=r"heat_bath: .*cluster: .*tempering: "):
+        glass.sample(10)
+
+
+def test_editing_a_model_reruns_the_pilot():
+    model = IsingModel(np.zeros((3, 3)))
+    model.sample(1)
+    model.fields[:] = 20
+    assert (model.sample(50) == 1).all()
+
+
+def test_missing_cells_are_drawn_given_the_rest():
+    model = IsingModel([[0, 0.7], [0.7, 0]], [0, -0.2])
+    cells, missing = np.ones((20_000, 2), np.int8), np.tile([False, True], (20_000, 1))
+    rows = redraw_cells(
+        model.couplings, model.fields, Spins.pack(cells), Spins.pack(missing), 2, 0
+    ).unpack()
+    assert (rows[:, 0] == 1).all()
+    assert rows[:, 1].mean() == pytest.approx(np.tanh(0.5), abs=0.025)
