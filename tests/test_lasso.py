@@ -34,9 +34,14 @@ def test_matches_scikit_learn(loss, fit_fields):
 
 @settings(max_examples=300)
 @given(
-    st.sampled_from(LOSSES), st.booleans(), st.booleans(), st.sampled_from([1, 2, 7, 33, 200, 1500]),
-    st.integers(1, 60), st.sampled_from([0.002, 0.02, 0.1, 0.25, 0.5, 2.0]), st.integers(0, 999),
-)  # fmt: skip
+    st.sampled_from(LOSSES),
+    st.booleans(),
+    st.booleans(),
+    st.sampled_from([1, 2, 7, 33, 200, 1500]),
+    st.integers(1, 60),
+    st.sampled_from([0.002, 0.02, 0.1, 0.25, 0.5, 2.0]),
+    st.integers(0, 999),
+)
 def test_is_optimal_on_any_table(loss, fit_fields, weighted, m, n, lam, seed):
     random = np.random.default_rng(seed)
     cells = np.where(random.random((m, n)) < random.random(n) ** 2, 1, -1)
@@ -87,9 +92,15 @@ def test_the_field_is_never_penalised():
 
 @pytest.mark.parametrize(
     "convert",
-    [lambda X: X > 0, lambda X: (X + 1) / 2, lambda X: (X + 3) // 2, np.asfortranarray, np.ndarray.tolist,
-     lambda X: pd.DataFrame(np.where(X > 0, "Yes", "no"))],
-)  # fmt: skip
+    [
+        lambda X: X > 0,
+        lambda X: (X + 1) / 2,
+        lambda X: (X + 3) // 2,
+        np.asfortranarray,
+        np.ndarray.tolist,
+        lambda X: pd.DataFrame(np.where(X > 0, "Yes", "no")),
+    ],
+)
 def test_any_coding_gives_the_same_fit(convert):
     fit, plain = IsingLasso().fit(convert(X)), IsingLasso().fit(X)
     assert (fit.neighborhoods_ != plain.neighborhoods_).nnz == 0

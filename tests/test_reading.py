@@ -33,6 +33,8 @@ SPELLINGS = {
     "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
     "title": "My survey, wave 1\n\n" + TEXT,
     "padded title": "My survey,,,\nExported,2024,,\n,,,\n" + TEXT,
+    "units": TEXT.replace("d\n", "d\n-,-,-,-\n"),
+    "footer": TEXT + "\nSource: the survey\n\n",
     "excel hint": "sep=;\n" + TEXT.replace(",", ";"),
     "empty rows": TEXT.replace("\n0,0,0,1\n", "\n\n,,,\n0,0,0,1\n") + "\n\n",
     "trailing separators": TEXT.replace("\n", ",\n"),
@@ -72,6 +74,7 @@ def test_other_formats(tmp_path, name, write):
     ("content", "name", "message"),
     [
         (TEXT + "1,0\n", "t.csv", "line 102 has 2 cells"),
+        (TEXT.replace("d\n", "d\n9,8,7,6\n"), "t.csv", "line 2.*'9'"),
         (TEXT.encode("utf-16"), "t.csv", "UTF-8"),
         (("é" + TEXT).encode("cp1252"), "t.csv", "UTF-8"),
         ("", "t.csv", "no table"),

@@ -131,7 +131,9 @@ def test_a_bad_config_stops_before_any_job(tmp_path):
 
 def test_edge_lists_methods_and_the_local_theory(tmp_path):
     (tmp_path / "net.csv").write_text("source,target,coupling\na,b,0.5\nb,c,-0.5\nc,d,0.4\n")
-    config = "experiments: {e: {graphs: {g: {family: file, path: net.csv}}, M: 900, lam: [0.2, 0.9], methods: adaptive, seeds: 3}}"
+    config = """experiments:
+      e: {graphs: {g: {family: file, path: net.csv}}, M: 900, lam: [0.2, 0.9], methods: adaptive}
+    """
     run(tmp_path, config)
     comparison = tables(tmp_path)[0]
     assert comparison["source"].tolist() == ["local", "simulation"] * 2 + ["simulation"]

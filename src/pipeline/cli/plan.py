@@ -77,7 +77,8 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
         for caution in selector.cautions_:
             click.echo(f"Warning: {caution}")
         click.echo(
-            f"Planning for the pilot's {len(selector.edges_)} edges. Any that it was too small to show need more rows."
+            f"Planning for the pilot's {len(selector.edges_)} edges. Any that it was too small to "
+            "show need more rows."
         )
     else:
         models = build_models(of_model, goal["seed"], _GRAPHS)
@@ -93,6 +94,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
         else f"the {result.loss} loss at λ = {result.lam:g}"
     )
     click.echo(
-        f"M = {result.m:,} rows, with {how}.\nFresh simulations there give precision {result.precision:.3f} ± "
-        f"{result.precision_se:.3f} and recall {result.recall:.3f} ± {result.recall_se:.3f}. See {out / 'plan.png'}"
+        f"M = {result.m:,} rows, with {how}.\nFresh simulations there give precision "
+        f"{result.precision:.3f} ± {result.precision_se:.3f} and recall {result.recall:.3f} ± "
+        f"{result.recall_se:.3f}. See {out / 'plan.png'}"
     )

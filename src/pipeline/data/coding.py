@@ -176,9 +176,10 @@ class _Column:
                 where = locate(self.table, int(np.argmax(self.indices == index)))
                 no, yes = (" or ".join(sorted(side)) or "no" for side in code)
                 raise InputError(
-                    f"{where}, column {self.name!r}: the value {self.values[index]!r} is neither {no} nor {yes}. "
-                    f"If it marks a missing cell, declare it: --missing {text} (missing_values in Python and "
-                    "the config). If the column is not binary, leave it out with --exclude (exclude)."
+                    f"{where}, column {self.name!r}: the value {self.values[index]!r} is neither "
+                    f"{no} nor {yes}. If it marks a missing cell, declare it: --missing {text} "
+                    "(missing_values in Python and the config). If the column is not binary, "
+                    "leave it out with --exclude (exclude)."
                 )
 
 

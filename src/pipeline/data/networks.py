@@ -52,8 +52,9 @@ def read_model(
     else:
         require(
             "weight" not in edges,
-            f"{edge_file} has `weight`, which could be in either convention. Name the column `coupling` "
-            "if it is for ±1 spins; divide it by 4 first if it is for 0/1 variables, as IsingFit's is.",
+            f"{edge_file} has `weight`, which could be in either convention. Name the column "
+            "`coupling` if it is for ±1 spins; divide it by 4 first if it is for 0/1 variables, "
+            "as IsingFit's is.",
         )
         unknown = edges.columns.difference(["source", "target"]).tolist()
         require(

@@ -16,7 +16,7 @@ import pyarrow.parquet
 from python_calamine import CalamineError
 
 from pipeline.data.storage import as_text, from_text, replacing
-from pipeline.data.tokens import token
+from pipeline.data.tokens import MISSING_MARKS, is_number, token
 from pipeline.errors import InputError, require
 
 LARGEST_FILE = 4 * 2**30
@@ -108,38 +108,49 @@ def _read_text(path: Path, header_has: str | None) -> pd.DataFrame:
     if first == len(rows):
         return _label(pd.DataFrame(columns=range(width)), header, np.arange(0))
 
-    skipped: list[int] = []
-    ragged: list[Any] = []
+    cells, lines_used = _read_body(path, separator, ends[first], width)
+    return _label(cells, header, lines_used)
 
-    def on_other_width(row: Any) -> str:
-        is_remark = row.text.startswith("#") or not row.text.strip(f"{separator} ")
-        skipped.append(row.number)
-        if not is_remark:
-            ragged.append(row)
+
+def _read_body(
+    path: Path, separator: str, above: int, width: int
+) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows below the first `above` lines, as categories, with their line numbers."""
+    others: list[Any] = []
+
+    def set_aside(row: Any) -> str:
+        others.append(row)
         return "skip"
 
     names = [str(position) for position in range(width)]
     cells = pyarrow.csv.read_csv(
         path,
         pyarrow.csv.ReadOptions(
-            use_threads=False, block_size=2**24, skip_rows=ends[first], column_names=names
+            use_threads=False, block_size=2**24, skip_rows=above, column_names=names
         ),
         pyarrow.csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=on_other_width,
+            invalid_row_handler=set_aside,
         ),
         pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
         ),
     ).to_pandas()
-    for row in ragged:
-        raise InputError(
-            f"line {row.number} has {row.actual_columns} cells, where the others have {width}: {row.text[:60]!r}"
+    lines = np.arange(len(cells) + len(others)) + above + 1
+    lines = lines[~np.isin(lines, [row.number for row in others])]
+    for row in others:
+        if row.text.startswith("#") or not row.text.strip(f"{separator} "):
+            continue
+        is_footer = row.actual_columns == 1 and (
+            cells.iloc[lines > row.number].head(_HEAD) == ""
+        ).all(axis=None)
+        require(
+            is_footer,
+            f"line {row.number} has {row.actual_columns} cells, where the others have {width}: {row.text[:60]!r}",
         )
-    numbers = np.arange(len(cells) + len(skipped)) + ends[first] + 1
-    return _label(cells, header, numbers[~np.isin(numbers, skipped)])
+    return cells, lines
 
 
 def _usual_width(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
@@ -163,27 +174,25 @@ def _find_header(rows: list[list[str]], header_has: str | None) -> tuple[list[st
         found = [position for position, row in enumerate(cells) if header_has in row]
         require(found, f"it needs a header row with a column named {header_has!r}")
         return rows[found[0]], found[0] + 1
-    filled = [sum(map(bool, row)) for row in cells]
-    require(max(filled, default=0) > 1, "it holds no table of two or more columns")
+    widest = max((sum(map(bool, row)) for row in cells), default=0)
+    require(widest > 1, "it holds no table of two or more columns")
     # Data repeat down a column, where names and titles do not.
     tallies = Counter((j, cell) for row in cells for j, cell in enumerate(row) if cell)
-    header = None
+    header, most_names = None, 2
     for position, row in enumerate(cells):
+        filled = [cell for cell in row if cell]
         repeated = sum(tallies[j, cell] > 1 for j, cell in enumerate(row))
-        is_numbering = (
-            len(row) > 2
-            and len(set(row)) == len(row)
-            and all(cell.isdigit() or not cell for cell in row)
-        )
-        if header is None and is_numbering and position == 0:
-            header = position
-        elif repeated and (header is not None or repeated > max(1, filled[position] / 2)):
+        names = len(set(filled) - MISSING_MARKS)
+        is_numbering = names == len(filled) > 2 and all(map(str.isdigit, filled))
+        if header is None and is_numbering:
+            header, most_names = position, names
+        elif repeated > (max(1, len(filled) / 2) if header is None else 0):
             break
-        elif filled[position] > 1 and filled[position] >= (0 if header is None else filled[header]):
-            header = position
+        elif names >= most_names and (header is None or not all(map(is_number, filled))):
+            header, most_names = position, names
     else:  # nothing repeats, so the first full row is all there is to go by
-        header = filled.index(max(filled))
-    if header is None or 2 * filled[header] < max(filled):
+        header = next(place for place, row in enumerate(cells) if sum(map(bool, row)) == widest)
+    if header is None or 2 * sum(map(bool, cells[header])) < widest:
         return [], position
     return rows[header], header + 1
 

@@ -90,7 +90,7 @@ class IsingLasso(NetworkEstimator):
         require_positive("tol", self.tol)
         require_choice("rule", self.rule, RULES)
         for stale in ("couplings_", "_coding", "feature_names_in_"):
-            vars(self).pop(stale, None)
+            self.__dict__.pop(stale, None)
         spins = self._pack(X)
         require(
             spins.n <= MOST_COLUMNS, f"{spins.n:,} columns are past the limit of {MOST_COLUMNS:,}"
@@ -135,7 +135,7 @@ class IsingLasso(NetworkEstimator):
         return merge_regressions(rows, self.rule, self._nodes).to_matrix()
 
     @cached_property
-    def _coding(self) -> Coding:
+    def _coding(self) -> Coding:  # type: ignore[override]
         """Of an array that went straight to bits."""
         example = np.repeat(self._values, self.n_features_in_, axis=1)
         return encode(pd.DataFrame(example), Declared())[1]

@@ -78,21 +78,23 @@ def _notes(coding: Coding, findings: Findings) -> Iterator[str]:
         yield f"Left out {_count(empty, 'empty row')}{others}."
     if missing := int(findings.missing.sum()):
         yield (
-            f"{_count(missing, 'missing cell')} ({missing / cells.values.size:.1%}). Each column was fitted on "
-            "the rows where it is observed, with gaps in the other columns drawn from the network. This assumes "
-            "that whether a cell is missing does not depend on its own value."
+            f"{_count(missing, 'missing cell')} ({missing / cells.values.size:.1%}). Each column "
+            "was fitted on the rows where it is observed, with gaps in the other columns drawn "
+            "from the network. This assumes that whether a cell is missing does not depend on "
+            "its own value."
         )
     if findings.weighting == "counts":
         yield f"The weights were taken as counts, which stand for {cells.size:,.0f} rows."
     if findings.weighting == "survey":
         yield f"The weights were taken as survey weights, worth {cells.size:,.0f} unweighted rows."
     if len(aside := findings.selected.columns.set_aside):
-        yield f"Kept without edges, being constant or having a single exception: {_listed(names, aside)}."
+        yield f"Constant, or so but for one row, and kept without edges: {_listed(names, aside)}."
     if stability is not None:
         for node in np.setdiff1d(np.flatnonzero(stability.set_aside), aside)[:12]:
             yield (
-                f"“{names[node]}” lost its rarer value in {_count(stability.set_aside[node], 'bootstrap replicate')}, "
-                "where it counts as having no edges."
+                f"“{names[node]}” lost its rarer value in "
+                f"{_count(stability.set_aside[node], 'bootstrap replicate')}, where it counts as "
+                "having no edges."
             )
 
 
@@ -105,18 +107,20 @@ def _cautions(names: list[Hashable], findings: Findings) -> Iterator[str]:
     for group in columns.copies():
         kind = "identical" if len(set(columns.signs[group])) == 1 else "identical or opposite"
         yield (
-            f"{_listed(names, group)} are {kind} in every row. They were fitted as one column and share "
-            "its edges equally; consider excluding all but one."
+            f"{_listed(names, group)} are {kind} in every row. They were fitted as one column and "
+            "share its edges equally; consider excluding all but one."
         )
     if len(separated := np.flatnonzero(findings.flags == "separated")):
         yield (
-            f"Separation in {_listed(names, separated)}: a combination of values never occurs with a "
-            "neighbour. The sign of such an edge is reliable, but its size is set by the penalty."
+            f"Separation in {_listed(names, separated)}: a combination of values never occurs "
+            "with a neighbour. The sign of such an edge is reliable, but its size is set by the "
+            "penalty."
         )
     if not findings.method.min_sum and (least := _selected_above(cells)):
         yield (
-            f"The rows look selected: none has fewer than {least} yeses, though many have exactly that. "
-            f"Selection on a sum score creates false negative edges; if it was used, set min_sum={least}."
+            f"The rows look selected: none has fewer than {least} yeses, though many have exactly "
+            "that. Selection on a sum score creates false negative edges; if it was used, set "
+            f"min_sum={least}."
         )
 
 

@@ -104,7 +104,8 @@ class IsingSelector(NetworkEstimator):
         limit, width = MOST_COLUMNS[self.method], table.shape[1] if self.columns is None else 0
         require(
             width <= limit,
-            f"{width:,} columns are past the limit of {limit:,} for method {self.method}; IsingLasso takes more",
+            f"{width:,} columns are past the limit of {limit:,} for method {self.method}; "
+            "IsingLasso takes more",
         )
         values, self._coding = encode(table, declared, self.columns, self.exclude)
         require(
@@ -178,7 +179,8 @@ class IsingSelector(NetworkEstimator):
         )
         if self.min_sum and (short := usable & ((values >= 0).sum(axis=1) < self.min_sum)).any():
             raise InputError(
-                f"min_sum is {self.min_sum}, but {locate(table, int(short.argmax()))} has fewer yeses"
+                f"min_sum is {self.min_sum}, but {locate(table, int(short.argmax()))} has fewer "
+                "yeses"
             )
         kept = values if usable.all() else values[usable]
         if weights is None:
@@ -187,5 +189,5 @@ class IsingSelector(NetworkEstimator):
         if self.weights == "counts" or (self.weights == "auto" and whole):
             require(whole, "counts must be whole numbers")
             return Cells(kept, weights), "counts"
-        # Survey weights say who is represented, not how much is known: scale to Kish's sample size.
+        # Survey weights say who is represented, not how much is known, so use Kish's size.
         return Cells(kept, weights * weights.sum() / np.square(weights).sum()), "survey"

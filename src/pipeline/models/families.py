@@ -89,7 +89,8 @@ class GraphFamily(BaseModel):
             side = max(round(n ** (1 / dimensions)), 3 if self.family in _PERIODIC else 2)
             require(
                 side**dimensions == n,
-                f"the family {self.family} needs N = side^{dimensions}, such as {side**dimensions}; got N = {n}",
+                f"the family {self.family} needs N = side^{dimensions}, such as "
+                f"{side**dimensions}; got N = {n}",
             )
 
     def build(self, n: int, seed: int | np.random.SeedSequence | None = None) -> IsingModel:

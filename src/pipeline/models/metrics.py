@@ -1,5 +1,7 @@
 """How well estimated neighbourhoods match a model."""
 
+from typing import Any
+
 import numpy as np
 from scipy import sparse
 
@@ -14,7 +16,7 @@ GRAPH_METRICS = tuple(
 )
 
 
-def share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def share(part: Any, whole: Any) -> np.ndarray:
     """part / whole, and 1 where there was nothing to get wrong."""
     return np.where(whole > 0, part / np.maximum(whole, 1), 1.0)
 

@@ -78,7 +78,7 @@ class IsingModel:
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
 
     def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
-        """(M, N) independent int8 rows of ±1. Raises ConvergenceError if equilibrium is in doubt."""
+        """(M, N) independent int8 rows of ±1. Raises ConvergenceError short of equilibrium."""
         return self.sampler(method).draw(m, seed).unpack()
 
     def sampler(self, method: Sampling = "auto") -> Sampler:

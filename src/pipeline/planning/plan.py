@@ -133,7 +133,8 @@ def _check(
     for name, value in zip(("precision", "recall"), goal, strict=True):
         require(
             isinstance(value, Real) and 0 < value < 1,
-            f"the goal for {name} must be above 0 and below 1, which no finite M attains on average; got {value!r}",
+            f"the goal for {name} must be above 0 and below 1, which no finite M attains on "
+            f"average; got {value!r}",
         )
     require_choice("loss", loss, LOSSES + SELECTIONS)
     require(lam is None or loss in LOSSES, f"the method {loss} chooses its own λ")
@@ -172,21 +173,24 @@ def _why_unreachable(
     signal = np.tanh(np.abs(model.couplings.data).min())
     if lam is not None and reached.recall < goal[1]:
         reason = (
-            f"λ = {lam:g} is above or too close to the signal of the weakest edges (at most tanh|J| = "
-            f"{signal:.3g}, and less under fields). Lower λ, or leave it to the search"
+            f"λ = {lam:g} is above or too close to the signal of the weakest edges (at most "
+            f"tanh|J| = {signal:.3g}, and less under fields). Lower λ, or leave it to the search"
         )
     elif lam is not None:
         reason = (
             f"λ = {lam:g} is too small to keep false edges out. Raise it, or leave it to the search"
         )
     elif signal * np.sqrt(max_m) < 10:
-        reason = f"the weakest edges (tanh|J| = {signal:.3g}) are lost in the noise. Lower the goal, or raise max_m"
+        reason = (
+            f"the weakest edges (tanh|J| = {signal:.3g}) are lost in the noise. "
+            "Lower the goal, or raise max_m"
+        )
     else:
         reason = (
             "spins that are not neighbours stand in for those that are, or some spins hardly vary. "
             "Try the adaptive method, which refits and prunes, or lower the goal"
         )
     return (
-        f"the goal is out of reach with up to {max_m:,} rows, where precision is about {reached.precision:.2f} "
-        f"and recall {reached.recall:.2f}: {reason}."
+        f"the goal is out of reach with up to {max_m:,} rows, where precision is about "
+        f"{reached.precision:.2f} and recall {reached.recall:.2f}: {reason}."
     )

@@ -28,7 +28,7 @@ def plot_comparison(table: pd.DataFrame) -> Figure:
         rows = min(len(panels), _MOST_ROWS)
         figure = Figure((3.1 * (3 + with_c0), 2.5 * rows + 0.8), layout="constrained")
         colours = sns.color_palette("colorblind" if len(series) <= 10 else "husl", len(series))
-        strips = np.atleast_1d(figure.subfigures(rows))
+        strips = figure.subfigures(rows, squeeze=False).ravel()
         for strip, (name, panel) in zip(strips, panels, strict=False):
             strip.suptitle(_heading(str(name), panel, x), x=0.01, ha="left", size=10)
             grid = strip.subplots(1, 3 + with_c0)

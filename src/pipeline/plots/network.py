@@ -34,7 +34,7 @@ def _strongest(model: IsingModel, connected: bool) -> tuple[np.ndarray, list[str
 
 
 def _layout(couplings: np.ndarray) -> np.ndarray:
-    """Distances follow paths, with strong edges short. Separate parts are kept a step further off."""
+    """Distances follow paths, with strong edges short. Separate parts stay well apart."""
     strengths = np.abs(couplings) / max(np.abs(couplings).max(), 1e-12)
     paths = csgraph.shortest_path((strengths > 0) / (0.15 + strengths), directed=False)
     paths[np.isinf(paths)] = 0.8 * paths[np.isfinite(paths)].max() + 1
@@ -70,7 +70,12 @@ def draw_network(model: IsingModel) -> Figure:
         )
     )
     axes.scatter(
-        *positions.T, s=np.clip(2500 / len(names), 20, 150), c="white", edgecolors="#333", zorder=2
+        x=positions[:, 0],
+        y=positions[:, 1],
+        s=np.clip(2500 / len(names), 20, 150),
+        c="white",
+        edgecolors="#333",
+        zorder=2,
     )
     if len(names) <= _MOST_LABELS:
         size, backing = (

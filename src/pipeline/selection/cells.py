@@ -12,7 +12,7 @@ from pipeline.spins import Spins
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """`values` is (M, N) int8, with 0 for a missing cell. `weights` count rows, and are positive."""
+    """`values` is (M, N) int8, with 0 for a missing cell. Positive `weights` count rows."""
 
     values: np.ndarray
     weights: np.ndarray | None = None

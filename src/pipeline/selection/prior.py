@@ -61,7 +61,7 @@ def _posterior(prior: Prior, scores: np.ndarray, precisions: np.ndarray) -> tupl
 def edge_priors(
     prior: Prior, scores: np.ndarray, precisions: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The precision and centre of a Gaussian prior for each edge that gives the same posterior mean."""
+    """Each edge's Gaussian prior, as precision and centre, that gives the same posterior mean."""
     shares, means, _ = _posterior(prior, scores, precisions)
     ridges = shares @ (1 / prior.variances) / shares.sum(axis=1)
     return ridges, ((shares * means).sum(axis=1) * (precisions + ridges) - scores) / ridges

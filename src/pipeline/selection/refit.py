@@ -78,7 +78,7 @@ def _newton_step(
     scratch: np.ndarray,
     step: np.ndarray,
 ) -> None:
-    """The couplings' step by conjugate gradients, with a diagonal preconditioner; then the fields'."""
+    """The couplings' step, by preconditioned conjugate gradients, and then the fields'."""
     residual, diagonal, direction, product = scratch[0], scratch[1], scratch[2], scratch[3]
     count = len(offsets)
     for e in range(count):

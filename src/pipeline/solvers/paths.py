@@ -252,7 +252,7 @@ def load_solution(
 ) -> int:
     """Copy one regression's columns and coefficients, the field first, and return their number."""
     columns[0], beta[0] = n, source.fields[row]
-    size = np.int64(with_field)
+    size = 1 if with_field else 0
     for entry in range(source.starts[row], source.starts[row + 1]):
         columns[size], beta[size] = source.columns[entry], source.values[entry]
         size += 1

@@ -1,4 +1,4 @@
-"""A small dense lasso: the whole problem for the linear loss, and one Newton step for the others."""
+"""A small dense lasso: the whole problem for the linear loss, a Newton step for the others."""
 
 from typing import NamedTuple
 

@@ -175,7 +175,8 @@ class Sweep:
             try:
                 require(
                     own.is_homogeneous and not self.fit_fields,
-                    "the replica theory needs a regular graph or periodic lattice, constant couplings and no fields; use theory: local",
+                    "the replica theory needs a regular graph or periodic lattice, constant "
+                    "couplings and no fields; use theory: local",
                 )
                 require_paramagnetic(int(own.mean_degree), own.coupling, own.sign_pattern)
                 sizes["replica"] = tuple(dict.fromkeys(self.sizes + beyond))

@@ -117,19 +117,21 @@ def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int |
     largest = max((cost.megabytes(1) for cost in costs), default=0)
     disk, free = sum(cost.disk_bytes for cost in costs) / _MB, shutil.disk_usage(".").free / _MB
     estimate = (
-        f"It needs about {hours:,.1f} CPU hours, {largest / 1024:,.1f} GB of memory in its largest job and "
-        f"{disk / 1024:,.1f} GB of disk"
+        f"It needs about {hours:,.1f} CPU hours, {largest / 1024:,.1f} GB of memory in its "
+        f"largest job and {disk / 1024:,.1f} GB of disk"
     )
     require(
         disk <= free,
-        f"the study is too large. {estimate}, and {free / 1024:,.1f} GB are free. Lower N, M or seeds.",
+        f"the study is too large. {estimate}, and {free / 1024:,.1f} GB are free. Lower N, M or "
+        "seeds.",
     )
     require(
         memory_mb is None or largest <= memory_mb,
-        f"the study is too large. {estimate}, and this machine has {(memory_mb or 0) / 1024:,.1f} GB of memory. "
-        "Lower N or M, or use a cluster profile.",
+        f"the study is too large. {estimate}, and this machine has {(memory_mb or 0) / 1024:,.1f} "
+        "GB of memory. Lower N or M, or use a cluster profile.",
     )
     require(
         hours <= max_cpu_hours,
-        f"the study is too large. {estimate}, and max_cpu_hours is {max_cpu_hours:g}. Raise that, or lower seeds or nodes.",
+        f"the study is too large. {estimate}, and max_cpu_hours is {max_cpu_hours:g}. Raise that, "
+        "or lower seeds or nodes.",
     )

@@ -22,11 +22,11 @@ _MS_PER_JOB = 12
 
 _SIZES = "graph={graph}/N={n}/M={ms}"
 _ESTIMATOR = "{estimator}_lam={lam}_fields={fit_fields}_nodes={nodes}"
-SAMPLE = f"{WORK}/simulation-{source_digest('pipeline.study.sample')}/{_SIZES}/seeds={{seeds}}/sample.npz"
-FIT = SAMPLE.replace(
-    "sample.npz", f"fit-{source_digest('pipeline.study.fit')}/{_ESTIMATOR}.parquet"
-)
-THEORY = f"{WORK}/theory-{source_digest('pipeline.study.theory')}/{{source}}/{_ESTIMATOR}/{_SIZES}/prediction.parquet"
+_CODE = {stage: source_digest(f"pipeline.study.{stage}") for stage in ("sample", "fit", "theory")}
+_SIMULATED = f"{WORK}/simulation-{_CODE['sample']}/{_SIZES}/seeds={{seeds}}"
+SAMPLE = f"{_SIMULATED}/sample.npz"
+FIT = f"{_SIMULATED}/fit-{_CODE['fit']}/{_ESTIMATOR}.parquet"
+THEORY = f"{WORK}/theory-{_CODE['theory']}/{{source}}/{_ESTIMATOR}/{_SIZES}/prediction.parquet"
 
 
 def slug(name: str) -> str:
@@ -104,7 +104,9 @@ class _Batches:
             joins = (
                 fresh and len(fresh[-1]) < size and (key != "seeds" or value == fresh[-1][-1] + 1)
             )
-            fresh[-1].append(value) if joins else fresh.append([value])
+            if not joins:
+                fresh.append([])
+            fresh[-1].append(value)
         groups += map(tuple, fresh)
         self.known[prefix].update(groups)
         return [batch.model_copy(update={key: group}) for group in sorted(groups)]
@@ -124,7 +126,8 @@ def plan_jobs(study: Study) -> list[Job]:
                     jobs.append(Job(path, source, batch, experiment, sweep))
                     require(
                         len(jobs) <= MOST_JOBS,
-                        f"the study needs more than the limit of {MOST_JOBS:,} jobs; raise seeds_per_job or sweep less",
+                        f"the study needs more than the limit of {MOST_JOBS:,} jobs; raise "
+                        "seeds_per_job or sweep less",
                     )
     return jobs
 
@@ -133,7 +136,7 @@ def _sweep_jobs(
     sweep: Sweep, batches: _Batches, seeds_per_job: int
 ) -> Iterator[tuple[str, str, Batch]]:
     experiment = sweep.experiment
-    lassos = [
+    lassos: list[dict[str, object]] = [
         {"estimator": loss, "lam": lam, "fit_fields": sweep.fit_fields}
         for loss in experiment.loss
         for lam in sweep.lams

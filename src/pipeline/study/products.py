@@ -84,6 +84,7 @@ class Products:
 
         Products have fixed names, so this keeps them current without Snakemake's own records.
         """
+        basis: list[Any]
         if kind == "datasets":
             options = self.datasets[name]
             basis = [
@@ -104,7 +105,7 @@ class Products:
         return STAMP.format(kind=kind, name=name, digest=digest(basis))
 
     def stamps(self) -> list[str]:
-        """They must be asked for by name: Snakemake makes no missing input of a file that exists."""
+        """They must be targets, since Snakemake makes no missing input of a file that exists."""
         names = {
             "tables": ["config", *["results"] * bool(self.experiments)],
             "figures": self.experiments,

@@ -136,15 +136,13 @@ class LocalTheory:
     def _caveats(self, m: int, prediction: Prediction) -> tuple[str, ...]:
         selected = prediction.false_positives + prediction.recall * self._model.degrees.mean()
         rarer_share = (1 - np.abs(self._means).mean()) / 2
+        is_rare = rarer_share < 0.25 and m * rarer_share < 80
+        unfitted = self._model.fields.any() and not self._fit_fields
         checks = {
             "M is below 40": m < 40,
-            "a typical spin takes its rarer value in under a quarter of the rows, and in fewer than 80": rarer_share
-            < 0.25
-            and m * rarer_share < 80,
+            "a typical spin takes its rarer value in too few rows": is_rare,
             "a regression selects more than M/2 spins": selected > m / 2,
-            "correlations reach beyond the near spins, as they do near or past a phase transition": self._stray
-            > 0.2,
-            "the model has fields, but none are fitted": self._model.fields.any()
-            and not self._fit_fields,
+            "correlations reach far, as they do near a phase transition": self._stray > 0.2,
+            "the model has fields, but none are fitted": unfitted,
         }
         return tuple(caveat for caveat, applies in checks.items() if applies)

@@ -131,7 +131,7 @@ def _solve_trials(
 def _restore(pool: np.ndarray, constant: int, beta: np.ndarray, work: Workspace) -> int:
     """`beta` has an entry for each column of the pool, and then the field."""
     work.columns[0], work.problem.beta[0] = constant, beta[-1]
-    size = np.int64(constant >= 0)
+    size = 1 if constant >= 0 else 0
     for a in range(len(pool)):
         if beta[a] != 0.0:
             work.columns[size], work.problem.beta[size] = pool[a], beta[a]
