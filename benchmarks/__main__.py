@@ -10,7 +10,18 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
-GROUPS = ("lasso", "selector", "sampling", "theory", "threads", "interfaces", "kernels", "scaling")
+GROUPS = (
+    "lasso",
+    "selector",
+    "sampling",
+    "theory",
+    "threads",
+    "interfaces",
+    "kernels",
+    "scaling",
+    "held_out",
+    "plans",
+)
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")

@@ -29,6 +29,8 @@ onstart:
         products.require_affordable(on_this_machine=workflow.local_exec)
     except IsingError as error:
         sys.exit(f"Error: {error}")
+    if workflow.local_exec and "mem_mb" not in workflow.global_resources:
+        workflow.register_resource("mem_mb", machine_memory_mb())  # large jobs take turns
 
 
 wildcard_constraints:

@@ -1,6 +1,8 @@
 """The `ising-select` command. Each subcommand imports what it needs, so that --help is instant."""
 
 import gc
+import io
+import sys
 from typing import Any
 
 import click
@@ -31,4 +33,6 @@ class _Commands(click.Group):
 @click.version_option(__version__)
 def main() -> None:
     """Learn which binary variables interact, and how much data that takes."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every console has Greek letters
     gc.set_threshold(200_000)  # collecting while the libraries load would cost half a second

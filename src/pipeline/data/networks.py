@@ -37,7 +37,9 @@ def read_model(
     edge_file, *node_file = network_files(path, nodes)
     edges = _read(edge_file, ("source", "target"))
     listed = _read(node_file[0], ("node",)) if node_file else pd.DataFrame({"node": []})
-    require(not listed["node"].duplicated().any(), f"{node_file[-1:]}: a node is listed twice")
+    require(
+        not listed["node"].duplicated().any(), f"the node table of {edge_file} lists a node twice"
+    )
     ends = edges[["source", "target"]].to_numpy().ravel()
     positions, names = pd.factorize(np.concatenate((listed["node"].to_numpy(object), ends)))
     require(len(names) > 1, f"{edge_file} has no edges")
@@ -48,7 +50,7 @@ def read_model(
     couplings, fields = recipe.draw_parameters(len(names), len(pairs), np.random.default_rng(seed))
     given = np.zeros(len(pairs))
     if "coupling" in edges:
-        couplings = given = numbers(edges, "coupling").to_numpy()
+        couplings = given = numbers(edges, "coupling", small=True).to_numpy()
     else:
         require(
             "weight" not in edges,
@@ -62,7 +64,7 @@ def read_model(
             f"{edge_file} has {unknown} but no column `coupling`; rename or remove them",
         )
     if node_file and "field" in listed:
-        fields[: len(listed)] = numbers(listed, "field")
+        fields[: len(listed)] = numbers(listed, "field", small=True)
     repeated = pd.DataFrame(pairs).duplicated().to_numpy()
     same = pd.DataFrame(pairs).assign(coupling=given).duplicated().to_numpy()
     _require_none(edge_file, edges, repeated & ~same, "repeats an edge with another coupling")

@@ -148,7 +148,8 @@ def _read_body(
         ).all(axis=None)
         require(
             is_footer,
-            f"line {row.number} has {row.actual_columns} cells, where the others have {width}: {row.text[:60]!r}",
+            f"line {row.number} has {row.actual_columns} cells, where the others have {width}: "
+            f"{row.text[:60]!r}",
         )
     return cells, lines
 

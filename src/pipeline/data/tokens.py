@@ -34,10 +34,10 @@ def locate(table: pd.DataFrame, position: int) -> str:
     return f"row {position + 1} ({table.index.name or 'index'} {label})"
 
 
-def numbers(table: pd.DataFrame, column: Any) -> pd.Series:
-    """A column of finite numbers, or an error that names the first cell that is none."""
+def numbers(table: pd.DataFrame, column: Any, *, small: bool = False) -> pd.Series:
+    """A column of numbers, or an error at the first other cell. `small` ones have no thousands."""
     codes, values = pd.factorize(table[column], use_na_sentinel=False)
-    texts = [token(value) for value in values]
+    texts = [token(str(value).replace(",", ".") if small else value) for value in values]
     for code, text in enumerate(texts):
         if not is_number(text):
             where = locate(table, int((codes == code).argmax()))

@@ -15,6 +15,7 @@ from pipeline.data.tokens import drop_empty_rows, numbers
 from pipeline.errors import DataWarning, InputError, require
 from pipeline.estimators.selector import IsingSelector
 
+_NOT_IN_XML = {code: 0x2400 + code for code in range(32)}  # control characters, as their pictures
 _AS_IN_THE_SELECTOR = {
     "method",
     "gamma",
@@ -80,7 +81,7 @@ def write_network(fit: FittedFile, folder: Path) -> None:
                 path.unlink(missing_ok=True)  # an earlier fit's would pass for this one's
             else:
                 write_table(table, path, settings)
-    graph = selector.to_networkx()
+    graph = nx.relabel_nodes(selector.to_networkx(), lambda name: name.translate(_NOT_IN_XML))
     graph.graph |= provenance(settings)
     with replacing(folder / "network.graphml") as draft:
         nx.write_graphml_xml(graph, draft)

@@ -7,7 +7,7 @@ from pipeline.solvers import Coefficients, PathSolver, Sample
 
 
 def path_solver(sample: Sample) -> PathSolver:
-    return PathSolver(sample, "logistic", standardize=True, tol=1e-7)
+    return PathSolver(sample, "logistic", standardize=True, tol=1e-6)
 
 
 def path_start(sample: Sample) -> tuple[Coefficients, np.ndarray]:

@@ -1,5 +1,6 @@
 """What a job will need, estimated from its cells, and refusing a study that needs too much."""
 
+import os
 import shutil
 from dataclasses import dataclass
 from math import ceil, erfc, sqrt
@@ -114,7 +115,8 @@ def job_costs(jobs: list[Job]) -> dict[str, Cost]:
 def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int | None) -> None:
     """`memory_mb` is this machine's, or None if the jobs run elsewhere."""
     hours = sum(cost.seconds for cost in costs) / 3600
-    largest = max((cost.megabytes(1) for cost in costs), default=0)
+    cores = os.cpu_count() or 1
+    largest = max((cost.megabytes(min(cost.threads, cores)) for cost in costs), default=0)
     disk, free = sum(cost.disk_bytes for cost in costs) / _MB, shutil.disk_usage(".").free / _MB
     estimate = (
         f"It needs about {hours:,.1f} CPU hours, {largest / 1024:,.1f} GB of memory in its "
