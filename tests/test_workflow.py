@@ -159,6 +159,7 @@ def test_the_wheel_runs_a_study_outside_the_checkout(tmp_path):
     output = run(folder, None, environment=environment)[0]
     assert str(tmp_path / "site/pipeline/bundled") in output
     assert (folder / "profiles/slurm/config.yaml").exists()
+    assert (tmp_path / "site/pipeline/plots/report.html").exists()
     assert len(tables(folder)[0]) == 12
     run(folder, None, "--report", "report.html", environment=environment)
     assert "Dashed lines are the replica theory" in (folder / "report.html").read_text()
