@@ -132,7 +132,7 @@ def announce_compilation() -> None:
         def on_start(self, _: Any) -> None:
             if not self.told:
                 click.echo(
-                    "Compiling for this CPU. This happens once, and takes some 20 seconds.",
+                    "Compiling for this CPU, for up to half a minute. Later runs reuse it.",
                     err=True,
                 )
             self.told = True

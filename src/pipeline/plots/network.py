@@ -64,9 +64,9 @@ def draw_network(model: IsingModel) -> Figure:
         LineCollection(
             list(positions[np.column_stack((first, second))]),
             colors=to_rgba_array(
-                np.where(values > 0, POSITIVE, NEGATIVE).tolist() or [MUTED], 0.15 + 0.75 * shares
+                np.where(values > 0, POSITIVE, NEGATIVE).tolist() or [MUTED], 0.3 + 0.6 * shares
             ),
-            linewidths=0.3 + 3.2 * shares**1.5,
+            linewidths=0.4 + 3.2 * shares**1.5,
         )
     )
     axes.scatter(
@@ -108,7 +108,7 @@ def draw_matrix(model: IsingModel) -> Figure:
     colours = LinearSegmentedColormap.from_list("couplings", [NEGATIVE, "white", POSITIVE])
     image = axes.imshow(couplings, colours, vmin=-limit, vmax=limit, interpolation="none")
     ticks = range(0, len(names), -(-len(names) // 64))
-    size = np.clip(330 / len(ticks), 5.5, 9)
+    size = np.clip(330 / len(ticks), 5.5, 7.5)
     axes.set_xticks(ticks, [names[tick] for tick in ticks], rotation=90, size=size)
     axes.set_yticks(ticks, [names[tick] for tick in ticks], size=size)
     axes.spines[:].set(visible=True, color=MUTED)
