@@ -126,3 +126,10 @@ def test_results_do_not_depend_on_the_cpu():
         for variables in ({}, {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": ""})
     ]
     assert outputs[0] == outputs[1]
+
+
+@pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("lam", [5e-3, 1e-5])
+def test_is_optimal_with_more_candidates_than_rows(loss, lam):
+    cells = np.random.default_rng(0).choice([-1, 1], (50, 100))
+    assert violation(IsingLasso(loss, lam).fit(cells), cells) <= 1e-8

@@ -35,6 +35,9 @@ SPELLINGS = {
     "padded title": "My survey,,,\nExported,2024,,\n,,,\n" + TEXT,
     "units": TEXT.replace("d\n", "d\n-,-,-,-\n"),
     "footer": TEXT + "\nSource: the survey\n\n",
+    "aligned": (2 * BASE - 1).to_string(index=False),
+    "signs": BASE.map("-+".__getitem__).to_csv(index=False),
+    "negation": BASE.map(["Unchecked", "Checked"].__getitem__).to_csv(index=False),
     "excel hint": "sep=;\n" + TEXT.replace(",", ";"),
     "empty rows": TEXT.replace("\n0,0,0,1\n", "\n\n,,,\n0,0,0,1\n") + "\n\n",
     "trailing separators": TEXT.replace("\n", ",\n"),
@@ -60,6 +63,13 @@ def test_text_as_people_save_it(saved, name):
     [
         ("t.xlsx", lambda path: BASE.to_excel(path, index=False, startrow=2, startcol=1)),
         ("t.parquet", BASE.astype(bool).to_parquet),
+        ("t.csv.gz", BASE.to_csv),
+        (
+            "t.parquet",
+            BASE.apply(
+                lambda bits: pd.Categorical.from_codes(bits, ["slow", "fast"], True)
+            ).to_parquet,
+        ),
         ("t.npy", lambda path: np.save(path, BASE)),
         ("no_header.csv", lambda path: BASE.to_csv(path, header=False, index=False)),
         ("numbered.csv", lambda path: BASE.to_csv(path, header=list("0123"), index=False)),
@@ -86,6 +96,7 @@ def test_other_formats(tmp_path, name, write):
             "t.csv",
             "column 'e'.*--exclude",
         ),
+        (BASE.assign(Freq=range(100)).to_csv(index=False), "t.csv", "column 'Freq'.*--counts"),
         (TEXT, "t.xlsx", "cannot read"),
         (TEXT, "t.parquet", "cannot read"),
         (TEXT, "t.npy", "cannot read"),

@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from scipy import special, stats
@@ -109,3 +111,16 @@ def test_missing_cells_are_drawn_given_the_rest():
     ).unpack()
     assert (rows[:, 0] == 1).all()
     assert rows[:, 1].mean() == pytest.approx(np.tanh(0.5), abs=0.025)
+
+
+@pytest.mark.parametrize("signs", ["positive", "random"])
+def test_a_basin_that_random_starts_miss_is_not_overlooked(signs):
+    """The hub's field wins at first, but its leaves' fields outweigh it once they follow."""
+    star = GraphFamily(family="star", signs=signs).build(200, 0)
+    star.fields[:] = -0.65 * star.couplings[[0]].toarray().ravel()
+    star.fields[0] = 18
+    exact = np.tanh(18 + 199 / 2 * np.log(np.cosh(0.14) / np.cosh(0.66)))
+    with pytest.raises(ConvergenceError):
+        star.sample(10, method="gibbs")
+    with contextlib.suppress(ConvergenceError):
+        assert star.sample(2048, seed=0)[:, 0].mean() == pytest.approx(exact, abs=0.05)

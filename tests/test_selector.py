@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import optimize
 from sklearn.datasets import load_digits
 
-from pipeline import GraphFamily, IsingSelector
+from pipeline import GraphFamily, InputError, IsingSelector
 from pipeline.choices import SELECTIONS
 from pipeline.selection.bootstrap import INTERVAL, _sparse_quantiles
 from pipeline.selection.ebic import select_by_ebic
@@ -233,3 +233,30 @@ def test_any_small_table_gives_a_finite_network(method, m, n, share, seed):
     fit = IsingSelector(method, n_bootstrap=2).fit(cells)
     assert np.isfinite(fit.fields_).all()
     assert abs(fit.couplings_).max() < 6
+
+
+def test_population_weights_are_not_mistaken_for_counts():
+    with pytest.raises(InputError, match="survey"):
+        IsingSelector().fit(X, sample_weight=np.random.default_rng(0).integers(500, 3000, len(X)))
+
+
+def test_masked_cells_are_missing():
+    cells = with_gaps(X, 0.1)
+    masked = IsingSelector().fit(np.ma.array(X, mask=np.isnan(cells)))
+    assert (masked.couplings_ != IsingSelector().fit(cells).couplings_).nnz == 0
+
+
+def test_cautions_about_patterns_of_missing_cells():
+    split = (GraphFamily(family="chain", coupling=0.5).build(6).sample(3000, seed=0) + 1) / 2
+    skipped, ticked = split.copy(), np.where(split, 1, np.nan)
+    split[:1500, 3] = split[1500:, 4] = skipped[skipped[:, 2] == 0, 3] = np.nan
+    (caution,) = IsingSelector().fit(split).cautions_
+    assert "“3”, “4”, had fewer than 20 rows in common" in caution
+    assert (
+        not IsingSelector(n_bootstrap=2, random_state=np.random.RandomState(0))
+        .fit(skipped)
+        .cautions_
+    )
+    with pytest.raises(InputError, match="--no ''"):
+        IsingSelector().fit(ticked)
+    assert len(IsingSelector(no="").fit(ticked).edges_) == 5

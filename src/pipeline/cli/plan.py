@@ -83,6 +83,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
     else:
         models = build_models(of_model, goal["seed"], _GRAPHS)
 
+    click.echo("Searching. This takes seconds, or a minute if very many rows are needed.", err=True)
     result = plan_samples(models, **goal)
     answer = {name: value for name, value in vars(result).items() if name != "curves"}
     write_json(answer | provenance(settings) | {"config": settings}, out / "plan.json")

@@ -17,9 +17,12 @@ Code = tuple[frozenset[str], frozenset[str]]  # the spellings of no, and of yes
 _NUMERIC_PAIRS = (("0", "1"), ("-1", "1"), ("1", "2"))
 _KNOWN_PAIRS = (
     *_NUMERIC_PAIRS, ("n", "y"), ("no", "yes"), ("false", "true"), ("f", "t"), ("nay", "yea"),
-    ("absent", "present"), ("off", "on"), ("disagree", "agree"), ("incorrect", "correct"),
-    ("wrong", "right"), ("nein", "ja"), ("falsch", "wahr"), ("non", "oui"), ("faux", "vrai"),
+    ("absent", "present"), ("off", "on"), ("wrong", "right"), ("nein", "ja"), ("falsch", "wahr"), ("non", "oui"), ("faux", "vrai"),
+    ("-", "+"), ("negative", "positive"), ("low", "high"), ("none", "any"), ("none", "some"),
+    ("fail", "pass"), ("down", "up"), ("control", "case"), ("never", "ever"),
 )  # fmt: skip
+_NEGATIONS = ("un", "in", "dis", "non", "non-", "no ", "not ")
+_COUNT_NAME = re.compile(r"(.*[\W_])?(n|counts?|freq|frequency|weights?|wt)")
 _ID_NAME = re.compile(r"(.*[\W_])?id|index|row|case|name|subject|participant|respondent|unnamed: 0")
 
 
@@ -98,14 +101,17 @@ def encode(
                     positions, names, [_code(pair)] * len(names), declared.gaps, []
                 )
 
-    tallies = {position: _Column(table, position).tally(declared.gaps) for position in positions}
+    read, gaps = {position: _Column(table, position) for position in positions}, declared.gaps
+    if any("+" in column.tokens for column in read.values()):
+        gaps -= {"-"} - declared.missing
+    tallies = {position: column.tally(gaps) for position, column in read.items()}
     ids = [j for j in positions if columns is None and _is_id(labels[j], tallies[j])]
     positions = [position for position in positions if position not in ids]
     pairs = Counter(_ordered(tallies[j]) for j in positions if len(tallies[j]) == 2)
     usual = max(pairs, key=lambda pair: (pairs[pair], pair in _KNOWN_PAIRS, pair), default=None)
-    codes = [_infer(tallies[position], usual, declared) for position in positions]
+    codes = [_infer(tallies[j], read[j].order, usual, declared) for j in positions]
     coding = Coding(
-        positions, [labels[j] for j in positions], codes, declared.gaps, [labels[j] for j in ids]
+        positions, [labels[j] for j in positions], codes, gaps, [labels[j] for j in ids]
     )
     return coding.apply(table), coding
 
@@ -160,7 +166,10 @@ class _Column:
             raise InputError(
                 f"column {self.name!r} holds lists or other nested values; exclude it"
             ) from error
+        self.indices = self.indices.astype(np.min_scalar_type(len(values)))
         self.values = values.tolist()
+        is_ordered = getattr(values.dtype, "ordered", False)
+        self.order = [token(value) for value in values.categories] if is_ordered else []
         self.tokens = [token(value) for value in self.values]
 
     def tally(self, gaps: frozenset[str]) -> Counter[str]:
@@ -178,8 +187,8 @@ class _Column:
                 raise InputError(
                     f"{where}, column {self.name!r}: the value {self.values[index]!r} is neither "
                     f"{no} nor {yes}. If it marks a missing cell, declare it: --missing {text} "
-                    "(missing_values in Python and the config). If the column is not binary, "
-                    "leave it out with --exclude (exclude)."
+                    "(missing_values in Python and the config). If the column is not binary, leave "
+                    "it out with --exclude, or name it with --counts or --weights."
                 )
 
 
@@ -187,21 +196,26 @@ def _is_id(name: Hashable, tally: Counter[str]) -> bool:
     if len(tally) > 2 and _ID_NAME.fullmatch(str(name).casefold()):
         return True
     is_measured = all(map(is_number, tally)) and any("." in text for text in tally)
+    is_measured = is_measured or _COUNT_NAME.fullmatch(str(name).casefold()) is not None
     return len(tally) >= 5 and len(tally) >= 0.95 * tally.total() and not is_measured
 
 
 def _ordered(values: Iterable[str]) -> tuple[str, ...]:
-    """A known pair in its own order; otherwise the larger number, or the later word, is yes."""
+    """No, then yes: as known, by a negating prefix, or else by number or by alphabet."""
     values = set(values)
     known = next((pair for pair in _KNOWN_PAIRS if set(pair) == values), None)
-    return known or tuple(sorted(values, key=float if all(map(is_number, values)) else str))
+    ordered = tuple(sorted(values, key=float if all(map(is_number, values)) else str))
+    is_negated = any(ordered[-1] == prefix + ordered[0] for prefix in _NEGATIONS if ordered)
+    return known or (ordered[::-1] if is_negated else ordered)
 
 
 def _code(pair: Sequence[str]) -> Code:
     return frozenset(pair[:-1]), frozenset(pair[-1:])
 
 
-def _infer(tally: Counter[str], usual: tuple[str, ...] | None, declared: Declared) -> Code:
+def _infer(
+    tally: Counter[str], order: list[str], usual: tuple[str, ...] | None, declared: Declared
+) -> Code:
     """The column's coding. Values that it leaves out are errors, which `apply` reports."""
     values = set(tally)
     if values & (declared.yes | declared.no):
@@ -209,6 +223,8 @@ def _infer(tally: Counter[str], usual: tuple[str, ...] | None, declared: Declare
             [text for text, _ in tally.most_common() if text not in declared.yes | declared.no][:1]
         )
         return declared.no or other, declared.yes or other
+    if len(order) == 2:
+        return _code(order)
     if usual and values <= set(usual):
         return _code(usual)
     for pair in _KNOWN_PAIRS:

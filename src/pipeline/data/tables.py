@@ -1,6 +1,8 @@
 """A file as a table, wherever its header is and whatever separates its cells."""
 
 import csv
+import io
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Sequence
@@ -23,6 +25,7 @@ LARGEST_FILE = 4 * 2**30
 CELL_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
 _HEAD = 200  # rows that are searched for the header
 _SEPARATORS = ",;\t| "
+_PADDING = re.compile(r"^ +| +(?= |\r?$)", re.MULTILINE)
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
@@ -86,12 +89,16 @@ def _read_workbook(path: Path, sheet: str | None, header_has: str | None) -> pd.
 
 
 def _read_text(path: Path, header_has: str | None) -> pd.DataFrame:
-    with path.open(encoding="utf-8-sig", newline="") as file:
+    with io.TextIOWrapper(pa.input_stream(path), "utf-8-sig", newline="") as file:  # may be .gz
         lines = list(islice(file, _HEAD))
     if any("\0" in line for line in lines):
         raise UnicodeError
     separator = max(_SEPARATORS, key=lambda candidate: _regularity(lines, candidate))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    source: Any = path
+    if separator == " ":  # columns may be aligned, with any number of spaces between them
+        lines = [_PADDING.sub("", line) for line in lines]
+        source = io.BytesIO(_PADDING.sub("", pa.input_stream(path).read().decode()).encode())
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, ends = [], [0]
     for row in reader:
         rows.append(row)
@@ -108,12 +115,12 @@ def _read_text(path: Path, header_has: str | None) -> pd.DataFrame:
     if first == len(rows):
         return _label(pd.DataFrame(columns=range(width)), header, np.arange(0))
 
-    cells, lines_used = _read_body(path, separator, ends[first], width)
+    cells, lines_used = _read_body(source, separator, ends[first], width)
     return _label(cells, header, lines_used)
 
 
 def _read_body(
-    path: Path, separator: str, above: int, width: int
+    source: Any, separator: str, above: int, width: int
 ) -> tuple[pd.DataFrame, np.ndarray]:
     """The rows below the first `above` lines, as categories, with their line numbers."""
     others: list[Any] = []
@@ -124,7 +131,7 @@ def _read_body(
 
     names = [str(position) for position in range(width)]
     cells = pyarrow.csv.read_csv(
-        path,
+        source,
         pyarrow.csv.ReadOptions(
             use_threads=False, block_size=2**24, skip_rows=above, column_names=names
         ),

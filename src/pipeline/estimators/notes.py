@@ -12,6 +12,7 @@ from pipeline.selection.bootstrap import Stability
 from pipeline.selection.cells import Cells
 from pipeline.selection.select import FEWEST_ROWS, Method, Selected
 
+_MOST_COMPARED = 500
 _STRONG = 0.5  # a weaker coupling does not come from separation
 
 
@@ -116,6 +117,20 @@ def _cautions(names: list[Hashable], findings: Findings) -> Iterator[str]:
             "with a neighbour. The sign of such an edge is reliable, but its size is set by the "
             "penalty."
         )
+    lopsided = (
+        (np.minimum(*cells.tallies) == 0) & (findings.missing > 1) & (np.add(*cells.tallies) > 0)
+    )
+    if lopsided.any():
+        yield (
+            f"Only one value occurs in {_listed(names, np.flatnonzero(lopsided))}, besides "
+            "missing cells. If an empty cell there means no, fill it in or declare it."
+        )
+    if len(pairs := _never_together(findings)):
+        yield (
+            f"{_count(len(pairs), 'pair')} of columns, such as {_listed(names, pairs[0])}, had "
+            f"fewer than {FEWEST_ROWS} rows in common. An edge between them cannot be seen, and "
+            "its effect would show as false edges to their neighbours."
+        )
     if not findings.method.min_sum and (least := _selected_above(cells)):
         yield (
             f"The rows look selected: none has fewer than {least} yeses, though many have exactly "
@@ -124,10 +139,21 @@ def _cautions(names: list[Hashable], findings: Findings) -> Iterator[str]:
         )
 
 
+def _never_together(findings: Findings) -> np.ndarray:
+    """Pairs of fitted columns that are hardly ever both observed, as in a split questionnaire."""
+    gaps, missing, m = findings.cells.gaps, findings.missing, len(findings.cells.values)
+    fitted = (findings.selected.columns.stand_ins >= 0) & (m - missing >= FEWEST_ROWS)
+    sparse = np.flatnonzero(fitted & (2 * missing > m - FEWEST_ROWS))[:_MOST_COMPARED]
+    if gaps is None or not len(sparse):
+        return np.empty((0, 2), int)
+    either = (missing[sparse, None] + missing + gaps.mismatches(sparse)[:, : gaps.n]) / 2
+    rows, others = np.nonzero((m - either < FEWEST_ROWS) & fitted)
+    return np.unique(np.sort(np.column_stack((sparse[rows], others)), axis=1), axis=0)
+
+
 def _selected_above(cells: Cells) -> int:
     """The lowest row sum, if rows pile up there while chance would have put plenty below it."""
-    complete = cells.values.all(axis=1)
-    sums = (cells.values[complete].sum(axis=1, dtype=np.int32) + cells.n) // 2
+    sums = np.count_nonzero(cells.values > 0, axis=1)
     if len(sums) < FEWEST_ROWS:
         return 0
     ups, downs = cells.tallies

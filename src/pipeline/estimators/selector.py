@@ -40,7 +40,7 @@ class IsingSelector(NetworkEstimator):
     yes, no, missing_values : the table's codes, one or a list each, where they are not obvious.
     columns, exclude : the columns to use, or not to use.
     weights : whether `sample_weight` holds "counts" of rows or "survey" weights; "auto" takes
-        whole numbers as counts.
+        whole numbers as counts, and refuses those that could be population weights.
     n_bootstrap : the number of bootstrap replicates.
     progress : show a progress bar; by default only on a terminal.
     random_state : seeds the imputation, the folds and the bootstrap.
@@ -113,6 +113,11 @@ class IsingSelector(NetworkEstimator):
             f"a network needs two or more binary columns; found {values.shape[1]} feature(s)",
         )
         cells, weighting = self._usable_rows(table, values, sample_weight)
+        require(
+            cells.size < FEWEST_ROWS or cells.gaps is None or np.minimum(*cells.tallies).any(),
+            "every column has only one value besides its missing cells. If an empty cell means no, "
+            "declare it: --no '' (no='' in Python and the config)",
+        )
 
         random = np.random.default_rng(self.random_state)
         with limit_threads(self.n_jobs):
@@ -188,6 +193,19 @@ class IsingSelector(NetworkEstimator):
         weights, whole = weights[usable], bool(np.all(weights % 1 == 0))
         if self.weights == "counts" or (self.weights == "auto" and whole):
             require(whole, "counts must be whole numbers")
+            require(
+                self.weights == "counts" or _could_be_counts(kept, weights),
+                "the weights are whole numbers, but look too large to be counts of these rows; "
+                "say which they are with weights='survey' or weights='counts'",
+            )
             return Cells(kept, weights), "counts"
         # Survey weights say who is represented, not how much is known, so use Kish's size.
         return Cells(kept, weights * weights.sum() / np.square(weights).sum()), "survey"
+
+
+def _could_be_counts(values: np.ndarray, weights: np.ndarray) -> bool:
+    """A table of large counts has each pattern once, and either rare patterns or most of them."""
+    if weights.mean() <= 10:
+        return True
+    is_collapsed = len(np.unique(values, axis=0)) == len(values)
+    return is_collapsed and (weights.min() == 1 or np.log2(len(values)) >= values.shape[1] - 1)

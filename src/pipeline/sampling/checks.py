@@ -1,10 +1,12 @@
 """Tests of whether many independent chains have forgotten their past.
 
 The chains are seen twice, one lag apart. The first half of them began at random and the second
-half all +1. In equilibrium the two halves agree, and the second view is independent of the first.
+half in order. In equilibrium the two halves agree, and the second view is independent of the first.
 """
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
 
 from pipeline.sampling.bonds import Bonds, log_weights
 
@@ -59,3 +61,27 @@ def _centred(words: np.ndarray) -> np.ndarray:
 def _share_of_limit(values: np.ndarray) -> float:
     """How far the mean over chains is from zero. A few rare chains cannot move it far."""
     return float(abs(values.sum()) / (np.sqrt(np.square(values).sum()) + 1e-9) / _LIMIT_FOR_ONE)
+
+
+def ordered_starts(couplings: sparse.csr_array) -> np.ndarray:
+    """(N, 8) words of chains in four states: all +1, one that suits the couplings, and their flips.
+
+    Random starts can all fall into one basin, while a narrower one holds more of the probability.
+    The second state satisfies a maximum spanning forest, so it is a ground state if any state
+    satisfies every coupling.
+    """
+    n, costs = couplings.shape[0], couplings.copy()
+    costs.data = 1 / (1 + np.abs(costs.data))
+    forest = csgraph.minimum_spanning_tree(costs).tocoo()
+    flips = n * (couplings[forest.row, forest.col] < 0) if forest.nnz else 0
+    # In this graph on (spin, value), each tree has two components: its two satisfying states.
+    ends = (
+        np.append(forest.row, forest.row + n),
+        np.append(forest.col + flips, forest.col + n - flips),
+    )
+    labels = csgraph.connected_components(
+        sparse.coo_array((np.ones(2 * forest.nnz), ends), (2 * n, 2 * n)), directed=False
+    )[1]
+    suited = labels[:n] > labels[n:]
+    states = np.column_stack((np.zeros(n, bool), np.ones(n, bool), suited, ~suited))
+    return -np.tile(states, 2).astype(np.uint64)

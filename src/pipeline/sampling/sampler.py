@@ -12,7 +12,7 @@ from pipeline.errors import ConvergenceError, require, require_choice, require_c
 from pipeline.jit import map_threads, split_work
 from pipeline.jit.lanes import aligned_empty
 from pipeline.sampling.bonds import Bonds, list_bonds
-from pipeline.sampling.checks import worst_discrepancy
+from pipeline.sampling.checks import ordered_starts, worst_discrepancy
 from pipeline.sampling.cluster import run_clusters
 from pipeline.sampling.exact import LARGEST_ENUMERATED, draw_states, state_probabilities
 from pipeline.sampling.heat_bath import allocate_scratch, couple_from_past, prepare_bath, run_chains
@@ -173,7 +173,7 @@ class Sampler:
     def _check(self, blocks: int, most: int) -> Evidence:
         random = np.random.default_rng(_PILOT_SEED)
         chains = self._random_start(blocks, random)
-        chains[blocks // 2 :] = 0
+        chains[blocks // 2 :] = ordered_starts(self._couplings)
         lag = max(8, 2 * len(self._betas))  # a state must have time to cross the ladder
         early = self._advance(chains, random, lag)
         while True:

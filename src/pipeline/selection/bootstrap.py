@@ -36,8 +36,8 @@ def bootstrap(
 ) -> Stability:
     """Repeat the whole selection. `counted` weights are resampled as that many separate rows."""
 
-    def replicate(stream: np.random.Generator) -> Selected:
-        m, weights = len(cells.values), cells.row_weights
+    def replicate(seed: int) -> Selected:
+        stream, m, weights = np.random.default_rng(seed), len(cells.values), cells.row_weights
         if counted:
             draws = stream.multinomial(round(cells.size), weights / cells.size)
             resampled = Cells(cells.values[draws > 0], draws[draws > 0].astype(float))
@@ -45,7 +45,7 @@ def bootstrap(
             resampled = cells.take_rows(stream.integers(m, size=m))
         return select_network(resampled, method, stream)
 
-    running = iterate_threads(replicate, random.spawn(replicates))
+    running = iterate_threads(replicate, random.integers(2**63, size=replicates))
     disable = None if progress is None else not progress
     fits = list(tqdm(running, "bootstrap", replicates, disable=disable, leave=False))
     n, networks = cells.n, [selected.network for selected in fits]

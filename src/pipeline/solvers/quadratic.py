@@ -8,6 +8,8 @@ from pipeline.jit import helper, inline
 from pipeline.jit.lanes import aligned_empty, at, load, multiply_add, store
 
 _MOST_SWEEPS = 20_000
+_DEPENDENT = 1e-10  # the share of a diagonal entry below which a pivot is only rounding
+_LEVEL = 1e-12
 
 
 class Quadratic(NamedTuple):
@@ -87,32 +89,43 @@ def _step_exactly(problem: Quadratic, size: int) -> bool:
         for q in range(p & ~7, count):
             factor[p, q] = at(hessian, (a, at(support, q)))
         factor[p, count] = -gradient[a] - (penalty[a] if beta[a] > 0.0 else -penalty[a])
-    _solve_symmetric(factor, count)
+    used = _solve_symmetric(factor, count)
 
     length, blocker = 1.0, -1
-    for p in range(count):
+    for p in range(used):
         a = at(support, p)
         if penalty[a] > 0.0 and beta[a] * (beta[a] + length * factor[p, count]) < 0.0:
             length, blocker = -beta[a] / factor[p, count], a
-    for p in range(count):
+    for p in range(used):
         a = at(support, p)
         _move(problem, size, a, 0.0 if a == blocker else beta[a] + length * factor[p, count])
     return blocker < 0
 
 
 @inline
-def _solve_symmetric(matrix: np.ndarray, count: int) -> None:
-    """Eliminate in the upper triangle. Column `count` is the right side, then the solution."""
+def _solve_symmetric(matrix: np.ndarray, count: int) -> int:
+    """Eliminate in the upper triangle. Column `count` is the right side, then the solution.
+
+    A column that depends on the earlier ones stays as it is if the objective is level along that
+    dependence. If it slopes, the solution is a very long step down it, which some coefficient will
+    block, and the later columns are left out. Returns the number of columns solved for.
+    """
+    used = count
     for p in range(count):
-        floor = 1e-11 * at(matrix, (p, p)) + 1e-300  # dependent columns leave no pivot
+        floor = _DEPENDENT * at(matrix, (p, p)) + 1e-300
         for earlier in range(p):
             ratio = -at(matrix, (earlier, p)) * at(matrix, (earlier, count + 1))
             for q in range(p & ~7, count + 1, 8):
                 above = load(matrix, (earlier, q))
                 store(matrix, (p, q), multiply_add(above, ratio, load(matrix, (p, q))))
-        matrix[p, count + 1] = 1.0 / max(at(matrix, (p, p)), floor)
-    for p in range(count - 1, -1, -1):
+        pivot, is_level = at(matrix, (p, p)), abs(at(matrix, (p, count))) < _LEVEL
+        matrix[p, count + 1] = 0.0 if pivot < floor and is_level else 1.0 / max(pivot, floor)
+        if pivot < floor and not is_level:
+            used = p + 1
+            break
+    for p in range(used - 1, -1, -1):
         rest = at(matrix, (p, count))
-        for q in range(p + 1, count):
+        for q in range(p + 1, used):
             rest -= at(matrix, (p, q)) * at(matrix, (q, count))
         matrix[p, count] = rest * at(matrix, (p, count + 1))
+    return used

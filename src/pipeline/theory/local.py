@@ -90,7 +90,7 @@ class LocalTheory:
         far = FarSpins(np.maximum(far_counts, 1e-9), m, lam, self._spectrum, variances)
         problem = NearProblem(near, draws, m, lam, loss, leverage=True)
         prediction = predict(problem, far, far_counts, tol=2e-3, unseen=self._unseen)
-        return replace(prediction, caveats=self._caveats(m, prediction))
+        return replace(prediction, caveats=prediction.caveats + self._caveats(m, prediction))
 
     def _correlations(self, spins: Spins, rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
         """Of the columns `rows` of `spins`, which holds the model's spins `labels`."""
@@ -139,7 +139,6 @@ class LocalTheory:
         is_rare = rarer_share < 0.25 and m * rarer_share < 80
         unfitted = self._model.fields.any() and not self._fit_fields
         checks = {
-            "M is below 40": m < 40,
             "a typical spin takes its rarer value in too few rows": is_rare,
             "a regression selects more than M/2 spins": selected > m / 2,
             "correlations reach far, as they do near a phase transition": self._stray > 0.2,

@@ -9,6 +9,8 @@ from pipeline.models.metrics import NODE_METRICS, connected_mean, share
 from pipeline.theory.far_spins import FarSpins, OrderParameters, expected_precision
 from pipeline.theory.near_spins import HITS, SELECTED, SQUARED_ERROR, NearProblem
 
+_FEWEST_VALIDATED = 40  # rows
+
 
 @dataclass(frozen=True)
 class Prediction:
@@ -66,8 +68,9 @@ def predict(
             values
         )
         means[name], means[f"{name}_se"] = float(by_trial.mean()), float(np.sqrt(variance))
+    caveats = (f"M is below {_FEWEST_VALIDATED}",) if far.m < _FEWEST_VALIDATED else ()
     return Prediction(
-        **means, iterations=iterations, order=mean_order(order), per_node=per_node, caveats=()
+        **means, iterations=iterations, order=mean_order(order), per_node=per_node, caveats=caveats
     )
 
 
