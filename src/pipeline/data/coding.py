@@ -16,10 +16,11 @@ Code = tuple[frozenset[str], frozenset[str]]  # the spellings of no, and of yes
 
 _NUMERIC_PAIRS = (("0", "1"), ("-1", "1"), ("1", "2"))
 _KNOWN_PAIRS = (
-    *_NUMERIC_PAIRS, ("n", "y"), ("no", "yes"), ("false", "true"), ("f", "t"), ("nay", "yea"),
-    ("absent", "present"), ("off", "on"), ("wrong", "right"), ("nein", "ja"), ("falsch", "wahr"), ("non", "oui"), ("faux", "vrai"),
-    ("-", "+"), ("negative", "positive"), ("low", "high"), ("none", "any"), ("none", "some"),
-    ("fail", "pass"), ("down", "up"), ("control", "case"), ("never", "ever"),
+    *_NUMERIC_PAIRS, ("n", "y"), ("no", "yes"), ("false", "true"), ("f", "t"), ("-", "+"),
+    ("nay", "yea"), ("absent", "present"), ("off", "on"), ("wrong", "right"), ("low", "high"),
+    ("negative", "positive"), ("none", "any"), ("none", "some"), ("fail", "pass"), ("down", "up"),
+    ("control", "case"), ("never", "ever"), ("nein", "ja"), ("falsch", "wahr"), ("non", "oui"),
+    ("faux", "vrai"),
 )  # fmt: skip
 _NEGATIONS = ("un", "in", "dis", "non", "non-", "no ", "not ")
 _COUNT_NAME = re.compile(r"(.*[\W_])?(n|counts?|freq|frequency|weights?|wt)")

@@ -59,7 +59,7 @@ class NetworkEstimator(BaseEstimator):
             validate_data(self, X, reset=reset, skip_check_array=True)
             return X
         if np.ma.isMaskedArray(X):
-            X = X.astype(float).filled(np.nan)
+            X = np.ma.filled(X.astype(float), np.nan)
         array = check_array(X, accept_sparse=True, dtype=None, ensure_all_finite=False)
         validate_data(self, X, reset=reset, skip_check_array=True)
         array = array.toarray() if sparse.issparse(array) else array
