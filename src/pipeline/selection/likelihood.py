@@ -7,9 +7,9 @@ import numpy as np
 from pipeline.jit import kernel, map_threads, split_work
 from pipeline.jit.lanes import aligned_empty
 from pipeline.solvers import Coefficients, Sample
+from pipeline.solvers.coefficients import load_solution
 from pipeline.solvers.losses import LOGISTIC
 from pipeline.solvers.objective import evaluate, fill_gradient, fill_hessian
-from pipeline.solvers.paths import load_solution
 from pipeline.solvers.sample import Packed, node_rows
 from pipeline.spins.correlations import signed_sums
 

@@ -2,7 +2,7 @@
 
 A column's gradient is its correlation with ℓ' · s_target. If ℓ' is a line in the margin plus a
 remainder, the line's part follows from the counted correlations, and the remainder's mean size
-bounds the rest. Where that bound is too loose, the remainder's sign is counted like a column.
+bounds the rest. For the columns that are left, the remainder's sign is counted like a column.
 """
 
 from typing import NamedTuple
@@ -11,7 +11,7 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import (
-    aligned_empty,
+    Lanes,
     at,
     below,
     choose,
@@ -20,6 +20,7 @@ from pipeline.jit.lanes import (
     lowest_bit,
     magnitude,
     multiply_add,
+    popcount,
     splat,
     store,
     total,
@@ -27,91 +28,66 @@ from pipeline.jit.lanes import (
 from pipeline.solvers.gram import Gram
 from pipeline.solvers.objective import MARGIN, SLOPE, SPARE, Rows
 from pipeline.solvers.patterns import Patterns, expand_signs
-from pipeline.spins.correlations import count_mismatches
 
-_MOST_PLANES = 6
-_CLEARANCE = 2.7  # standard deviations of noise; below it, reading suspects costs more than a plane
+_ROWS_COST = 600  # of evaluating the rows, where a split costs one per pattern and per suspect
 
 
 class Line(NamedTuple):
-    """ℓ' is offset + gain · margin + some planes of signs, to within `reach` on average."""
+    """ℓ' is offset + gain · margin, to within `reach` on average."""
 
     offset: float
     gain: float
-    planes: int
     reach: float
 
 
-class Planes(NamedTuple):
-    words: np.ndarray
-    only: np.ndarray  # [0], the one row of `words`
-    counts: np.ndarray
-    factors: np.ndarray
+class Suspects(NamedTuple):
+    """Columns that may violate optimality, with their gradients or estimates of them."""
 
-
-def allocate_planes(words: int, columns: int) -> Planes:
-    counts = aligned_empty((_MOST_PLANES, columns), np.uint32)
-    return Planes(
-        aligned_empty((1, words), np.uint32), np.zeros(1, np.int64), counts, np.empty(_MOST_PLANES)
-    )
+    columns: np.ndarray
+    gradients: np.ndarray
 
 
 @inline
-def fit_line(rows: Rows, terms: np.ndarray) -> Line:
-    """By least squares. Leaves each row's weighted remainder in terms[SPARE]."""
-    means = squares = slopes = products = remainders = splat(0.0)
-    for row in range(0, len(rows.weights), 8):
-        sign = choose(at(rows.bits, (rows.target, rows.start + row // 8)), -1.0, 1.0)
-        weight, margin = load(rows.weights, row), load(terms, (MARGIN, row))
-        slope = sign * load(terms, (SLOPE, row))
-        store(terms, (SPARE, row), slope)
-        means += weight * margin
-        squares += weight * margin * margin
-        slopes += slope
-        products += slope * margin
-    mean = total(means)
-    gain = (total(products) - mean * total(slopes)) / (total(squares) - mean * mean + 1e-9)
-    offset = total(slopes) - gain * mean
-    for row in range(0, len(rows.weights), 8):
-        line = load(rows.weights, row) * (offset + gain * load(terms, (MARGIN, row)))
-        remainder = load(terms, (SPARE, row)) - line
-        store(terms, (SPARE, row), remainder)
-        remainders += magnitude(remainder)
-    return Line(offset, gain, 0, total(remainders))
+def fit_line(rows: Rows, terms: np.ndarray, rounds: int, enough: float) -> Line:
+    """Least squares, then reweighted towards the least reach until that is short `enough`.
+
+    Leaves each row's weighted remainder in terms[SPARE].
+    """
+    offset = gain = reach = 0.0
+    for attempt in range(rounds):
+        totals = means = squares = slopes = products = remainders = splat(0.0)
+        for row in range(0, len(rows.weights), 8):
+            weight, margin, slope = _row_terms(rows, terms, row)
+            if attempt:
+                error = magnitude(load(terms, (SPARE, row))) + 0.02 * reach * weight + 1e-300
+                weight, slope = weight * weight / error, slope * weight / error
+            totals += weight
+            means += weight * margin
+            squares += weight * margin * margin
+            slopes += slope
+            products += slope * margin
+        whole = total(totals) + 1e-300
+        mean, level = total(means) / whole, total(slopes) / whole
+        gain = (total(products) / whole - mean * level) / (
+            total(squares) / whole - mean * mean + 1e-9
+        )
+        offset = level - gain * mean
+        for row in range(0, len(rows.weights), 8):
+            weight, margin, slope = _row_terms(rows, terms, row)
+            remainder = slope - weight * (offset + gain * margin)
+            store(terms, (SPARE, row), remainder)
+            remainders += magnitude(remainder)
+        reach = total(remainders)
+        if reach <= max(enough, 1e-9):
+            break
+    return Line(offset, gain, reach)
 
 
 @inline
-def add_planes(
-    gram: Gram,
-    target: int,
-    columns: np.ndarray,
-    patterns: Patterns,
-    remainders: np.ndarray,
-    line: Line,
-    lam: float,
-    planes: Planes,
-) -> Line:
-    """Replace the patterns' remainder by its mean on either side of zero, while that pays."""
-    offset, gain, count, reach = line
-    shares, spare = patterns.shares[: 1 << len(columns)], lam - _CLEARANCE / np.sqrt(gram.m)
-    while count < _MOST_PLANES and 0.0 < spare < reach:
-        apart = rest = share = 0.0
-        first_is_low = remainders[0] < 0.0  # pattern 0 gets a clear bit, as the padding rows have
-        for p in range(len(shares)):
-            patterns.flags[p] = flag = (remainders[p] < 0.0) != first_is_low
-            apart += remainders[p] * flag
-            rest += remainders[p] * (not flag)
-            share += shares[p] * flag
-        apart, rest = apart / (share + 1e-12), rest / (1.0 - share + 1e-12)
-        reach = 0.0
-        for p in range(len(shares)):
-            remainders[p] -= shares[p] * (apart if patterns.flags[p] else rest)
-            reach += abs(remainders[p])
-        expand_signs(gram.words, target, columns, patterns, planes.words[0])
-        count_mismatches(planes.words, gram.tiles, planes.only, planes.counts[count:])
-        offset, planes.factors[count] = offset + 0.5 * (rest + apart), 0.5 * (rest - apart)
-        count += 1
-    return Line(offset, gain, count, reach)
+def _row_terms(rows: Rows, terms: np.ndarray, row: int) -> tuple[Lanes, Lanes, Lanes]:
+    """The weight, the margin and weight · ℓ'."""
+    sign = choose(at(rows.bits, (rows.target, rows.start + row // 8)), -1.0, 1.0)
+    return load(rows.weights, row), load(terms, (MARGIN, row)), sign * load(terms, (SLOPE, row))
 
 
 @inline
@@ -121,19 +97,16 @@ def find_suspects(
     columns: np.ndarray,
     beta: np.ndarray,
     line: Line,
-    planes: Planes,
     lam: float,
     scales: np.ndarray,
-    suspects: np.ndarray,
-    gradients: np.ndarray,
+    out: Suspects,
 ) -> int:
     """List the columns whose gradient may pass lam · scale, with the line's estimate of it."""
+    suspects, gradients = out
     counts, per_mismatch = gram.counts, -2.0 / gram.m
     if_all_equal = line.offset
     for a in range(len(columns)):
         if_all_equal += line.gain * beta[a]
-    for plane in range(line.planes):
-        if_all_equal += planes.factors[plane]
     found, own = 0, at(gram.slots, target)
     for j in range(0, len(scales), 16):
         low = line.offset * load_as_floats(counts, (own, j))
@@ -142,10 +115,6 @@ def find_suspects(
             slot, factor = at(gram.slots, at(columns, a)), line.gain * at(beta, a)
             low = multiply_add(load_as_floats(counts, (slot, j)), factor, low)
             high = multiply_add(load_as_floats(counts, (slot, j + 8)), factor, high)
-        for plane in range(line.planes):
-            factor = at(planes.factors, plane)
-            low = multiply_add(load_as_floats(planes.counts, (plane, j)), factor, low)
-            high = multiply_add(load_as_floats(planes.counts, (plane, j + 8)), factor, high)
         low = multiply_add(low, per_mismatch, if_all_equal)
         high = multiply_add(high, per_mismatch, if_all_equal)
         passing = below(lam * load(scales, j), magnitude(low) + line.reach)
@@ -160,3 +129,65 @@ def find_suspects(
                 found += 1
                 passing &= passing - 1
     return found
+
+
+@inline
+def narrow_suspects(
+    gram: Gram,
+    target: int,
+    columns: np.ndarray,
+    patterns: Patterns,
+    remainders: np.ndarray,
+    lam: float,
+    scales: np.ndarray,
+    suspects: Suspects,
+    found: int,
+    tol: float,
+) -> tuple[int, bool]:
+    """Improve the estimates, while that is cheaper than evaluating the rows.
+
+    Returns how many suspects are left, and whether that settles it: none is, or one is certain.
+    """
+    count, signs, own = 1 << len(columns), patterns.product, at(gram.slots, target)
+    budget = _ROWS_COST + 8 * found
+    while found and budget > 4 * count:
+        budget -= count + found
+        middle, half, reach = _split_remainders(patterns, remainders, count)
+        expand_signs(gram.words, target, columns, patterns, signs)
+        kept, certain = 0, False
+        for s in range(found):
+            j, differing = suspects.columns[s], splat(np.uint32(0))
+            for word in range(0, len(signs), 16):
+                differing += popcount(load(signs, word) ^ load(gram.words, (j, word)))
+            mismatches = middle * at(gram.counts, (own, j)) + half * total(differing)
+            gradient = suspects.gradients[s] + middle + half - 2.0 / gram.m * mismatches
+            excess = abs(gradient) - lam * at(scales, j)
+            suspects.columns[kept], suspects.gradients[kept] = j, gradient
+            kept += excess > -reach
+            certain |= excess > reach + tol
+        found = kept
+        if certain:
+            return found, True
+    return found, found == 0
+
+
+@inline
+def _split_remainders(
+    patterns: Patterns, remainders: np.ndarray, count: int
+) -> tuple[float, float, float]:
+    """Flag the patterns on one side of zero, and take each side's mean out of their remainders.
+
+    Returns the two means as middle ± half, with the flagged side minus, and the reach that is left.
+    """
+    flagged = rest = share = reach = 0.0
+    first_is_low = remainders[0] < 0.0  # pattern 0 stays unflagged, as the padding rows must
+    for p in range(count):
+        patterns.flags[p] = flag = (remainders[p] < 0.0) != first_is_low
+        flagged += remainders[p] * flag
+        rest += remainders[p] * (not flag)
+        share += patterns.shares[p] * flag
+    flagged, rest = flagged / (share + 1e-12), rest / (1.0 - share + 1e-12)
+    for p in range(count):
+        remainders[p] -= patterns.shares[p] * (flagged if patterns.flags[p] else rest)
+        reach += abs(remainders[p])
+    return 0.5 * (rest + flagged), 0.5 * (rest - flagged), reach

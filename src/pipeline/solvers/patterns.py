@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline
+from pipeline.jit import inline
 from pipeline.jit.lanes import aligned_empty, at, load, lowest_bit, popcount, splat, store, total
 
 MOST_COLUMNS = 12
@@ -38,7 +38,7 @@ def allocate_patterns(words: int) -> Patterns:
     return Patterns(_TABLE, _COLUMNS, shares, product, flags, vectors)
 
 
-@helper
+@inline
 def count_patterns(
     words: np.ndarray, m: int, target: int, columns: np.ndarray, patterns: Patterns
 ) -> int:

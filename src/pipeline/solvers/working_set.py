@@ -6,14 +6,7 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import aligned_empty
-from pipeline.solvers.bounds import (
-    Line,
-    Planes,
-    add_planes,
-    allocate_planes,
-    find_suspects,
-    fit_line,
-)
+from pipeline.solvers.bounds import Line, Suspects, find_suspects, fit_line, narrow_suspects
 from pipeline.solvers.gram import (
     Gram,
     fetch_rows,
@@ -21,7 +14,7 @@ from pipeline.solvers.gram import (
 )
 from pipeline.solvers.losses import LINEAR
 from pipeline.solvers.newton import minimise
-from pipeline.solvers.objective import SLOPE, SPARE, Rows, evaluate, fill_gradient
+from pipeline.solvers.objective import SPARE, Rows, evaluate, fill_gradient
 from pipeline.solvers.patterns import MOST_COLUMNS, Patterns, allocate_patterns, count_patterns
 from pipeline.solvers.quadratic import (
     Quadratic,
@@ -42,26 +35,21 @@ class Workspace(NamedTuple):
     previous: np.ndarray
     terms: np.ndarray
     patterns: Patterns
-    planes: Planes
     scales: np.ndarray  # each column's share of λ: 0 for the field, infinite to leave it out
     closed: np.ndarray  # marks the working set and the target while the rest is checked
-    suspects: np.ndarray
-    gradients: np.ndarray
+    suspects: Suspects
 
 
 def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspace:
-    words = -(-rows // 512) * 16
     return Workspace(
         np.empty(capacity, np.int64),
         allocate_quadratic(capacity),
         np.empty(capacity),
         aligned_empty((4, rows + 8)),
-        allocate_patterns(words),
-        allocate_planes(words, len(scales)),
+        allocate_patterns(-(-rows // 512) * 16),
         scales.copy(),
         np.zeros(len(scales), np.bool_),
-        np.empty(len(scales), np.int64),
-        np.empty(len(scales) + 32),
+        Suspects(np.empty(len(scales), np.int64), np.empty(len(scales) + 32)),
     )
 
 
@@ -82,48 +70,28 @@ def solve_node(
         columns = work.columns[:size]
         for a in range(size):
             problem.penalty[a] = lam * work.scales[columns[a]]
-        line = Line(-1.0, 1.0, 0, 0.0)
-        collapsed = False
         if gram.m:
             fetch_rows(gram, target, columns)
+        line, collapsed = Line(-1.0, 1.0, 0.0), False
         if linear:
             fill_linear_problem(gram, target, columns, problem)
             solve_quadratic(problem, size, 0.01 * tol)
         else:
-            collapsed = size <= MOST_COLUMNS and 4 << size <= gram.m
-            solved = _collapse(rows, gram, columns, work.patterns) if collapsed else rows
-            on = work.patterns.columns[:size] if collapsed else columns
-            loss = minimise(solved, on, problem, work.terms, work.previous, 0.5 * tol)
-            if np.isnan(loss):
-                break
-            if gram.m:
-                line = fit_line(solved, work.terms)
-            if collapsed:
-                remainders = work.terms[SPARE]
-                line = add_planes(
-                    gram, target, columns, work.patterns, remainders, line, lam, work.planes
-                )
+            loss, line, collapsed = _solve_by_newton(rows, gram, work, size, lam, tol)
         violation = optimality_violation(problem, size)
-        if violation > tol:
+        if violation > tol or (np.isnan(loss) and not linear):
             break
 
         found = _list_suspects(gram, pool, work, target, size, line, lam)
-        # A few suspects are cheaper to count as patterns than the rows are to evaluate.
-        by_patterns = (
-            collapsed and size < min(MOST_COLUMNS, len(work.columns)) and found << size < 128
-        )
-        if by_patterns:
-            _count_gradients(gram, target, work, size, found)
+        if found and not linear:
+            found = _examine_suspects(rows, gram, work, size, found, collapsed, lam, tol)
         size = _drop_zeros(work, size, 0.05 * tol)
-        if found and not linear and not by_patterns:
-            if collapsed:
-                evaluate(rows, work.columns[:size], problem.beta, work.terms)
-            fill_gradient(rows, work.suspects[:found], work.terms, work.gradients)
         worst = _turn_into_excesses(work, found, lam)
         if worst > 0.5 * tol:
-            if size == len(work.columns):
+            room = min(found, 12 + size)  # not the room there is, or results would depend on it
+            if size + room > len(work.columns):
                 return OUT_OF_ROOM, np.inf, loss
-            size = _admit(work, size, found, worst, 0.5 * tol)
+            size = _admit(work, size, found, room, worst, 0.5 * tol)
         elif linear and rows.loss != LINEAR:
             linear = False
         else:
@@ -132,23 +100,48 @@ def solve_node(
 
 
 @inline
-def _collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) -> Rows:
-    shares = patterns.shares[: count_patterns(gram.words, gram.m, rows.target, columns, patterns)]
-    return Rows(patterns.table, 0, MOST_COLUMNS, shares, rows.loss, 0.0, shares, 0.0)
+def _solve_by_newton(
+    rows: Rows, gram: Gram, work: Workspace, size: int, lam: float, tol: float
+) -> tuple[float, Line, bool]:
+    """Returns the loss, the line that bounds other gradients, and whether patterns were used."""
+    columns, patterns = work.columns[:size], work.patterns
+    collapsed = size <= MOST_COLUMNS and 4 << size <= gram.m
+    if collapsed:
+        shares = patterns.shares[
+            : count_patterns(gram.words, gram.m, rows.target, columns, patterns)
+        ]
+        rows = Rows(patterns.table, 0, MOST_COLUMNS, shares, rows.loss, 0.0, shares, 0.0)
+        columns = patterns.columns[:size]
+    loss = minimise(rows, columns, work.problem, work.terms, work.previous, 0.5 * tol)
+    if not gram.m:
+        return loss, Line(0.0, 0.0, np.inf), False
+    enough = lam - 3.3 / np.sqrt(gram.m)  # then noise makes few suspects
+    return loss, fit_line(rows, work.terms, 5 if collapsed else 1, enough), collapsed
 
 
 @inline
-def _count_gradients(gram: Gram, target: int, work: Workspace, size: int, found: int) -> None:
-    """A suspect splits each pattern's share in two, and its gradient follows the difference."""
-    shares, half = work.patterns.shares, 1 << size
-    for s in range(found):
-        work.columns[size] = work.suspects[s]
-        count_patterns(gram.words, gram.m, target, work.columns[: size + 1], work.patterns)
-        gradient = 0.0
-        for p in range(half):
-            agreeing, opposed = shares[p], shares[half + p]
-            gradient += work.terms[SLOPE, p] * (agreeing - opposed) / (agreeing + opposed + 1e-300)
-        work.gradients[s] = gradient
+def _examine_suspects(
+    rows: Rows,
+    gram: Gram,
+    work: Workspace,
+    size: int,
+    found: int,
+    collapsed: bool,
+    lam: float,
+    tol: float,
+) -> int:
+    """Clear suspects, or find their gradients well enough to act on. Returns how many are left."""
+    columns, terms, suspects = work.columns[:size], work.terms, work.suspects
+    if collapsed:
+        found, settled = narrow_suspects(
+            gram, rows.target, columns, work.patterns, terms[SPARE],
+            lam, work.scales, suspects, found, tol,
+        )  # fmt: skip
+        if settled:
+            return found
+        evaluate(rows, columns, work.problem.beta, terms)
+    fill_gradient(rows, suspects.columns[:found], terms, suspects.gradients)
+    return found
 
 
 @inline
@@ -162,12 +155,10 @@ def _list_suspects(
     lam: float,
 ) -> int:
     """The columns outside the working set that correlations cannot clear."""
-    columns, suspects, gradients = work.columns[:size], work.suspects, work.gradients
+    columns, (suspects, gradients) = work.columns[:size], work.suspects
     if gram.m:
         beta = work.problem.beta
-        count = find_suspects(
-            gram, target, columns, beta, line, work.planes, lam, work.scales, suspects, gradients
-        )
+        count = find_suspects(gram, target, columns, beta, line, lam, work.scales, work.suspects)
         pool = suspects[:count]
     work.closed[target] = True
     for column in columns:
@@ -195,26 +186,26 @@ def _drop_zeros(work: Workspace, size: int, negligible: float) -> int:
 
 @inline
 def _turn_into_excesses(work: Workspace, found: int, lam: float) -> float:
-    worst = 0.0
+    worst, (suspects, gradients) = 0.0, work.suspects
     for s in range(found):
-        work.gradients[s] = abs(work.gradients[s]) - lam * work.scales[work.suspects[s]]
-        worst = max(worst, work.gradients[s])
+        gradients[s] = abs(gradients[s]) - lam * work.scales[suspects[s]]
+        worst = max(worst, gradients[s])
     return worst
 
 
 @inline
-def _admit(work: Workspace, size: int, found: int, worst: float, cut: float) -> int:
-    """Add the worst violators, few enough that the set stays close to the solution's size."""
-    room = min(12 + size, len(work.columns) - size)
+def _admit(work: Workspace, size: int, found: int, room: int, worst: float, cut: float) -> int:
+    """Add at most `room` of the worst violators, so that the set stays near the solution's size."""
+    suspects, excesses = work.suspects
     for _ in range(40):
         violators = 0
         for s in range(found):
-            violators += work.gradients[s] > cut
+            violators += excesses[s] > cut
         if violators <= room:
             break
         cut += 0.15 * (worst - cut)
     for s in range(found):
-        if work.gradients[s] > cut and room:
-            work.columns[size], work.problem.beta[size] = work.suspects[s], 0.0
+        if excesses[s] > cut and room:
+            work.columns[size], work.problem.beta[size] = suspects[s], 0.0
             size, room = size + 1, room - 1
     return size
