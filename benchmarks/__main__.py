@@ -19,6 +19,7 @@ GROUPS = (
     "interfaces",
     "kernels",
     "scaling",
+    "recovery",
     "held_out",
     "plans",
 )

@@ -45,6 +45,7 @@ class Suspects(NamedTuple):
 
     columns: np.ndarray
     gradients: np.ndarray
+    masks: np.ndarray  # a bit for each column
 
 
 @inline
@@ -102,7 +103,7 @@ def find_suspects(
     out: Suspects,
 ) -> int:
     """List the columns whose gradient may pass lam · scale, with the line's estimate of it."""
-    suspects, gradients = out
+    suspects, gradients, masks = out.columns, out.gradients, out.masks.view(np.uint16)
     counts, per_mismatch = gram.counts, -2.0 / gram.m
     if_all_equal = line.offset
     for a in range(len(columns)):
@@ -117,17 +118,18 @@ def find_suspects(
             high = multiply_add(load_as_floats(counts, (slot, j + 8)), factor, high)
         low = multiply_add(low, per_mismatch, if_all_equal)
         high = multiply_add(high, per_mismatch, if_all_equal)
-        passing = below(lam * load(scales, j), magnitude(low) + line.reach)
-        passing |= below(lam * load(scales, j + 8), magnitude(high) + line.reach) << 8
-        if passing:
-            first = found
-            store(gradients, first + 16, low)
-            store(gradients, first + 24, high)
-            while passing:  # move the flagged lanes to the front
-                lane = lowest_bit(passing)
-                suspects[found], gradients[found] = j + lane, at(gradients, first + 16 + lane)
-                found += 1
-                passing &= passing - 1
+        flags = below(lam * load(scales, j), magnitude(low) + line.reach)
+        flags |= below(lam * load(scales, j + 8), magnitude(high) + line.reach) << 8
+        store(gradients, j, low)
+        store(gradients, j + 8, high)
+        masks[j >> 4] = flags
+    # Suspects are listed afterwards, 64 columns at a time, which spares most wrong branches.
+    for word, passing in enumerate(out.masks):
+        while passing:
+            j = 64 * word + np.int64(lowest_bit(passing))
+            suspects[found], gradients[found] = j, at(gradients, j)
+            found += 1
+            passing &= passing - np.uint64(1)
     return found
 
 

@@ -49,7 +49,11 @@ def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspac
         allocate_patterns(-(-rows // 512) * 16),
         scales.copy(),
         np.zeros(len(scales), np.bool_),
-        Suspects(np.empty(len(scales), np.int64), np.empty(len(scales) + 32)),
+        Suspects(
+            np.empty(len(scales), np.int64),
+            np.empty(len(scales)),
+            np.zeros(len(scales) // 64 + 1, np.uint64),
+        ),
     )
 
 
@@ -155,7 +159,7 @@ def _list_suspects(
     lam: float,
 ) -> int:
     """The columns outside the working set that correlations cannot clear."""
-    columns, (suspects, gradients) = work.columns[:size], work.suspects
+    columns, (suspects, gradients, _) = work.columns[:size], work.suspects
     if gram.m:
         beta = work.problem.beta
         count = find_suspects(gram, target, columns, beta, line, lam, work.scales, work.suspects)
@@ -186,7 +190,7 @@ def _drop_zeros(work: Workspace, size: int, negligible: float) -> int:
 
 @inline
 def _turn_into_excesses(work: Workspace, found: int, lam: float) -> float:
-    worst, (suspects, gradients) = 0.0, work.suspects
+    worst, (suspects, gradients, _) = 0.0, work.suspects
     for s in range(found):
         gradients[s] = abs(gradients[s]) - lam * work.scales[suspects[s]]
         worst = max(worst, gradients[s])
@@ -196,7 +200,7 @@ def _turn_into_excesses(work: Workspace, found: int, lam: float) -> float:
 @inline
 def _admit(work: Workspace, size: int, found: int, room: int, worst: float, cut: float) -> int:
     """Add at most `room` of the worst violators, so that the set stays near the solution's size."""
-    suspects, excesses = work.suspects
+    suspects, excesses, _ = work.suspects
     for _ in range(40):
         violators = 0
         for s in range(found):
