@@ -126,8 +126,8 @@ def find_suspects(
     # Suspects are listed afterwards, 64 columns at a time, which spares most wrong branches.
     for word, passing in enumerate(out.masks):
         while passing:
-            j = 64 * word + np.int64(lowest_bit(passing))
-            suspects[found], gradients[found] = j, at(gradients, j)
+            column = 64 * word + np.int64(lowest_bit(passing))
+            suspects[found], gradients[found] = column, at(gradients, column)
             found += 1
             passing &= passing - np.uint64(1)
     return found
