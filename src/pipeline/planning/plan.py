@@ -1,7 +1,7 @@
 """The plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -111,7 +111,7 @@ def plan_samples(
         )
 
     m, best = found
-    fresh = replace(simulation, seed=(seed, 1))
+    fresh = Simulation(models, loss, fit_fields, (seed, 1))
     confirmed = fresh.estimate(m, best, _FINAL_ERROR)
     while max(precision - confirmed.precision, recall - confirmed.recall) > 2 * _FINAL_ERROR:
         require(m < max_m, _why_unreachable(first, goal, lam, confirmed, max_m))

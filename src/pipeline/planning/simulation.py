@@ -33,14 +33,13 @@ class Simulation:
     estimator: str
     fit_fields: bool
     seed: tuple[int, ...]
-    _kept: dict[tuple[int, int], Spins] = field(default_factory=dict)
+    _kept: dict[int, Spins] = field(default_factory=dict)
 
     def estimate(
         self, m: int, lam: float, error: float, goal: tuple[float, float] | None = None
     ) -> Estimate:
         """Add runs until each standard error is below `error`, or the side of `goal` is plain."""
         n = self.models[0].n
-        self._kept = {key: spins for key, spins in self._kept.items() if key[0] == m}
         scores: list[tuple[float, float]] = []
         runs = int(np.clip(min(_ENOUGH_NODES / n, 2e6 / m), _FIRST_RUNS, 50))
         while True:
@@ -58,8 +57,12 @@ class Simulation:
             np.random.default_rng([*self.seed, run]),
         )
         nodes = np.sort(random.permutation(model.n)[:_MOST_NODES])
-        spins = self._kept.get((m, run)) or model.sampler().draw(m, random)
-        if (run + 1) * spins.words.nbytes < _MOST_KEPT_BYTES:
-            self._kept[m, run] = spins
+        longest = self._kept.get(run)
+        if longest and longest.m >= m:  # a shorter draw is the start of a longer one
+            spins = Spins.from_bytes(longest.to_bytes(), m)
+        else:
+            spins = model.sampler().draw(m, random)
+            if (run + 1) * spins.words.nbytes < _MOST_KEPT_BYTES:
+                self._kept[run] = spins
         scores = run_trial(model, spins, self.estimator, lam, self.fit_fields, nodes)
         return scores["precision"], scores["recall"]
