@@ -18,7 +18,7 @@ report: "workflow/report/study.rst"
 rule all:
     default_target: True
     input:
-        products.stamps(),
+        lambda wildcards: products.stamps(),
         rules.record_config.output,
         rules.aggregate.output if products.experiments else [],
         expand(rules.plot.output, name=products.experiments),

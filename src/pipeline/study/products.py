@@ -38,6 +38,11 @@ class Products:
     def datasets(self) -> dict[str, FitOptions]:
         return {slug(name): options for name, options in self.study.datasets.items()}
 
+    @cached_property
+    def _data_digests(self) -> dict[str, str | None]:
+        paths = {name: options.path for name, options in self.datasets.items()}
+        return {name: file_digest(path) if path else None for name, path in paths.items()}
+
     def require_affordable(self, on_this_machine: bool) -> None:
         costs = [*job_costs(self.jobs).values(), *map(dataset_cost, self.datasets.values())]
         require_affordable(
@@ -86,10 +91,9 @@ class Products:
         """
         basis: list[Any]
         if kind == "datasets":
-            options = self.datasets[name]
             basis = [
-                options.model_dump(),
-                options.path and file_digest(options.path),
+                self.datasets[name].model_dump(),
+                self._data_digests[name],
                 source_digest("pipeline.plots.report"),
             ]
         elif kind == "figures":
