@@ -1,6 +1,5 @@
 import ast
 
-import pipeline
 from references import ROOT
 
 LAYERS = [
@@ -22,10 +21,3 @@ def test_imports_point_one_way_and_none_is_of_snakemake():
                 ]
                 assert top != "snakemake", path
                 assert top != "pipeline" or LAYERS.index(layer) <= own, f"{path} imports {layer}"
-
-
-def test_type_checkers_see_the_names_that_are_exported():
-    nodes = ast.walk(ast.parse((ROOT / "src/pipeline/__init__.py").read_text()))
-    imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
-    seen = {name.asname: node.module for node in imports for name in node.names if name.asname}
-    assert seen == {name: getattr(pipeline, name).__module__ for name in pipeline.__all__}

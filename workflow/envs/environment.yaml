@@ -6,6 +6,7 @@ dependencies:
   - chardet >=7.4
   - filelock >=3.16
   - jinja2 >=3.1
+  - lazy-loader >=0.4
   - matplotlib-base >=3.9
   - networkx >=3.4
   - numba >=0.62

@@ -1,0 +1,26 @@
+# The public names. Type checkers read this list, and so does __init__.py.
+
+from .comparison.networks import compare_networks as compare_networks
+from .data.networks import read_model as read_model
+from .data.tables import read_table as read_table
+from .errors import ConvergenceError as ConvergenceError
+from .errors import DataWarning as DataWarning
+from .errors import InputError as InputError
+from .estimators.lasso import IsingLasso as IsingLasso
+from .estimators.selector import IsingSelector as IsingSelector
+from .models.families import GraphFamily as GraphFamily
+from .models.model import IsingModel as IsingModel
+from .planning.plan import plan_samples as plan_samples
+from .plots.network import network_layout as network_layout
+from .plots.network import plot_network as plot_network
+from .plots.plan import plot_plan as plot_plan
+from .theory.free_energy import SaddlePoint as SaddlePoint
+from .theory.free_energy import free_energy as free_energy
+from .theory.limit import asymptotic_prediction as asymptotic_prediction
+from .theory.limit import sample_complexity as sample_complexity
+from .theory.limit import sample_complexity_bound as sample_complexity_bound
+from .theory.local import local_prediction as local_prediction
+from .theory.replica import replica_prediction as replica_prediction
+from .theory.tuning import best_lam as best_lam
+
+__version__: str
