@@ -4,9 +4,7 @@ min_version("9.27")
 
 
 include: "workflow/rules/study.smk"
-include: "workflow/rules/sample.smk"
-include: "workflow/rules/fit.smk"
-include: "workflow/rules/theory.smk"
+include: "workflow/rules/experiments.smk"
 include: "workflow/rules/aggregate.smk"
 include: "workflow/rules/plot.smk"
 include: "workflow/rules/datasets.smk"

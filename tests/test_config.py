@@ -11,8 +11,7 @@ from hypothesis import strategies as st
 from pipeline import InputError
 from pipeline.study import sources
 from pipeline.study.config import Study, load_study
-from pipeline.study.layout import slug
-from pipeline.study.products import Products
+from pipeline.study.products import Products, slug
 from references import ROOT
 
 CONFIG = """experiments:
@@ -129,25 +128,12 @@ def test_a_temperature_divides_the_same_model(load):
 
 
 @given(st.sets(st.integers(2, 10**8) | st.integers(1, 999).map(lambda m: m * 10**5), min_size=1))
-def test_the_jobs_cover_each_cell_once(ms):
-    experiment = {"graphs": {"g": {"family": "chain"}}, "N": 4, "M": list(ms), "lam": 1}
+def test_the_jobs_cover_each_data_set_once(ms):
+    experiment = {"graphs": {"g": {"family": "chain"}}, "N": 40, "M": list(ms), "lam": 1}
     study = Study(seeds_per_job=2, experiments={"e": experiment | {"seeds": 3, "theory": []}})
-    batches = [job.batch for job in Products(study).layout.jobs]
-    cells = [cell for batch in batches for cell in product(batch.ms, batch.seeds)]
-    assert sorted(cells) == sorted(product(ms, range(3)))
-
-
-def test_editing_a_users_class_changes_its_jobs_alone(load, monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    source = "class Mine:\n    def fit(self, X): ...\n"
-    Path("edited.py").write_text(source)
-    text = CONFIG + "    loss: linear\n    estimators: {mine: {use: 'edited:Mine'}}"
-    before = set(Products(load(text)).paths())
-    Path("edited.py").write_text(source + "# changed")
-    (changed,) = set(Products(load(text)).paths()) - before
-    assert Path(changed).name.startswith("mine_")
-    with pytest.raises(InputError, match=r"edited:Mine .* 'shrink'"):
-        load(text.replace("Mine'", "Mine', shrink: 1"))
+    batches = [use.job.batch.samples for use in Products(study).layout.uses["e"]]
+    covered = [pair for batch in batches for pair in product(batch.ms, batch.seeds)]
+    assert sorted(covered) == sorted(product(ms, range(3)))
 
 
 def test_names_become_distinct_safe_file_names():

@@ -12,13 +12,8 @@ from pipeline.plots.comparison import plot_comparison
 from pipeline.solvers import Sample
 from pipeline.specs.lasso import Lasso
 from pipeline.spins import Spins
-from pipeline.study.config import load_study
-from pipeline.study.fit import write_fits
 from pipeline.study.m_star import crossing, crossing_error
-from pipeline.study.products import Products
-from pipeline.study.sample import write_samples
-from pipeline.study.tables import Tables
-from pipeline.study.theory import write_predictions
+from studies import planned, run_jobs
 
 MINE = """
 import numpy as np
@@ -48,27 +43,13 @@ CONFIG = """experiments:
 """
 
 
-def study(config):
-    Path("config.yaml").write_text(config)
-    products = Products(load_study(["config.yaml"]))
-    for job in products.layout.jobs:
-        if job.source != "simulation":
-            write_predictions(job.batch, job.source, job.path)
-            continue
-        samples = Path(job.path).with_name("sample.npz")
-        if not samples.exists():
-            write_samples(job.batch, samples)
-        write_fits(job.batch, samples, job.path)
-    return Tables(products.parts()), products.figure("e")
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("laboratory"))
         patch.setattr(sys, "path", sys.path.copy())
         Path("scaled.py").write_text(MINE)
-        yield study(CONFIG)
+        yield run_jobs(CONFIG), planned(CONFIG).figure("e")
 
 
 def test_each_list_is_a_column(finished):
@@ -81,7 +62,7 @@ def test_each_list_is_a_column(finished):
     assert table.query("estimator == 'cut' and M == 20000")["relative_error"].max() < 0.1
 
 
-def test_a_failure_names_its_cell_and_loses_nothing_else(finished):
+def test_a_failure_names_its_fit_and_loses_nothing_else(finished):
     runs = finished[0].runs
     failed = runs.eval("estimator_alpha == 2 and M == 400")
     assert (runs["error"] != "").equals(failed)
@@ -124,7 +105,7 @@ def test_a_figure_takes_any_axis_and_measure(finished, options, x_label, panels)
 
 def test_the_theories_follow_a_thresholded_estimator(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    tables, _ = study("""experiments:
+    tables = run_jobs("""experiments:
       e:
         graphs: {g: {family: grid, coupling: 0.5, temperature: 2, signs: random, redraw: false}}
         N: 25
@@ -139,6 +120,16 @@ def test_the_theories_follow_a_thresholded_estimator(tmp_path, monkeypatch):
     assert "loops" in rows.loc["replica", "caveats"]
     assert set(tables.theory["estimator_threshold"]) == {0.06}
     assert tables.theory["threshold"].min() > 1  # the theory's own τ
+
+
+def test_edge_lists_methods_and_the_local_theory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("net.csv").write_text("source,target,coupling\na,b,0.5\nb,c,-0.5\nc,d,0.4\n")
+    comparison = run_jobs("""experiments:
+      e: {graphs: {g: {family: file, path: net.csv}}, M: 900, lam: [0.2, 0.9], methods: adaptive}
+    """).comparison
+    assert comparison["source"].tolist() == ["local", "simulation"] * 2 + ["simulation"]
+    assert comparison["recall"].tolist() == pytest.approx([1, 1, 0, 0, 1], abs=0.01)
 
 
 def test_counts_of_patterns_follow_the_model_and_fit_like_their_rows():

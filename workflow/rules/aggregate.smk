@@ -7,7 +7,7 @@ rule stamp:
 rule record_config:
     localrule: True
     input:
-        stamp=products.stamp("tables", "config"),
+        stamp=products.config_stamp(),
     output:
         record="results/config.json",
     log:
@@ -24,7 +24,7 @@ rule aggregate:
     localrule: True
     input:
         parts=lambda wildcards: products.paths(),
-        stamp=lambda wildcards: products.stamp("tables", "results"),
+        stamp=lambda wildcards: products.tables_stamp(),
     output:
         runs_parquet="results/runs.parquet",
         timings_parquet="results/timings.parquet",

@@ -14,7 +14,7 @@ DATASET_FILES = [
 
 rule fit_dataset:
     input:
-        stamp=lambda wildcards: products.stamp("datasets", wildcards.name),
+        stamp=lambda wildcards: products.dataset_stamp(wildcards.name),
         about_nodes=lambda wildcards: products.datasets[wildcards.name].node_files,
     output:
         # With update(), a fit that fails leaves the earlier one, which Snakemake would delete.
@@ -37,6 +37,7 @@ rule fit_dataset:
         "results/logs/datasets/{name}.log",
     params:
         options=lambda wildcards: products.datasets[wildcards.name].model_dump_json(),
+    priority: 1  # it has most to compile, and meanwhile the other jobs compile other kernels
     conda:
         ENVIRONMENT
     threads: threads_for(dataset_cost)

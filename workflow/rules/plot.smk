@@ -2,7 +2,7 @@ rule plot:
     localrule: True
     input:
         parts=lambda wildcards: products.paths(wildcards.name),
-        stamp=lambda wildcards: products.stamp("figures", wildcards.name),
+        stamp=lambda wildcards: products.figure_stamp(wildcards.name),
     output:
         png=report(
             "results/figures/{name}.png",

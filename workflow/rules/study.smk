@@ -3,10 +3,11 @@ from pathlib import Path
 
 import pipeline
 from pipeline.errors import IsingError
-from pipeline.study import costs, layout
+from pipeline.study import costs
 from pipeline.study.config import load_study
 from pipeline.study.products import Products, machine_memory_mb
 from pipeline.study.stamps import STAMP, retire_others
+from pipeline.study.store import FIT, SAMPLE, THEORY, WORK
 
 ENVIRONMENT = "../envs/environment.yaml"
 
@@ -37,26 +38,29 @@ onstart:
 
 wildcard_constraints:
     name="[^/.]+",
-    graph="[0-9a-f]+",
-    estimator="[a-z]*_[0-9a-f]+",
-    n="[0-9]+",
-    ms="[0-9e_]+",
-    seeds="[0-9-]+",
-    source="[a-z]+",
 
 
-def batch(wildcards):
-    return products.layout.batch_at(dict(wildcards.items()))
+def job_of(pattern):
+    return lambda wildcards: products.layout.job_at(pattern.format_map(dict(wildcards.items())))
 
 
-def batch_json(wildcards):
-    return batch(wildcards).model_dump_json()
+def batch_of(pattern):
+    return lambda wildcards: job_of(pattern)(wildcards).batch.model_dump_json()
+
+
+def cost_of(pattern):
+    return lambda wildcards: job_of(pattern)(wildcards).cost
 
 
 def log_for(pattern):
-    return pattern.rpartition(".")[0].replace(layout.WORK, "results/logs") + ".log"
+    return pattern.partition(".")[0].replace(WORK, "results/logs") + ".log"
 
 
+def dataset_cost(wildcards):
+    return costs.dataset_cost(products.datasets[wildcards.name])
+
+
+# `cost` gives a job's Cost from its wildcards.
 def threads_for(cost):
     return lambda wildcards: cost(wildcards).threads
 
@@ -67,19 +71,3 @@ def memory_for(cost):
 
 def minutes_for(cost):
     return lambda wildcards, threads, attempt: cost(wildcards).minutes(threads, attempt)
-
-
-def sample_cost(wildcards):
-    return costs.sample_cost(batch(wildcards))
-
-
-def fit_cost(wildcards):
-    return costs.fit_cost(batch(wildcards))
-
-
-def theory_cost(wildcards):
-    return costs.theory_cost(batch(wildcards), wildcards.source)
-
-
-def dataset_cost(wildcards):
-    return costs.dataset_cost(products.datasets[wildcards.name])

@@ -1,8 +1,8 @@
 from job import running
 
 with running(snakemake):
-    from pipeline.study.cells import Batch
+    from pipeline.study.batches import FitBatch
     from pipeline.study.fit import write_fits
 
-    batch = Batch.model_validate_json(snakemake.params.batch)
+    batch = FitBatch.model_validate_json(snakemake.params.batch)
     write_fits(batch, snakemake.input.samples, snakemake.output.fits)

@@ -25,6 +25,7 @@ def running(snakemake):
         progress.setLevel(logging.INFO)
         progress.propagate = False
         yield
+        gc.freeze()  # or the interpreter would collect all of those libraries as it exits
     except Exception as error:
         is_explained = isinstance(error, IsingError | OSError)
         message = f"Error: {error}\n" if is_explained else traceback.format_exc()

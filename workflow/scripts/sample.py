@@ -1,7 +1,8 @@
 from job import running
 
 with running(snakemake):
-    from pipeline.study.cells import Batch
+    from pipeline.study.batches import SampleBatch
     from pipeline.study.sample import write_samples
 
-    write_samples(Batch.model_validate_json(snakemake.params.batch), snakemake.output.samples)
+    batch = SampleBatch.model_validate_json(snakemake.params.batch)
+    write_samples(batch, snakemake.output.samples)

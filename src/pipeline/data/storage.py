@@ -91,12 +91,6 @@ def write_table(table: pd.DataFrame, path: str | Path, config: Any) -> None:
         )
 
 
-def write_records(records: list[dict[str, Any]], path: str, config: Any) -> None:
-    import pyarrow as pa
-
-    _write_parquet(pa.Table.from_pylist(records), path, config)
-
-
 def _write_parquet(table: Any, path: str | Path, config: Any) -> None:
     import pyarrow.parquet as pq
 

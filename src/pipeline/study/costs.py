@@ -1,29 +1,35 @@
-"""What a job will need, estimated from its cells, and refusing a study that needs too much."""
+"""What a job will need, estimated from its batch, and refusing a study that needs too much.
+
+The rates are rough fits to jobs on a recent x86 core. They size requests to a scheduler, decide
+which work shares a job, and catch a study that is far too large; no result depends on them.
+"""
 
 import os
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil
-from pathlib import Path
 
 from pipeline.data.options import FitOptions
 from pipeline.errors import require
-from pipeline.specs import Size, rebuilt
-from pipeline.study.cells import Batch
-from pipeline.study.layout import Job
+from pipeline.specs import Size, Spec, rebuilt
+from pipeline.study.batches import Curve, SampleBatch, Theory
 
 _MB = 2**20
 _BASE_MB = 700  # the interpreter, with the compiler at work
+_MEMORY_MARGIN = 1.3
+_BASE_MINUTES = 10  # to start and to compile
+_TIME_MARGIN = 10  # for a much slower core, or a bad estimate
 _MOST_THREADS = 8
-_TYPICAL_COLUMNS = 100  # of a data set, which is not opened to estimate its cost
 _SECONDS_PER_THREAD = 20
+_PADDING_ROWS = 512  # rows are drawn and held in blocks of this many
+_TYPICAL_COLUMNS = 100  # of a user's data set, which is not opened to estimate its cost
+_COMPRESSION = {".parquet": 10, ".xlsx": 10}  # entries of a table for each byte of its file
 
 
 @dataclass(frozen=True)
 class Cost:
-    """CPU seconds are those of a recent x86 core; `minutes` leaves room for a much slower one."""
-
-    seconds: float
+    seconds: float  # of CPU
     shared_bytes: float
     bytes_per_thread: float = 0
     disk_bytes: float = 0
@@ -33,41 +39,55 @@ class Cost:
         return min(_MOST_THREADS, 1 + int(self.seconds / _SECONDS_PER_THREAD))
 
     def megabytes(self, threads: int, attempt: int = 1) -> int:
-        needed = _BASE_MB + 1.3 * (self.shared_bytes + threads * self.bytes_per_thread) / _MB
-        return ceil(needed * 2 ** (attempt - 1))
+        """To ask for. Each attempt gets twice as much."""
+        arrays = (self.shared_bytes + threads * self.bytes_per_thread) / _MB
+        return ceil((_BASE_MB + _MEMORY_MARGIN * arrays) * 2 ** (attempt - 1))
 
     def minutes(self, threads: int, attempt: int = 1) -> int:
-        return ceil((10 + 10 * self.seconds / 60 / threads) * 3 ** (attempt - 1))
+        """To ask for. Each attempt gets three times as much."""
+        work = self.seconds / 60 / threads
+        return ceil((_BASE_MINUTES + _TIME_MARGIN * work) * 3 ** (attempt - 1))
 
 
-def _stored_rows(batch: Batch, m: int) -> int:
-    return 2**batch.n if batch.graph.counts_rows(batch.n, m) else m
-
-
-def _packed_bytes(batch: Batch) -> float:
-    return batch.n * (max(_stored_rows(batch, m) for m in batch.ms) + 512) / 8
-
-
-def sample_cost(batch: Batch) -> Cost:
-    visits = batch.n * (1 + batch.graph.family.mean_degree(batch.n) / 2)
-    rows = sum(_stored_rows(batch, m) for m in batch.ms)
-    counts = sum(2**batch.n for m in batch.ms if batch.graph.counts_rows(batch.n, m))
-    seeds = len(batch.seeds)
+def in_turn(costs: Sequence[Cost]) -> Cost:
+    """Of doing one after the other."""
     return Cost(
-        seconds=seeds * visits * (4e-6 + 8e-9 * (rows + 512 * len(batch.ms))),
-        shared_bytes=4 * _packed_bytes(batch) + 700 * visits,
-        bytes_per_thread=400 * batch.n,
-        disk_bytes=seeds * (batch.n * rows / 8 + 4 * counts + 30 * visits),
+        seconds=sum(cost.seconds for cost in costs),
+        shared_bytes=max(cost.shared_bytes for cost in costs),
+        bytes_per_thread=max(cost.bytes_per_thread for cost in costs),
+        disk_bytes=sum(cost.disk_bytes for cost in costs),
     )
 
 
-def fit_cost(batch: Batch) -> Cost:
-    spec = rebuilt(batch.estimator)
+def _stored_rows(batch: SampleBatch, m: int) -> int:
+    return 2**batch.n if batch.graph.counts_rows(batch.n, m) else m
+
+
+def _packed_bytes(batch: SampleBatch) -> float:
+    """Of its largest data set."""
+    return batch.n * (max(_stored_rows(batch, m) for m in batch.ms) + _PADDING_ROWS) / 8
+
+
+def sample_cost(batch: SampleBatch) -> Cost:
+    graph_size = batch.n * (1 + batch.graph.family.mean_degree(batch.n) / 2)  # nodes and edges
+    rows = sum(_stored_rows(batch, m) for m in batch.ms)
+    counts = sum(2**batch.n for m in batch.ms if batch.graph.counts_rows(batch.n, m))
+    building_seconds = 4e-6 * graph_size
+    drawing_seconds = 8e-9 * graph_size * (rows + _PADDING_ROWS * len(batch.ms))
+    seeds = len(batch.seeds)
+    return Cost(
+        seconds=seeds * (building_seconds + drawing_seconds),
+        shared_bytes=4 * _packed_bytes(batch) + 700 * graph_size,
+        bytes_per_thread=400 * batch.n,
+        disk_bytes=seeds * (batch.n * rows / 8 + 4 * counts + 30 * graph_size),
+    )
+
+
+def fit_cost(batch: SampleBatch, spec: Spec, nodes: int) -> Cost:
+    """Of one estimator on every data set of the batch. `nodes` is 0 for all."""
     degree = batch.graph.family.mean_degree(batch.n)
-    works = [
-        spec.work(Size(batch.n, m, _stored_rows(batch, m), batch.nodes or batch.n, degree))
-        for m in batch.ms
-    ]
+    sizes = (Size(batch.n, m, _stored_rows(batch, m), nodes or batch.n, degree) for m in batch.ms)
+    works = [spec.work(size) for size in sizes]
     return Cost(
         seconds=len(batch.seeds) * sum(work.seconds for work in works),
         shared_bytes=3 * _packed_bytes(batch) + max(work.shared_bytes for work in works),
@@ -75,39 +95,32 @@ def fit_cost(batch: Batch) -> Cost:
     )
 
 
-def theory_cost(batch: Batch, source: str) -> Cost:
-    if source == "replica":
-        return Cost(0.3 * len(batch.ms), 100 * _MB)
-    largest = max(batch.ms)
-    pool_rows = max(32768, 4 * largest, min(4e7, 2e4 * largest) / min(batch.n, 1000))
-    seconds = 4e-8 * batch.n * pool_rows + sum(2 + 1e-4 * m for m in batch.ms)
-    return Cost(seconds, 100 * _MB + 2 * batch.n * pool_rows, 64 * largest)
+def curve_cost(theory: Theory, curve: Curve) -> Cost:
+    if theory == "replica":
+        return Cost(seconds=0.1 * len(curve.ms), shared_bytes=100 * _MB)
+    largest = max(curve.ms)
+    # The limits are those of theory/effort.py: 20,000 regressions, which read 4·10⁷ rows in all.
+    pool_rows = max(32768, 4 * largest, min(4e7, 2e4 * largest) / min(curve.n, 1000))
+    return Cost(
+        seconds=4e-8 * curve.n * pool_rows + sum(0.4 + 1e-4 * m for m in curve.ms),
+        shared_bytes=100 * _MB + 2 * curve.n * pool_rows,
+        bytes_per_thread=64 * largest,
+    )
 
 
 def dataset_cost(options: FitOptions) -> Cost:
-    size = options.path.stat().st_size if options.path else 2**18
-    cells = size * (10 if options.path and options.path.suffix in (".parquet", ".xlsx") else 1)
-    rows = cells // _TYPICAL_COLUMNS
+    entries = 2**18  # of the built-in table
+    if options.path:
+        entries = options.path.stat().st_size * _COMPRESSION.get(options.path.suffix, 1)
+    rows = entries // _TYPICAL_COLUMNS
     table = Size(_TYPICAL_COLUMNS, rows, rows, _TYPICAL_COLUMNS, degree=4)
-    per_fit = 2e-7 * cells + rebuilt({"use": options.method}).work(table).seconds
+    seconds_per_fit = 2e-7 * entries + rebuilt({"use": options.method}).work(table).seconds
     fits = 1 + options.replicates + (options.case_drop or 0)
-    return Cost(5 + per_fit * fits, 300 * _MB + 20 * cells, 12 * cells)
-
-
-def job_costs(jobs: list[Job]) -> dict[str, Cost]:
-    """Of the jobs still to run, samples included, by path."""
-    costs = {}
-    for job in jobs:
-        if Path(job.path).exists():
-            continue
-        if job.source != "simulation":
-            costs[job.path] = theory_cost(job.batch, job.source)
-            continue
-        costs[job.path] = fit_cost(job.batch)
-        sample = Path(job.path).with_name("sample.npz")
-        if not sample.exists():
-            costs[str(sample)] = sample_cost(job.batch)
-    return costs
+    return Cost(
+        seconds=5 + seconds_per_fit * fits,
+        shared_bytes=300 * _MB + 20 * entries,
+        bytes_per_thread=12 * entries,
+    )
 
 
 def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int | None) -> None:
@@ -115,7 +128,8 @@ def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int |
     hours = sum(cost.seconds for cost in costs) / 3600
     cores = os.cpu_count() or 1
     largest = max((cost.megabytes(min(cost.threads, cores)) for cost in costs), default=0)
-    disk, free = sum(cost.disk_bytes for cost in costs) / _MB, shutil.disk_usage(".").free / _MB
+    disk = sum(cost.disk_bytes for cost in costs) / _MB
+    free = shutil.disk_usage(".").free / _MB
     estimate = (
         f"It needs about {hours:,.1f} CPU hours, {largest / 1024:,.1f} GB of memory in its "
         f"largest job and {disk / 1024:,.1f} GB of disk"

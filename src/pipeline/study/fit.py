@@ -3,41 +3,62 @@
 import logging
 import time
 import traceback
+from collections.abc import Iterator
+from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from pipeline.data.storage import write_records
 from pipeline.errors import IsingError
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS, score
 from pipeline.solvers import Sample
 from pipeline.specs import Spec, rebuilt
-from pipeline.study.cells import NODES_STREAM, Batch
-from pipeline.study.sample import Cell, read_samples
+from pipeline.study.batches import NODES_STREAM, FitBatch, RecordKey, SampleBatch
+from pipeline.study.sample import Simulated, read_samples
+from pipeline.study.store import complete_records
 
 _log = logging.getLogger(__name__)
 
 
-def write_fits(batch: Batch, samples: str, path: str) -> None:
-    spec = rebuilt(batch.estimator)
-    spec.prepare()
-    records = []
-    for cell in read_samples(batch, samples):
-        nodes = None
-        if batch.nodes:
-            random = np.random.default_rng(batch.graph.stream(NODES_STREAM, batch.n, cell.seed))
-            nodes = np.sort(random.choice(batch.n, batch.nodes, replace=False))
-        # If the process dies, the log's last line names the cell.
-        _log.info("fitting %s: N = %d, M = %d, seed %d", spec.use, batch.n, cell.m, cell.seed)
-        labels = {"M": cell.m, "seed": cell.seed, "nodes": batch.nodes or batch.n}
-        records.append(labels | _fit_and_score(spec, cell, nodes) | cell.evidence)
-    write_records(records, path, batch.model_dump(mode="json"))
+def write_fits(batch: FitBatch, samples: str, path: str) -> None:
+    """`samples` is the path of the batch's data sets."""
+    complete_records(path, batch.record_keys(), partial(_fits, batch, samples))
 
 
-def _fit_and_score(spec: Spec, cell: Cell, nodes: np.ndarray | None) -> dict[str, Any]:
+def _fits(
+    batch: FitBatch, samples: str, missing: set[RecordKey]
+) -> Iterator[tuple[RecordKey, dict[str, Any]]]:
+    n = batch.samples.n
+    unfinished = {key.estimator for key in missing}
+    specs = [(each, rebuilt(each.settings)) for each in batch.estimators if each.key in unfinished]
+    for _, spec in specs:
+        spec.prepare()
+    for data in read_samples(batch.samples, samples):
+        for estimator, spec in specs:
+            key = RecordKey(estimator.key, n, data.m, data.seed)
+            if key not in missing:
+                continue
+            # If the process dies, the log's last line names the fit.
+            _log.info("fitting %s: N = %d, M = %d, seed %d", spec.name, n, data.m, data.seed)
+            nodes = _chosen_nodes(batch.samples, estimator.nodes, data.seed)
+            labels = {"seed": data.seed, "nodes": estimator.nodes or n}
+            yield key, labels | _fit_and_score(spec, data, nodes) | data.evidence
+
+
+def _chosen_nodes(batch: SampleBatch, count: int, seed: int) -> np.ndarray | None:
+    """So many nodes at random, or None for all."""
+    if not count:
+        return None
+    random = np.random.default_rng(batch.graph.stream(NODES_STREAM, batch.n, seed))
+    return np.sort(random.choice(batch.n, count, replace=False))
+
+
+def _fit_and_score(spec: Spec, data: Simulated, nodes: np.ndarray | None) -> dict[str, Any]:
     """A fit that fails is a result too. One that runs out of memory is tried again with more."""
-    sample = Sample(cell.spins, None if cell.counts is None else cell.counts.astype(float))
+    spins = copy(data.spins)  # what one fit caches on them must not shorten the next one's time
+    sample = Sample(spins, None if data.counts is None else data.counts.astype(float))
     start = time.process_time()
     try:
         estimate = spec.fit(sample, nodes)
@@ -50,7 +71,7 @@ def _fit_and_score(spec: Spec, cell: Cell, nodes: np.ndarray | None) -> dict[str
             scores |= dict.fromkeys(M_STARS.values(), 0.0)
         return scores | {"caveats": "", "error": _explain(error)}
     seconds = time.process_time() - start
-    return score(cell.model, estimate.couplings, nodes) | {
+    return score(data.model, estimate.couplings, nodes) | {
         "violation": estimate.violation,
         "cpu_seconds": seconds,
         "caveats": estimate.caveat,

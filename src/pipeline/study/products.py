@@ -1,5 +1,6 @@
 """What a study shows its users: tables, figures and fitted data sets, and what each rests on."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,10 +10,10 @@ import psutil
 from pipeline.data.options import FitOptions
 from pipeline.data.storage import digest, file_digest, provenance
 from pipeline.study.config import Study
-from pipeline.study.costs import dataset_cost, job_costs, require_affordable
-from pipeline.study.layout import Job, Layout, slug
-from pipeline.study.sources import source_digest
-from pipeline.study.stamps import STAMP
+from pipeline.study.costs import Cost, dataset_cost, require_affordable
+from pipeline.study.layout import Layout, Use
+from pipeline.study.remaining import costs_left
+from pipeline.study.stamps import stamp
 
 if TYPE_CHECKING:
     from pipeline.study.tables import Part
@@ -22,8 +23,17 @@ def machine_memory_mb() -> int:
     return psutil.virtual_memory().total // 2**20
 
 
+def slug(name: str) -> str:
+    """A user's name, as a file name that is safe in a path and in a shell."""
+    if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
+        return name
+    return f"{re.sub('[^A-Za-z0-9]+', '_', name).strip('_')[:40] or 'name'}-{digest(name)[:6]}"
+
+
 @dataclass
 class Products:
+    """Experiments and data sets go by their file names here."""
+
     study: Study
 
     @cached_property
@@ -32,7 +42,7 @@ class Products:
 
     @cached_property
     def experiments(self) -> dict[str, str]:
-        """Names by their file names."""
+        """Their names in the config."""
         return {slug(name): name for name in self.study.experiments}
 
     @cached_property
@@ -40,30 +50,21 @@ class Products:
         return {slug(name): options for name, options in self.study.datasets.items()}
 
     @cached_property
-    def _data_digests(self) -> dict[str, list[str]]:
-        """Of each data set's table, and its files about nodes. The job names any that is lost."""
-        return {
-            name: [
-                file_digest(path)
-                for path in (options.path, *options.node_files)
-                if path and path.is_file()
-            ]
-            for name, options in self.datasets.items()
-        }
+    def costs_left(self) -> list[Cost]:
+        return [*costs_left(self.layout), *map(dataset_cost, self.datasets.values())]
 
     def require_affordable(self, on_this_machine: bool) -> None:
-        costs = [*job_costs(self.layout.jobs).values(), *map(dataset_cost, self.datasets.values())]
-        require_affordable(
-            costs, self.study.max_cpu_hours, machine_memory_mb() if on_this_machine else None
-        )
+        memory_mb = machine_memory_mb() if on_this_machine else None
+        require_affordable(self.costs_left, self.study.max_cpu_hours, memory_mb)
 
     def parts(self, name: str | None = None) -> "list[Part]":
-        """The files of one experiment or of all."""
-        return [
-            _part(job)
-            for job in self.layout.jobs
-            if name is None or job.experiment == self.experiments[name]
-        ]
+        """Of one experiment, or of all."""
+        experiments = [self.experiments[name]] if name else self.study.experiments
+        return [_part(each, use) for each in experiments for use in self.layout.uses[each]]
+
+    def paths(self, name: str | None = None) -> list[str]:
+        """The files that hold those parts."""
+        return list(dict.fromkeys(part["path"] for part in self.parts(name)))
 
     def figure(self, name: str) -> dict[str, Any]:
         """What `plot_comparison` takes besides the tables."""
@@ -74,9 +75,6 @@ class Products:
             for sweep in self.study.sweeps[experiment]
         }
         return self.study.figures[experiment].model_dump() | {"models": models}
-
-    def paths(self, name: str | None = None) -> list[str]:
-        return list(dict.fromkeys(part["path"] for part in self.parts(name)))
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -94,48 +92,62 @@ class Products:
             exclude_defaults=True,
         ) | {"file_digests": files}
 
-    def stamp(self, kind: str, name: str) -> str:
-        basis: list[Any]
-        if kind == "datasets":
-            basis = [self.datasets[name].model_dump(), self._data_digests[name]]
-        elif kind == "figures":
-            basis = [self.parts(name), self.figure(name)]
-        elif name == "config":
-            basis = [self.record]
-        else:
-            basis = [self.settings, self.parts()]
-        return STAMP.format(kind=kind, name=name, digest=digest(basis, source_digest(kind)))
-
-    def stamps(self) -> list[str]:
-        """They must be targets, since Snakemake makes no missing input of a file that exists."""
-        names = {
-            "tables": ["config", *["results"] * bool(self.experiments)],
-            "figures": self.experiments,
-            "datasets": self.datasets,
-        }
-        return [self.stamp(kind, name) for kind in names for name in names[kind]]
-
     @property
     def record(self) -> dict[str, Any]:
+        """The content of results/config.json."""
         return provenance(self.settings) | {
             "config": self.study.model_dump(mode="json", exclude_defaults=True)
         }
 
+    def config_stamp(self) -> str:
+        return stamp("tables", "config", self.record)
 
-def _part(job: Job) -> "Part":
-    sweep = job.sweep
-    n = job.batch.n
+    def tables_stamp(self) -> str:
+        return stamp("tables", "results", self.settings, self.parts())
+
+    def figure_stamp(self, name: str) -> str:
+        return stamp("figures", name, self.parts(name), self.figure(name))
+
+    def dataset_stamp(self, name: str) -> str:
+        return stamp("datasets", name, self.datasets[name].model_dump(), self._data_digests[name])
+
+    def stamps(self) -> list[str]:
+        """They must be targets, since Snakemake makes no missing input of a file that exists."""
+        return [
+            self.config_stamp(),
+            *([self.tables_stamp()] if self.experiments else []),
+            *map(self.figure_stamp, self.experiments),
+            *map(self.dataset_stamp, self.datasets),
+        ]
+
+    @cached_property
+    def _data_digests(self) -> dict[str, list[str]]:
+        """Of each data set's table, and its files about nodes. The job names any that is lost."""
+        return {
+            name: [
+                file_digest(path)
+                for path in (options.path, *options.node_files)
+                if path and path.is_file()
+            ]
+            for name, options in self.datasets.items()
+        }
+
+
+def _part(experiment: str, use: Use) -> "Part":
+    sweep = use.sweep
+    n = use.curve.n
     given = sweep.ms(n)
-    by_m = {m: {sweep.m_key: given[m]} for m in job.batch.ms}
+    by_m = {m: {sweep.m_key: given[m]} for m in use.curve.ms}
     for m, labels in by_m.items():
-        if (lam := job.contender.spec.penalty(n, m)) is not None:
+        if (lam := use.contender.spec.penalty(n, m)) is not None:
             labels["lam"] = lam
-    place = {"experiment": job.experiment, "graph": sweep.name, "N": n, "source": job.source}
+    place = {"experiment": experiment, "graph": sweep.name, "N": n, "source": use.source}
     return {
-        "path": job.path,
-        "labels": place | sweep.labels | job.contender.labels,
+        "path": use.job.path,
+        "estimator": use.curve.estimator.key,
+        "labels": place | sweep.labels | use.contender.labels,
         "by_m": by_m,
         "graph_axes": sweep.axes,
-        "estimator_axes": job.contender.axes,
+        "estimator_axes": use.contender.axes,
         "probability": sweep.experiment.exact,
     }

@@ -1,4 +1,7 @@
-"""The sampling job, and reading back what it stored."""
+"""The sampling job, and reading back what it stored.
+
+A file is an npz archive. Each seed has the arrays of its model, and its packed rows for each M.
+"""
 
 import json
 import zipfile
@@ -11,10 +14,15 @@ from pipeline.data.storage import FORMAT_VERSION, reading_stored, replacing
 from pipeline.errors import ConvergenceError
 from pipeline.models import IsingModel
 from pipeline.spins import Spins
-from pipeline.study.cells import ROWS_STREAM, Batch
+from pipeline.study.batches import ROWS_STREAM, SampleBatch
+from pipeline.study.store import earlier_files, rows_name, unless_deleted
+
+_MODEL_ARRAYS = ("ends", "couplings", "fields")
+
+NamedArrays = Iterator[tuple[str, Any]]
 
 
-class Cell(NamedTuple):
+class Simulated(NamedTuple):
     """One simulated data set."""
 
     m: int
@@ -25,56 +33,76 @@ class Cell(NamedTuple):
     counts: np.ndarray | None  # of each row, where only the distinct ones are kept
 
 
-def write_samples(batch: Batch, path: str) -> None:
-    """An npz archive, written array by array, so that memory holds one data set at a time."""
+def write_samples(batch: SampleBatch, path: str) -> None:
+    """Array by array, so that memory holds one data set at a time."""
+    written: set[str] = set()
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
         def add(name: str, array: Any) -> None:
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                np.save(file, array)
+            if name not in written:
+                written.add(name)
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                    np.save(file, array)
 
         add("format_version", FORMAT_VERSION)
+        for name, array in _stored_arrays(batch, path):
+            add(name, array)
         model = None
         for seed in batch.seeds:
-            model = batch.graph.model(batch.n, seed, model)
-            try:
-                sampler = model.sampler(batch.graph.sampler)
-            except ConvergenceError as error:
-                raise ConvergenceError(
-                    f"{batch.graph.recipe}, temperature {batch.graph.temperature:g}, "
-                    f"N = {batch.n}, seed {seed}: {error}"
-                ) from None
-            first, second, couplings = model.edges()
-            add(f"{seed}/ends", np.column_stack((first, second)))
-            add(f"{seed}/couplings", couplings)
-            add(f"{seed}/fields", model.fields)
-            evidence = sampler.evidence
-            record = {
-                "sampler": evidence.method,
-                "sweeps": evidence.sweeps,
-                "evidence": evidence.detail,
-            }
-            add(f"{seed}/evidence", json.dumps(record))
-            for m in batch.ms:
-                stream = batch.graph.stream(ROWS_STREAM, batch.n, m, seed)
-                if batch.graph.counts_rows(batch.n, m):
-                    spins, counts = sampler.draw_counts(m, stream)
-                    add(f"{seed}/M={m}/counts", counts.astype(np.min_scalar_type(m)))
-                else:
-                    spins = sampler.draw(m, stream)
-                add(f"{seed}/M={m}", spins.to_bytes())
+            if missing := [m for m in batch.ms if rows_name(seed, m) not in written]:
+                model = batch.graph.model(batch.n, seed, model)
+                for name, array in _drawn_arrays(batch, model, seed, missing):
+                    add(name, array)
 
 
-def read_samples(batch: Batch, path: str) -> Iterator[Cell]:
+def _stored_arrays(batch: SampleBatch, path: str) -> NamedArrays:
+    """Those of the batch that earlier jobs drew."""
+    wanted = {f"{seed}/{name}" for seed in batch.seeds for name in (*_MODEL_ARRAYS, "evidence")}
+    rows = {rows_name(seed, m) for seed in batch.seeds for m in batch.ms}
+    wanted |= rows | {f"{name}/counts" for name in rows}
+    for file in earlier_files(path):
+        with unless_deleted(file), reading_stored(file), np.load(file) as archive:
+            for name in sorted(wanted.intersection(archive)):
+                wanted.remove(name)
+                yield name, archive[name]
+
+
+def _drawn_arrays(batch: SampleBatch, model: IsingModel, seed: int, ms: list[int]) -> NamedArrays:
+    graph = batch.graph
+    try:
+        sampler = model.sampler(graph.sampler)
+    except ConvergenceError as error:
+        raise ConvergenceError(
+            f"{graph.recipe}, temperature {graph.temperature:g}, N = {batch.n}, seed {seed}: "
+            f"{error}"
+        ) from None
+    first, second, couplings = model.edges()
+    yield f"{seed}/ends", np.column_stack((first, second))
+    yield f"{seed}/couplings", couplings
+    yield f"{seed}/fields", model.fields
+    evidence = sampler.evidence
+    record = {"sampler": evidence.method, "sweeps": evidence.sweeps, "evidence": evidence.detail}
+    yield f"{seed}/evidence", json.dumps(record)
+    for m in ms:
+        stream = graph.stream(ROWS_STREAM, batch.n, m, seed)
+        if graph.counts_rows(batch.n, m):
+            spins, counts = sampler.draw_counts(m, stream)
+            yield f"{rows_name(seed, m)}/counts", counts.astype(np.min_scalar_type(m))
+        else:
+            spins = sampler.draw(m, stream)
+        yield rows_name(seed, m), spins.to_bytes()
+
+
+def read_samples(batch: SampleBatch, path: str) -> Iterator[Simulated]:
     """The archive's checksums are verified."""
     with reading_stored(path), np.load(path) as archive:
+        names = set(archive)
         for seed in batch.seeds:
-            model = IsingModel.from_edges(
-                batch.n, *(archive[f"{seed}/{name}"] for name in ("ends", "couplings", "fields"))
-            )
+            arrays = (archive[f"{seed}/{name}"] for name in _MODEL_ARRAYS)
+            model = IsingModel.from_edges(batch.n, *arrays)
             evidence = json.loads(str(archive[f"{seed}/evidence"]))
             for m in batch.ms:
-                counts = archive.get(f"{seed}/M={m}/counts")
-                rows = m if counts is None else len(counts)
-                spins = Spins.from_bytes(archive[f"{seed}/M={m}"], rows)
-                yield Cell(m, seed, model, evidence, spins, counts)
+                name = rows_name(seed, m)
+                counts = archive[f"{name}/counts"] if f"{name}/counts" in names else None
+                spins = Spins.from_bytes(archive[name], m if counts is None else len(counts))
+                yield Simulated(m, seed, model, evidence, spins, counts)

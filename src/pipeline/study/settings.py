@@ -13,7 +13,7 @@ from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.specs import built_ins
 from pipeline.specs.base import NonNegative, as_number
 from pipeline.study.axes import values_of
-from pipeline.study.cells import Graph
+from pipeline.study.batches import Graph, Theory
 
 M_KEYS = ("M", "alpha", "c", "c_per_degree")
 MEASURES = (*NODE_METRICS, *GRAPH_METRICS, *M_STARS, "cpu_seconds", "c0")
@@ -120,7 +120,7 @@ class Experiment(SharedAxes):
     seeds: Annotated[Count, Field(ge=2, le=10**6)] = 20
     nodes: Count | None = None
     fit_fields: bool | None = None
-    theory: Annotated[tuple[Literal["replica", "local"], ...], _LISTED] | None = None
+    theory: Annotated[tuple[Theory, ...], _LISTED] | None = None
     theory_N: _Sizes = ()
     exact: Annotated[Positive, Field(lt=1)] = 0.9
     figure: Annotated[dict[str, Any], OR_EMPTY] = {}

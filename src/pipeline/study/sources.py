@@ -10,7 +10,7 @@ _MODELS = ("*", "jit/*", "spins/*", "sampling/*", "models/*", "data/*")
 _SELECTION = (*_MODELS, "solvers/*", "selection/**/*", "specs/*")
 _TABLES = ("data/storage.py", "models/metrics.py", "study/tables.py", "study/m_star.py")
 STAGES = {
-    "sample": (*_MODELS, "study/cells.py", "study/sample.py"),
+    "sample": (*_MODELS, "study/batches.py", "study/store.py", "study/sample.py"),
     "fit": (*_SELECTION, "study/fit.py"),
     "theory": (*_MODELS, "solvers/*", "theory/*", "specs/*", "study/theory.py"),
     "tables": _TABLES,

@@ -2,13 +2,25 @@
 
 Each product has an empty input, its stamp, named for a digest of all that it rests on. A change
 asks for a stamp that is not there, so Snakemake makes it, and then the product.
+
+Snakemake's own trigger on `params` would not do. Its records are in .snakemake, and without them,
+as in a copied folder, it takes any result for current.
 """
 
 import shutil
 from pathlib import Path
+from typing import Any
+
+from pipeline.data.storage import digest
+from pipeline.study.sources import source_digest
 
 STAMPS = Path("results/work/stamps")
 STAMP = f"{STAMPS.as_posix()}/{{kind}}/{{name}}/{{digest}}"
+
+
+def stamp(kind: str, name: str, *basis: Any) -> str:
+    """The path for a product that rests on `basis`, and on the code of the stage `kind`."""
+    return STAMP.format(kind=kind, name=name, digest=digest(basis, source_digest(kind)))
 
 
 def retire_others(current: list[str]) -> None:

@@ -13,6 +13,7 @@ from pipeline.errors import InputError, require
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS
 from pipeline.specs import Spec, shorthand, spec_class
 from pipeline.study.axes import MOST_POINTS, combinations, is_axis
+from pipeline.study.batches import Theory
 from pipeline.study.settings import (
     M_KEYS,
     MEASURES,
@@ -56,8 +57,13 @@ class Contender:
     listed: tuple[str, ...]  # the parameters that are axes
 
     @cached_property
+    def outside_code(self) -> str:
+        """A digest of a user's class. It is the same for all built-ins."""
+        return digest(self.spec.source().hex())
+
+    @cached_property
     def key(self) -> str:
-        return digest(self.spec.settings, self.spec.source().hex())
+        return digest(self.spec.settings, self.outside_code)
 
     @cached_property
     def labels(self) -> dict[str, Any]:
@@ -192,13 +198,13 @@ class Sweep:
                 contenders.append(Contender(name, spec, listed))
         return list({contender.key: contender for contender in contenders}.values())
 
-    def _theory_sizes(self) -> dict[str, tuple[int, ...]]:
+    def _theory_sizes(self) -> dict[Theory, tuple[int, ...]]:
         """Unless `theory` lists them, each theory is solved wherever it applies."""
         own = self._own
         asked = self.experiment.theory
         beyond = self.experiment.theory_N
         degree = self.degree(max(self.sizes))
-        sizes = {}
+        sizes: dict[Theory, tuple[int, ...]] = {}
         if asked is None or "replica" in asked:
             try:
                 require(

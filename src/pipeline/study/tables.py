@@ -1,23 +1,25 @@
 """The result tables, gathered from the jobs' files; docs/results.md describes the columns."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any, TypedDict
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 
-from pipeline.data.storage import reading_stored, write_table
+from pipeline.data.storage import write_table
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.study.m_star import crossing, crossing_error
+from pipeline.study.store import read_records
 
 
 class Part(TypedDict):
-    """One job's file, and what its rows are called."""
+    """One estimator's records at one N in one job's file, and what the tables call them."""
 
     path: str
-    labels: dict[str, Any]  # of all its rows
+    estimator: str  # its key in the file
+    labels: dict[str, Any]  # of all its records
     by_m: dict[int, dict[str, Any]]  # the labels that depend on M
     graph_axes: list[str]
     estimator_axes: list[str]
@@ -75,14 +77,14 @@ class Tables:
     def means(self) -> pd.DataFrame:
         """`comparison`, with the CPU time and the theory's c₀ for figures."""
         labels, values = self._simulated
-        cells = values.groupby([labels[key] for key in self._labels], dropna=False, sort=False)
-        measures = cells[[*_METRICS, "cpu_seconds"]]
+        points = values.groupby([labels[key] for key in self._labels], dropna=False, sort=False)
+        measures = points[[*_METRICS, "cpu_seconds"]]
         columns = (
             measures.mean(),
             measures.sem().add_suffix("_se"),
-            cells.size().rename("seeds"),
-            cells["error"].agg(lambda errors: (errors != "").sum()).rename("failures"),
-            cells["caveats"].agg(lambda caveats: "; ".join(filter(None, caveats.unique()))),
+            points.size().rename("seeds"),
+            points["error"].agg(lambda errors: (errors != "").sum()).rename("failures"),
+            points["caveats"].agg(lambda caveats: "; ".join(filter(None, caveats.unique()))),
         )
         table = pd.concat(columns, axis=1).reset_index()
         labels, values = self._predicted
@@ -108,19 +110,19 @@ class Tables:
         return pd.DataFrame(records, columns=[*keys, "probability", *measures, "caveats"])
 
     def warnings(self) -> list[str]:
-        """For each estimator that failed: how often, and its first such cell."""
+        """For each estimator that failed: how often, and the first such fit."""
         labels, values = self._simulated
         lines = []
-        for (experiment, name), cells in labels.groupby(["experiment", "estimator"]):
-            failed = cells[values.loc[cells.index, "error"] != ""]
+        for (experiment, name), fits in labels.groupby(["experiment", "estimator"]):
+            failed = fits[values.loc[fits.index, "error"] != ""]
             if len(failed):
                 first = failed.iloc[0]
                 run = values.loc[failed.index[0]]
                 axes = dict.fromkeys(["graph", *self.graph_axes, "N", "M", *self.estimator_axes])
-                cell = ", ".join(f"{key} = {first[key]}" for key in axes if pd.notna(first[key]))
+                place = ", ".join(f"{key} = {first[key]}" for key in axes if pd.notna(first[key]))
                 lines.append(
                     f"Warning: in experiment {experiment}, {name} failed on {len(failed)} of "
-                    f"{len(cells)} data sets, first at {cell}, seed {run['seed']}: {run['error']}"
+                    f"{len(fits)} data sets, first at {place}, seed {run['seed']}: {run['error']}"
                 )
         if lines:
             lines[_MOST_WARNINGS:] = [
@@ -129,16 +131,17 @@ class Tables:
         return lines
 
     def _stack(self, parts: list[Part], always: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The labels of the parts' rows, and their values."""
+        """The labels of the parts' records, and their values."""
         labels = []
         values = []
+        stored = defaultdict(list)
+        for path in dict.fromkeys(part["path"] for part in parts):
+            for key, record in read_records(path).items():
+                stored[path, key.estimator, key.n].append((key.m, record))
         for part in parts:
-            with reading_stored(part["path"]):
-                stored = pq.ParquetFile(part["path"], page_checksum_verification=True).read()
-            for row in stored.to_pylist():
-                m = row.pop("M")
+            for m, record in stored[part["path"], part["estimator"], part["labels"]["N"]]:
                 labels.append(part["labels"] | part["by_m"][m] | {"M": m})
-                values.append(row)
+                values.append(record)
         named = _uniform(pd.DataFrame(labels, columns=self._labels), self._labels)
         table = pd.DataFrame(values)
         table = table.reindex(columns=list(dict.fromkeys([*table.columns, *always])))

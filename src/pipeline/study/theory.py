@@ -1,16 +1,17 @@
 """The theory job."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
-from pipeline.data.storage import write_records
 from pipeline.errors import ConvergenceError
 from pipeline.models import IsingModel
 from pipeline.models.metrics import M_STARS, NODE_METRICS
 from pipeline.specs.lasso import Lasso
-from pipeline.study.cells import THEORY_STREAM, Batch
+from pipeline.study.batches import THEORY_STREAM, Graph, RecordKey, TheoryBatch
+from pipeline.study.store import complete_records
 from pipeline.theory.limit import asymptotic_prediction, sample_complexity, sample_complexity_bound
 from pipeline.theory.local import DEFAULT_TRIALS, LocalTheory
 from pipeline.theory.prediction import Prediction
@@ -18,46 +19,51 @@ from pipeline.theory.replica import replica_prediction
 
 _GRAPHS = 4  # that the local prediction averages over, where every seed has its own
 
-Predictor = Callable[[int], dict[str, Any]]  # from M to a row of the table
+Predictor = Callable[[Lasso, int, int], dict[str, Any]]  # from N and M to a row of the table
 
 
-def write_predictions(batch: Batch, source: str, path: str) -> None:
-    lasso = Lasso.model_validate(batch.estimator)
-    predict = _replica(batch, lasso) if source == "replica" else _local(batch, lasso)
-    records = []
-    for m in reversed(batch.ms):  # the largest first, whose sampled rows serve the others
-        try:
-            records.append({"M": m} | predict(m))
-        except ConvergenceError as error:
-            records.append({"M": m, "caveats": f"no prediction: {error}"})
-    # The file takes its columns from the first row, which may be one without a prediction.
-    blank = {column: None for record in records for column in record}
-    write_records([blank | record for record in records], path, batch.model_dump(mode="json"))
+def write_predictions(batch: TheoryBatch, path: str) -> None:
+    complete_records(path, batch.record_keys(), partial(_predictions, batch))
 
 
-def _replica(batch: Batch, lasso: Lasso) -> Predictor:
-    family = batch.graph.family
-    coupling = family.coupling / batch.graph.temperature
+def _predictions(
+    batch: TheoryBatch, missing: set[RecordKey]
+) -> Iterator[tuple[RecordKey, dict[str, Any]]]:
+    predict = _THEORIES[batch.theory](batch.graph)
+    for curve in batch.curves:
+        lasso = Lasso.model_validate(curve.estimator.settings)
+        for m in sorted(curve.ms, reverse=True):  # the largest M's rows serve the others
+            key = RecordKey(curve.estimator.key, curve.n, m)
+            if key not in missing:
+                continue
+            try:
+                record = predict(lasso, curve.n, m)
+            except ConvergenceError as error:
+                record = {"caveats": f"no prediction: {error}"}
+            yield key, record
 
-    def predict(m: int) -> dict[str, Any]:
-        lam = lasso.penalty(batch.n, m)
+
+def _replica(graph: Graph) -> Predictor:
+    family = graph.family
+    coupling = family.coupling / graph.temperature
+
+    def predict(lasso: Lasso, n: int, m: int) -> dict[str, Any]:
+        lam = lasso.penalty(n, m)
         setting: dict[str, Any] = {
-            "degree": int(family.mean_degree(batch.n)),
+            "degree": int(family.mean_degree(n)),
             "coupling": coupling,
             "lam": lam,
             "loss": lasso.loss,
             "signs": family.sign_pattern,
         }
-        # One stream for every point makes the curves smooth.
-        stream = batch.graph.stream(THEORY_STREAM)
-        limit = asymptotic_prediction(batch.n, m, **setting)
+        limit = asymptotic_prediction(n, m, **setting)
         prediction = replica_prediction(
-            batch.n,
+            n,
             m,
             **setting,
             threshold=lasso.threshold,
             loops=family.family != "regular",
-            seed=stream,
+            seed=graph.stream(THEORY_STREAM),  # one stream for every point makes curves smooth
         )
         return _record([prediction]) | {
             "c0": sample_complexity(**setting) if lam < np.tanh(coupling) else np.nan,
@@ -70,33 +76,38 @@ def _replica(batch: Batch, lasso: Lasso) -> Predictor:
     return predict
 
 
-def _local(batch: Batch, lasso: Lasso) -> Predictor:
-    models: list[IsingModel] = []
-    for seed in range(_GRAPHS):
-        model = batch.graph.model(batch.n, seed, models[-1] if models else None)
-        if model not in models:
-            models.append(model)
-    theories = []
-    for seed, model in enumerate(models):
-        stream = int(batch.graph.stream(THEORY_STREAM, batch.n, seed).generate_state(1)[0])
-        theories.append(
-            LocalTheory(model, lasso.fit_fields, seed=stream, sampler=batch.graph.sampler)
-        )
-    trials = DEFAULT_TRIALS // min(len(models), 2)
+def _local(graph: Graph) -> Predictor:
+    @lru_cache(maxsize=1)  # curves come in order of N, and share the pools of rows
+    def theories_at(n: int, fit_fields: bool) -> list[LocalTheory]:
+        models: list[IsingModel] = []
+        for seed in range(_GRAPHS):
+            model = graph.model(n, seed, models[-1] if models else None)
+            if model not in models:
+                models.append(model)
+        theories = []
+        for seed, model in enumerate(models):
+            stream = int(graph.stream(THEORY_STREAM, n, seed).generate_state(1)[0])
+            theories.append(LocalTheory(model, fit_fields, seed=stream, sampler=graph.sampler))
+        return theories
 
-    def predict(m: int) -> dict[str, Any]:
-        lam = lasso.penalty(batch.n, m)
-        return _record(
-            [
-                theory.predict(m, lam, lasso.loss, trials, threshold=lasso.threshold)
-                for theory in theories
-            ]
-        )
+    def predict(lasso: Lasso, n: int, m: int) -> dict[str, Any]:
+        theories = theories_at(n, lasso.fit_fields)
+        trials = DEFAULT_TRIALS if len(theories) == 1 else DEFAULT_TRIALS // 2
+        lam = lasso.penalty(n, m)
+        predictions = [
+            theory.predict(m, lam, lasso.loss, trials, threshold=lasso.threshold)
+            for theory in theories
+        ]
+        return _record(predictions)
 
     return predict
 
 
+_THEORIES = {"replica": _replica, "local": _local}
+
+
 def _record(predictions: list[Prediction]) -> dict[str, Any]:
+    """The mean over graphs. Its error is that of the trials or that of the graphs, if larger."""
     record: dict[str, Any] = {}
     for name in (*NODE_METRICS, *M_STARS.values()):
         values = [getattr(prediction, name) for prediction in predictions]

@@ -1,8 +1,8 @@
-"""Batches of cells, and the random streams that belong to the cells themselves."""
+"""The batch that each job is given, and the random streams, which no batching affects."""
 
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -15,11 +15,15 @@ from pipeline.models.families import GraphFamily
 
 MODEL_STREAM, ROWS_STREAM, NODES_STREAM, THEORY_STREAM = range(4)
 
+Theory = Literal["replica", "local"]
 
-class Graph(BaseModel):
-    """All that decides a cell's model and rows, besides N, M and the cell's seed."""
 
+class _Frozen(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+
+class Graph(_Frozen):
+    """All that decides a simulated data set's model and rows, besides its N, M and seed."""
 
     recipe: dict[str, str | int | float]  # only what differs from the defaults
     temperature: float = 1.0  # no stream depends on it, so every temperature sees the same graphs
@@ -64,14 +68,71 @@ class Graph(BaseModel):
         return previous if previous and previous.fingerprint() == model.fingerprint() else model
 
 
-class Batch(BaseModel):
-    """The cells of one job. `estimator` has the settings of a specification."""
+class Estimator(_Frozen):
+    key: str  # a digest of all that decides its results, code included
+    settings: dict[str, Any]  # of its specification
+    nodes: int = 0  # how many to regress; 0 for all
 
-    model_config = ConfigDict(frozen=True)
+
+class RecordKey(NamedTuple):
+    """Names one fit or one prediction, among those of a graph."""
+
+    estimator: str  # its key
+    n: int
+    m: int
+    seed: int | None = None  # a prediction has none
+
+
+class SampleBatch(_Frozen):
+    """One simulated data set for each M and seed."""
 
     graph: Graph
     n: int
     ms: tuple[int, ...]
-    seeds: tuple[int, ...] = ()
-    estimator: dict[str, Any] = {}
-    nodes: int = 0  # how many to regress; 0 for all
+    seeds: tuple[int, ...]
+
+    @property
+    def key(self) -> str:
+        return digest(self.graph.key, self.n, self.ms, self.seeds)
+
+
+class FitBatch(_Frozen):
+    """One fit for each estimator and data set."""
+
+    samples: SampleBatch
+    estimators: tuple[Estimator, ...]
+
+    @property
+    def key(self) -> str:
+        return digest(self.samples.key, sorted(each.key for each in self.estimators))
+
+    def record_keys(self) -> list[RecordKey]:
+        return [
+            RecordKey(estimator.key, self.samples.n, m, seed)
+            for estimator in self.estimators
+            for seed in self.samples.seeds
+            for m in self.samples.ms
+        ]
+
+
+class Curve(_Frozen):
+    """One estimator's predictions at one N, against M."""
+
+    estimator: Estimator
+    n: int
+    ms: tuple[int, ...]
+
+
+class TheoryBatch(_Frozen):
+    graph: Graph
+    theory: Theory
+    curves: tuple[Curve, ...]
+
+    @property
+    def key(self) -> str:
+        return digest(self.graph.key, self.theory, sorted(self.record_keys()))
+
+    def record_keys(self) -> list[RecordKey]:
+        return [
+            RecordKey(curve.estimator.key, curve.n, m) for curve in self.curves for m in curve.ms
+        ]

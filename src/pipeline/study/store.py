@@ -1,0 +1,97 @@
+"""The jobs' files under results/work, and finding what earlier jobs have stored.
+
+Which jobs a study has follows from its config alone. After a change there are other jobs, and each
+copies from the files beside its own whatever it need not compute again. That is safe because a
+folder or a key has a digest of all that a result depends on, code included.
+"""
+
+import gzip
+import json
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pipeline.data.storage import FORMAT_VERSION, reading_stored, replacing
+from pipeline.errors import InputError
+from pipeline.study.batches import RecordKey
+
+WORK = "results/work"
+# `batch` is a digest of what the job is to do. Paths stay short, for the sake of Windows.
+SAMPLE = f"{WORK}/{{graph}}/N={{n}}/seeds={{seeds}}/sample-{{batch}}.npz"
+FIT = f"{WORK}/{{graph}}/N={{n}}/seeds={{seeds}}/fit-{{batch}}.json.gz"
+THEORY = f"{WORK}/{{graph}}/{{theory}}/theory-{{batch}}.json.gz"
+
+Records = dict[RecordKey, dict[str, Any]]  # the measures of each fit or prediction
+
+
+def earlier_files(path: str) -> list[Path]:
+    """The finished files of the same stage that may hold some of the same results."""
+    folder = Path(path).parent
+    stage = Path(path).name.partition("-")[0]
+    folders = [folder]
+    if seeds := _seeds_in(folder):  # seeds may have been added, or cut into other batches
+        folders = [other for other in folder.parent.glob("*") if _overlap(seeds, _seeds_in(other))]
+    return sorted(file for each in folders for file in each.glob(f"{stage}-*"))
+
+
+def _seeds_in(folder: Path) -> range:
+    ends = re.fullmatch(r"seeds=(\d+)-(\d+)", folder.name)
+    return range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
+
+
+def _overlap(one: range, other: range) -> bool:
+    return one.start < other.stop and other.start < one.stop
+
+
+@contextmanager
+def unless_deleted(file: Path) -> Iterator[None]:
+    """Around reading an earlier file, which Snakemake deletes if it starts that job again."""
+    try:
+        yield
+    except InputError:
+        if file.exists():
+            raise
+
+
+def rows_name(seed: int, m: int) -> str:
+    """Of a simulated data set, in a file of samples."""
+    return f"{seed}/M={m}"
+
+
+def array_names(path: Path) -> set[str]:
+    """In a file of samples."""
+    with reading_stored(path), zipfile.ZipFile(path) as archive:
+        return {name.removesuffix(".npy") for name in archive.namelist()}
+
+
+def read_records(path: str | Path) -> Records:
+    """gzip verifies the file's checksum."""
+    with reading_stored(path):
+        try:
+            stored = json.loads(gzip.decompress(Path(path).read_bytes()))
+        except zlib.error as error:
+            raise ValueError(error) from error
+        return {RecordKey(*key): record for key, record in stored["records"]}
+
+
+def complete_records(
+    path: str,
+    wanted: Sequence[RecordKey],
+    compute: Callable[[set[RecordKey]], Iterator[tuple[RecordKey, dict[str, Any]]]],
+) -> None:
+    """Write the `wanted` records. `compute` is given the keys of those that no file has yet."""
+    missing = set(wanted)
+    records: Records = {}
+    for file in earlier_files(path):
+        with unless_deleted(file):
+            records |= {key: value for key, value in read_records(file).items() if key in missing}
+    missing -= records.keys()
+    if missing:
+        records.update(compute(missing))
+    content = {"format_version": FORMAT_VERSION, "records": [(key, records[key]) for key in wanted]}
+    with replacing(path) as draft:
+        draft.write_bytes(gzip.compress(json.dumps(content).encode(), mtime=0))
