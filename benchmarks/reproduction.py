@@ -6,13 +6,13 @@ import numpy as np
 
 from benchmarks.common import duration, tables_with_gaps, with_nan
 from pipeline import IsingSelector
-from pipeline.choices import SELECTIONS
+from pipeline.specs.selection import SELECTORS
 
 
 def run(paths):
     for name, X in tables_with_gaps(paths):
         row = {"data": name}
-        for method in SELECTIONS:
+        for method in SELECTORS:
             fit = IsingSelector(method).fit(with_nan(X))
             start = time.perf_counter()
             model = fit.to_model()

@@ -5,7 +5,7 @@ from references import ROOT
 LAYERS = [
     "__init__", "errors", "progress", "losses", "choices", "jit", "spins", "sampling", "models",
     "solvers", "theory", "selection", "generative", "specs", "data", "estimators", "comparison",
-    "planning", "study", "plots", "cli", "examples", "__main__",
+    "planning", "study", "plots", "reports", "cli", "examples", "__main__",
 ]  # fmt: skip
 
 

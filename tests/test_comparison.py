@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from pipeline import GraphFamily, InputError, IsingModel, compare_networks
 from pipeline.cli import main
 from pipeline.data.options import FitOptions
-from pipeline.plots.dataset import write_dataset
+from pipeline.reports.dataset import write_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
 MODEL = GraphFamily(family="erdos_renyi", distribution="uniform", coupling=0.25, field=-0.2).build(

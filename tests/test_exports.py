@@ -9,10 +9,11 @@ import pyreadstat
 import pytest
 
 from pipeline import InputError, IsingSelector, read_table
-from pipeline.cli.shared import given, table_options
+from pipeline.cli.parameters import given
+from pipeline.cli.table_options import table_options
 from pipeline.data.options import FitOptions
 from pipeline.data.validation import validated
-from pipeline.estimators.files import fit_file
+from pipeline.reports.source import Source
 from references import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -27,7 +28,7 @@ QUESTIONS = "--columns Q1,Q2,Q3,Q4,Q5,Q6"
 @click.argument("path")
 @table_options
 def _fit(**options):
-    return fit_file(validated(FitOptions, given(options) | {"bootstrap": 0})).selector
+    return IsingSelector()._keep(Source(validated(FitOptions, given(options))).fit())
 
 
 def fit(path, options=""):

@@ -15,7 +15,7 @@ from pipeline import (
     network_layout,
     plot_network,
 )
-from pipeline.plots.style import short_labels
+from pipeline.plots.names import short_labels
 
 NAMES = ["A1", "A2", "A3", "B1", "B2", "c"]
 

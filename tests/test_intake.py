@@ -109,9 +109,9 @@ def test_side_columns_come_back_with_the_rows_that_were_kept():
     table = TRUTH.assign(age=np.arange(300.0), sex=np.resize(["F", "m", "f ", "NA"], 300))
     table.loc[7, list(TRUTH)] = np.nan
     intake = taken(table, side=["age", "sex"], where="age>4")
-    assert intake.rows.tolist() == intake.side["age"].tolist() == [5, 6, *range(8, 300)]
+    assert intake.positions.tolist() == intake.side["age"].tolist() == [5, 6, *range(8, 300)]
     assert intake.side["sex"][:6].tolist() == ["m", "f", "f", "m", "f", None]
-    assert np.array_equal(intake.cells.unpack(), SPINS[intake.rows])
+    assert np.array_equal(intake.cells.unpack(), SPINS[intake.positions])
 
 
 def test_units():

@@ -9,9 +9,7 @@ from click.testing import CliRunner
 
 from pipeline import GraphFamily, IsingSelector
 from pipeline.cli import main
-from pipeline.data.options import FitOptions
-from pipeline.estimators.files import FittedFile
-from pipeline.plots.report import _count_verdicts, _verdict_matrix
+from pipeline.reports.fit_page import _count_verdicts, _verdict_matrix
 
 NAMES = ["A1", "A2", "A3", "B1", "B2", "B3"]
 
@@ -87,7 +85,7 @@ def test_wrong_groups_write_nothing(options, message):
 def test_a_wide_tables_unlisted_pairs_are_absent_unless_a_column_is_constant():
     rows = np.random.default_rng(0).random((1500, 510)) < 0.5
     rows[:, 0] = False
-    fitted = FittedFile(FitOptions(path="t.csv"), IsingSelector().fit(rows))
+    fitted = IsingSelector().fit(rows)._network
     matrix = _verdict_matrix(fitted, np.arange(510))
     counts = np.bincount(matrix[np.triu_indices(510, 1)], minlength=3)
     assert (matrix[0, 1:] == 1).all()

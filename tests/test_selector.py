@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_digits
 
 from pipeline import GraphFamily, InputError, IsingSelector
-from pipeline.choices import SELECTIONS
 from pipeline.selection.bootstrap import INTERVAL, _sparse_quantiles
 from pipeline.selection.ebic import select_by_ebic
 from pipeline.solvers import Sample
+from pipeline.specs.selection import SELECTORS
 from pipeline.spins import Spins
 from pipeline.study.config import load_study
 from references import DATA, ROOT, RR
@@ -101,7 +101,7 @@ def test_independent_columns_usually_give_no_edge():
     assert sum(len(fit.edges_) > 0 for fit in fits) <= 6
 
 
-@pytest.mark.parametrize("method", SELECTIONS)
+@pytest.mark.parametrize("method", SELECTORS)
 @pytest.mark.parametrize("share", [0, 0.1])
 def test_column_order_does_not_matter(method, share):
     cells, order = with_gaps(X, share), np.random.default_rng(1).permutation(24)
@@ -195,7 +195,7 @@ def test_the_fit_check_tells_a_good_model_from_a_bad_one():
 
 
 @given(
-    st.sampled_from(SELECTIONS),
+    st.sampled_from(list(SELECTORS)),
     st.sampled_from([1, 5, 20, 25, 60]),
     st.integers(2, 12),
     st.sampled_from([0, 0.1, 0.7]),

@@ -10,7 +10,6 @@ if TYPE_CHECKING:
 else:
     Loss = Literal[LOSSES]
 
-Selection = Literal["adaptive", "ebic", "cv"]
 Rule = Literal["and", "or"]
 Missing = Literal["impute", "drop"]
 Sampling = Literal["auto", "exact", "heat_bath", "gibbs", "cluster", "tempering"]
@@ -23,7 +22,6 @@ Family = Literal[
 
 LARGEST_ENUMERATED_UNASKED = 20  # spins, up to which the sampling method "auto" is "exact"
 
-SELECTIONS: tuple[Selection, ...] = get_args(Selection)
 RULES: tuple[Rule, ...] = get_args(Rule)
 MISSING: tuple[Missing, ...] = get_args(Missing)
 SAMPLINGS: tuple[Sampling, ...] = get_args(Sampling)

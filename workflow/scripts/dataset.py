@@ -4,7 +4,7 @@ with running(snakemake):
     from pathlib import Path
 
     from pipeline.data.options import FitOptions
-    from pipeline.plots.dataset import write_dataset
+    from pipeline.reports.dataset import write_dataset
 
     options = FitOptions.model_validate_json(snakemake.params.options)
     notes, cautions = write_dataset(options, Path(snakemake.output.page).parent)

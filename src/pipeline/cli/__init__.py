@@ -1,23 +1,53 @@
 """The `ising-select` command. Each subcommand imports what it needs, so that --help is instant."""
 
+import atexit
 import gc
 import io
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
 from pipeline import __version__
-from pipeline.cli.compare import compare
-from pipeline.cli.fit import fit
-from pipeline.cli.job import job
-from pipeline.cli.plan import plan
-from pipeline.cli.sample import sample
-from pipeline.cli.study import init, run
 from pipeline.errors import IsingError
+
+# Each subcommand's module in this package, and its line in --help. Without a line, it is hidden.
+_COMMANDS = {
+    "fit": ("fit", "Learn the network of a table, with a report."),
+    "compare": ("compare", "Test whether groups of rows have the same network."),
+    "plan": ("plan", "Find how many rows it takes to recover a network."),
+    "sample": ("sample", "Draw independent rows of ±1 from a model."),
+    "init": ("study", "Write a commented config.yaml in this folder."),
+    "run": ("study", "Run the study in this folder's config.yaml."),
+    "job": ("job", None),
+}
+# New objects between collections. At Python's 700, loading the libraries takes half a second more.
+_COLLECTION_THRESHOLD = 1_000_000
 
 
 class _Commands(click.Group):
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """The entry point of a process that runs nothing else."""
+        gc.set_threshold(_COLLECTION_THRESHOLD)
+        atexit.register(gc.freeze)  # or the exit would search all that is loaded for garbage
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # not every console has Greek letters
+        return super().__call__(*arguments, **keywords)
+
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        if name not in _COMMANDS:
+            return None
+        module, _ = _COMMANDS[name]
+        return getattr(import_module(f"{__name__}.{module}"), name)
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, line) for name, (_, line) in _COMMANDS.items() if line])
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -27,14 +57,7 @@ class _Commands(click.Group):
             raise click.ClickException("this machine ran out of memory") from None
 
 
-@click.group(
-    cls=_Commands,
-    commands=[fit, compare, plan, sample, init, run, job],
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__)
 def main() -> None:
     """Learn which binary variables interact, and how much data that takes."""
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # not every console has Greek letters
-    gc.set_threshold(200_000)  # collecting while the libraries load would cost half a second

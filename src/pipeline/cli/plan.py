@@ -7,17 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from pipeline.cli.shared import (
-    FOLDER,
-    PATH,
-    announce_compilation,
-    build_models,
-    given,
-    model_options,
-    row_options,
-    seed_option,
-    table_options,
-)
+from pipeline.cli.messages import announce_compilation
+from pipeline.cli.model_options import build_models, model_options
+from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
+from pipeline.cli.table_options import row_options, table_options
 from pipeline.errors import InputError, require
 from pipeline.specs import short_names
 
@@ -110,9 +103,11 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
     announce_compilation()
     truth: Any
     if pilot:
-        from pipeline.estimators.files import fit_file
+        from pipeline.estimators.selector import IsingSelector
+        from pipeline.reports.source import Source
 
-        truth = fit_file(validated(FitOptions, of_table | {"path": pilot, "bootstrap": 0})).selector
+        source = Source(validated(FitOptions, of_table | {"path": pilot, "bootstrap": 0}))
+        truth = IsingSelector()._keep(source.fit())
         for caution in truth.cautions_:
             click.echo(f"Warning: {caution}")
     else:

@@ -7,16 +7,9 @@ from typing import Any
 import click
 
 from pipeline.choices import SAMPLINGS, Sampling
-from pipeline.cli.shared import (
-    FOLDER,
-    PATH,
-    announce_compilation,
-    build_models,
-    given,
-    model_options,
-    require_apart,
-    seed_option,
-)
+from pipeline.cli.messages import announce_compilation
+from pipeline.cli.model_options import build_models, model_options
+from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
 from pipeline.errors import require
 
 _MOST_CELLS = 2 * 10**9
@@ -38,7 +31,7 @@ def sample(
     m: int, method: Sampling, out: Path, truth: Path | None, seed: int, **options: Any
 ) -> None:
     """Draw independent rows of ±1 from a model."""
-    from pipeline.data.folders import is_signed, require_free
+    from pipeline.data.folders import is_signed, require_apart, require_free
     from pipeline.data.networks import MODEL_RESULTS, network_files, write_model
     from pipeline.data.storage import provenance, write_json
     from pipeline.data.tables import CELL_FORMATS, write_cells

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from pipeline.comparison.differences import DRAWS, Sums
 
@@ -98,5 +98,10 @@ def test_all(sums: Sums, variances: np.ndarray, chances: np.ndarray) -> float:
     exponents = np.minimum(squares * (visible / 2).astype(np.float32), _LARGEST_EXPONENT)
     for_one = np.exp(exponents) @ (weights * np.sqrt(1 - visible)).astype(np.float32)
     for_many = squares @ (weights * visible).astype(np.float32)
-    ranks = stats.rankdata([-for_one, -for_many], "max", axis=1).min(axis=0)
+    ranks = np.minimum(_ranks(for_one), _ranks(for_many))
     return float(np.mean(ranks <= ranks[0]))
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """For each value, how many are at least as large."""
+    return len(values) - np.searchsorted(np.sort(values), values)

@@ -36,9 +36,7 @@ class Results:
     """
 
     kind: str
-    record: (
-        str | None
-    )  # the file that describes the run; it is the first to go and the last to come
+    record: str | None  # the file that describes the run: the first to go and the last to come
     always: tuple[str, ...]
     sometimes: tuple[str, ...] = ()
 
@@ -48,6 +46,16 @@ def require_free(folder: Path, results: Results, names: Iterable[str] | None = N
     recover(folder)
     with _locked(folder):
         _require_own(folder, _own_files(folder, results), names or results.always)
+
+
+def require_apart(inputs: Iterable[Path | None], outputs: list[Path]) -> None:
+    """Refuse if a file that is read would be written over."""
+    for source in filter(None, inputs):
+        for target in outputs:
+            require(
+                source.resolve() != target.resolve(),
+                f"the results would overwrite {source}; choose another --out",
+            )
 
 
 @contextmanager

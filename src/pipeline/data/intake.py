@@ -29,12 +29,21 @@ class Intake:
 
     cells: Cells
     coding: Coding
-    rows: np.ndarray  # (M,): the position of each in the table that was given
+    positions: np.ndarray  # (M,): where each row stood in the table that was given
     side: dict[Hashable, np.ndarray]  # each (M,): floats with NaN, or else text with None
     weighting: Weighting | None  # "counts" or "survey", if there are weights
     unit_name: Hashable | None  # the column or index behind `cells.units`
     notes: list[str]
     cautions: list[str]
+
+    def take_rows(self, rows: np.ndarray) -> "Intake":
+        """`rows` are positions among the M."""
+        return replace(
+            self,
+            cells=self.cells.take_rows(rows),
+            positions=self.positions[rows],
+            side={name: values[rows] for name, values in self.side.items()},
+        )
 
 
 def take_in(
@@ -100,7 +109,7 @@ def take_in(
     return Intake(
         cells=cells,
         coding=nodes.coding,
-        rows=table.positions[rows],
+        positions=table.positions[rows],
         side={table.names[place]: _side_values(request, table, place)[rows] for place in sides},
         weighting=taken_as,
         unit_name=unit_name,

@@ -1,6 +1,7 @@
 """A model from an edge list, or from the folder that a fit wrote."""
 
 import json
+from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -122,12 +123,16 @@ def _require_none(path: Path, table: pd.DataFrame, faulty: np.ndarray, fault: st
         raise InputError(f"{path}: {as_table(table).locate(int(faulty.argmax()))} {fault}")
 
 
-def write_model(model: IsingModel, names: list[str], folder: Path, config: Any) -> None:
-    """As the two tables that `read_model` takes."""
+def model_tables(model: IsingModel, names: Sequence[Hashable]) -> dict[str, pd.DataFrame]:
+    """The `edges` and the `nodes` that `read_model` takes."""
     first, second, couplings = model.edges()
     labels = pd.Index(names)
-    edges = pd.DataFrame({"source": labels[first], "target": labels[second], "coupling": couplings})
-    nodes = pd.DataFrame({"node": names, "field": model.fields})
+    edges = {"source": labels[first], "target": labels[second], "coupling": couplings}
+    nodes = {"node": labels, "field": model.fields}
+    return {"edges": pd.DataFrame(edges), "nodes": pd.DataFrame(nodes)}
+
+
+def write_model(model: IsingModel, names: list[str], folder: Path, config: Any) -> None:
     with writing(folder, MODEL_RESULTS) as draft:
-        write_table(edges, draft / "edges.csv", config)
-        write_table(nodes, draft / "nodes.csv", config)
+        for name, table in model_tables(model, names).items():
+            write_table(table, draft / f"{name}.csv", config)

@@ -6,13 +6,13 @@ table in `data.request`.
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
 
-from pipeline.choices import Missing, Rule, Selection
+from pipeline.choices import Missing, Rule
 from pipeline.errors import require
-from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SELECTORS
+from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SELECTORS, Selector
 
 EVERY_COLUMN = "*"  # as the key of a mapping
 NO_UNITS = "none"
@@ -24,6 +24,12 @@ def listed(value: Any) -> Any:
     """A single value is as good as a list of one."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     return list(value) if is_several else [value]
+
+
+def methods_with(option: str) -> list[str]:
+    """Those on which an option has an effect: one that no method declares is the posterior's."""
+    declaring = [name for name, kind in SELECTORS.items() if option in kind.model_fields]
+    return declaring or [name for name, kind in SELECTORS.items() if kind.has_posterior]
 
 
 def _text(value: Any) -> str:
@@ -96,11 +102,19 @@ def _word_file_or_mapping(value: Any, field: ValidationInfo) -> Any:
 Codes = Annotated[tuple[str, ...], BeforeValidator(_entries)]
 Entries = Annotated[tuple[str, ...], BeforeValidator(_optional_entries)]
 Name = Annotated[str | None, BeforeValidator(_name)]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(SELECTORS)]
 
 
 class _Options(BaseModel):
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,  # a run uses one or two of these classes
     )
 
 
@@ -138,6 +152,31 @@ class TableOptions(_Options):
         return self
 
 
+class MethodOptions(_Options):
+    """How a network is selected. The command makes its options and their help from these fields.
+
+    A method's own parameters are declared with it, in `specs.selection`.
+    """
+
+    method: MethodName = Field("adaptive", description="ebic is IsingFit's.")
+    negligible: float = Field(
+        NEGLIGIBLE, gt=0, le=1, description="A smaller coupling counts as absent."
+    )
+    gamma: Annotated[float, PARAMETERS["gamma"]] = PARAMETERS["gamma"].default
+    rule: Annotated[Rule, PARAMETERS["rule"]] = PARAMETERS["rule"].default
+    folds: Annotated[int, PARAMETERS["folds"]] = PARAMETERS["folds"].default
+
+    @property
+    def selector(self) -> Selector:
+        """The method, with those of the parameters that are its own."""
+        kind = SELECTORS[self.method]
+        return kind(**self.model_dump(include=set(kind.model_fields)))
+
+
+class SelectorOptions(TableOptions, MethodOptions):
+    """All that decides the network of a table, but for the random numbers."""
+
+
 class NodeOptions(_Options):
     """How nodes are grouped and drawn: `plot_network`'s `groups`, `labels` and `layout`."""
 
@@ -156,16 +195,11 @@ class NodeOptions(_Options):
         ]
 
 
-class FitOptions(FileOptions, TableOptions, NodeOptions):
+class FitOptions(FileOptions, SelectorOptions, NodeOptions):
     """The options of `ising-select fit`, and the keys of a data set in the config."""
 
     path: Path | None = None
     builtin: Literal["digits"] | None = None
-    method: Selection = "adaptive"
-    gamma: Annotated[float, PARAMETERS["gamma"]] = PARAMETERS["gamma"].default
-    rule: Rule = PARAMETERS["rule"].default
-    folds: Annotated[int, PARAMETERS["folds"]] = PARAMETERS["folds"].default
-    negligible: Annotated[float, Field(gt=0, le=1)] = NEGLIGIBLE
     bootstrap: Annotated[int, Field(ge=0, le=MOST_REPLICATES)] | None = None
     case_drop: Annotated[int, Field(ge=10, le=MOST_REPLICATES)] | None = None
     group: Name = None  # a column whose groups are compared

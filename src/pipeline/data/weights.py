@@ -33,11 +33,15 @@ def row_weights(sample_weight: Any, m: int) -> np.ndarray | None:
     return weights
 
 
+def are_whole(weights: np.ndarray) -> bool:
+    """Whether they could be counts of rows."""
+    return bool(np.all(weights % 1 == 0) and weights.max() < _LARGEST_COUNT)
+
+
 def weigh(cells: Cells, weights: np.ndarray, weighting: Weighting) -> tuple[np.ndarray, Weighting]:
     """How many rows each row is worth, and whether the weights were taken as counts."""
-    are_whole = bool(np.all(weights % 1 == 0) and weights.max() < _LARGEST_COUNT)
-    if weighting == "counts" or (weighting == "auto" and are_whole):
-        require(are_whole, "counts must be whole numbers, below 2⁵³")
+    if weighting == "counts" or (weighting == "auto" and are_whole(weights)):
+        require(are_whole(weights), "counts must be whole numbers, below 2⁵³")
         require(
             weighting == "counts" or weights.max() == 1 or is_collapsed(cells),
             "the weights are whole numbers, and the table does not show whether they count rows "

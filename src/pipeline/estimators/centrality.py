@@ -9,7 +9,6 @@ from scipy import sparse, special
 from pipeline.estimators.annotations import Names, node_groups
 from pipeline.estimators.communities import find_communities
 from pipeline.estimators.findings import Findings
-from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 
 COMMUNITIES = "communities"
@@ -38,28 +37,6 @@ def bridge_sums(network: Network, members: pd.Categorical) -> dict[str, np.ndarr
     return {
         f"bridge_{name}": np.where(members.isna(), np.nan, sums)
         for name, sums in bridges.node_sums().items()
-    }
-
-
-def predictability(
-    cells: Cells, network: Network, effects: np.ndarray | None
-) -> dict[str, np.ndarray]:
-    """Of guessing each cell from the rest of its row (Haslbeck and Waldorp 2018).
-
-    `effects` are the covariates' on the fields, (N, C).
-    """
-    couplings = network.to_matrix()
-    means = cells.means()
-    right = np.zeros(cells.n)
-    for rows, places in cells.blocks_with_rows():
-        fields = np.where(rows, rows, means) @ couplings + network.fields
-        if effects is not None and cells.covariates is not None:
-            fields += cells.covariates[places] @ effects.T
-        right += cells.row_weights[places] @ (rows == np.where(fields > 0, 1, -1))
-    rarer, commoner = np.sort(cells.tallies, axis=0)
-    return {
-        "accuracy": right / np.where(commoner > 0, rarer + commoner, np.nan),
-        "predictability": (right - commoner) / np.where(rarer > 0, rarer, np.nan),
     }
 
 

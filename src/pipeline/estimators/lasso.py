@@ -7,17 +7,21 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
 from pipeline.choices import RULES, Loss, Rule
 from pipeline.data.intake import read_every_column, recode
 from pipeline.data.validation import validated
-from pipeline.data.weights import row_weights, weigh
+from pipeline.data.weights import are_whole, row_weights, weigh
 from pipeline.errors import InputError, require, require_choice
 from pipeline.estimators.base import NetworkEstimator
+from pipeline.estimators.prediction import Predictor
+from pipeline.generative.likelihood import fit_likelihood
 from pipeline.jit import limit_threads
-from pipeline.models.model import node_positions
+from pipeline.models.model import IsingModel, node_positions
+from pipeline.progress import showing_progress
 from pipeline.selection.cells import Cells
-from pipeline.selection.network import merge_regressions
+from pipeline.selection.network import Network, merge_regressions
 from pipeline.solvers import Coefficients, Paths, Sample
 from pipeline.specs.base import thresholded
 from pipeline.specs.lasso import Lasso
@@ -55,6 +59,9 @@ class IsingLasso(NetworkEstimator):
     9
     """
 
+    neighborhoods_: sparse.csr_array
+    violation_: float
+
     def __init__(
         self,
         loss: Loss = "linear",
@@ -91,7 +98,8 @@ class IsingLasso(NetworkEstimator):
             lams.ndim == 1 and len(lams) and np.all((lams > 0) & np.isfinite(lams)),
             "lams must be positive numbers",
         )
-        order, template = np.argsort(-lams), clone(self)
+        order = np.argsort(-lams)
+        template = clone(self)
         with limit_threads(self.n_jobs):
             paths = template._solve(X, lams[order], sample_weight)
         fits = [clone(self) for _ in lams]
@@ -104,7 +112,7 @@ class IsingLasso(NetworkEstimator):
         settings = {name: getattr(self, name) for name in Lasso.model_fields if name != "use"}
         del settings["lam_scale" if self.lam_scale is None else "lam"]
         spec = validated(Lasso, settings)
-        self._fitted = None
+        self._model: IsingModel | None = None
         require_choice("rule", self.rule, RULES)
         self.__dict__.pop("couplings_", None)
         self._rule = self.rule  # `couplings_` is worked out later, and must not follow set_params
@@ -112,8 +120,7 @@ class IsingLasso(NetworkEstimator):
         self._nodes = None if self.nodes is None else node_positions(self.nodes, spins.n)
         weights = row_weights(sample_weight, spins.m)
         if weights is not None:  # which they are matters only to `lam_scale` and `to_model`
-            are_counts = np.all(weights % 1 == 0) and weights.max() < 2**53
-            weights, _ = weigh(Cells(spins), weights, "counts" if are_counts else "survey")
+            weights, _ = weigh(Cells(spins), weights, "counts" if are_whole(weights) else "survey")
         self._cells = Cells(spins, weights)
         return spec.solve(Sample(spins, weights), self._nodes, lams)
 
@@ -133,21 +140,42 @@ class IsingLasso(NetworkEstimator):
             )
         return cells.not_up
 
-    def _cells_like_the_fitted(self, X: Any, sample_weight: Any) -> Cells:
-        cells = recode(self._as_table(X, reset=False), self._coding)
-        return replace(cells, weights=row_weights(sample_weight, cells.m))
-
     def _keep(self, paths: Paths, step: int) -> None:
-        rows, n = paths.at_step(step), self.n_features_in_
-        self.neighborhoods_ = thresholded(rows.to_matrix(n, self._nodes), self.threshold)
+        """Take the results at one λ of `paths`."""
+        n = self.n_features_in_
+        regressions = paths.at_step(step)
+        self.neighborhoods_ = thresholded(regressions.to_matrix(n, self._nodes), self.threshold)
         self.fields_ = np.zeros(n)
-        self.fields_[self._regressions()[1]] = rows.fields
+        self.fields_[slice(None) if self._nodes is None else self._nodes] = regressions.fields
         self.violation_ = float(paths.violations[:, step].max())
-
-    def _regressions(self) -> tuple[sparse.csr_array, np.ndarray | slice]:
-        return self.neighborhoods_, slice(None) if self._nodes is None else self._nodes
 
     @cached_property
     def couplings_(self) -> sparse.csr_array:
-        rows = Coefficients.from_matrix(self.neighborhoods_, self.fields_)
-        return merge_regressions(rows, self._rule, self._nodes).to_matrix()
+        """Sparse symmetric (N, N): the mean of each edge's two coefficients."""
+        regressions = Coefficients.from_matrix(self.neighborhoods_, self.fields_)
+        return merge_regressions(regressions, self._rule, self._nodes).to_matrix()
+
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The mean log-probability of a cell given the rest of its row; higher is better.
+
+        Missing cells are not scored, and stand at their column's mean when they predict others.
+        """
+        check_is_fitted(self)
+        cells = recode(self._as_table(X, reset=False), self._coding)
+        cells = replace(cells, weights=row_weights(sample_weight, cells.m))
+        means = self._cells.means()
+        predictor = Predictor(self.neighborhoods_, self.fields_, means, nodes=self._nodes)
+        return predictor.log_score(cells)
+
+    def to_model(self) -> IsingModel:
+        """A model on the selected graph that reproduces the data, to simulate from.
+
+        It maximises the likelihood, so its parameters differ from `couplings_` and `fields_`,
+        which predict each variable from the others. Raises ConvergenceError if none can be had.
+        """
+        check_is_fitted(self)
+        if self._model is None:
+            network = Network.from_matrix(self.couplings_, self.fields_)
+            with limit_threads(self.n_jobs), showing_progress(None):
+                self._model = fit_likelihood(self._cells, network).model
+        return IsingModel(self._model.couplings, self._model.fields, self._coding.names)

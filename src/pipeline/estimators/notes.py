@@ -1,49 +1,48 @@
 """What a reader of the network should know about the data behind it."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from pipeline.data.advice import counted, quoted
+from pipeline.data.options import SelectorOptions, methods_with
 from pipeline.estimators.findings import Findings
 from pipeline.selection.columns import FEWEST_ROWS
 from pipeline.selection.gates import confounded_pairs
 from pipeline.selection.sum_score import selected_above
-from pipeline.specs.selection import NEGLIGIBLE, PARAMETERS, SELECTORS, Selector
+from pipeline.specs.selection import PARAMETERS
 
-_MOST_COMPARED = 500
-_FEW_ROWS = 100
+_MOST_COMPARED = 500  # columns with many gaps, whose overlap with all others is counted
+_MOST_NAMED = 12  # columns that get a note of their own
+_FEW_ROWS = 100  # independent ones, at which a coupling's standard error is about 0.1
 
 
-def describe(findings: Findings, options: Mapping[str, Any]) -> tuple[list[str], list[str]]:
-    """The notes, and the cautions. `options` are the selector's."""
-    intake = findings.intake
-    names = intake.coding.names
-    notes = [*intake.notes, *_worth(findings), *_notes(names, findings)]
-    ignored = _ignored(findings.method, options)
-    return notes, [*intake.cautions, *ignored, *_cautions(names, findings)]
+def notes_on(findings: Findings) -> list[str]:
+    """What was found and done, without the cautions."""
+    names = findings.intake.coding.names
+    return [*findings.intake.notes, *_worth(findings), *_notes(names, findings)]
+
+
+def cautions_on(findings: Findings, options: SelectorOptions) -> list[str]:
+    """What limits the trust that the network deserves."""
+    names = findings.intake.coding.names
+    return [*findings.intake.cautions, *_ignored(options), *_cautions(names, findings)]
 
 
 def _listed(names: Sequence[Hashable], positions: Iterable[int]) -> str:
     return quoted(names[position] for position in positions)
 
 
-def _ignored(method: Selector, options: Mapping[str, Any]) -> Iterator[str]:
-    usual = {option: field.default for option, field in PARAMETERS.items()}
-    users = {
-        option: [name for name, kind in SELECTORS.items() if option in kind.model_fields]
-        for option in usual
-    }
-    usual |= {"negligible": NEGLIGIBLE, "time_series": None}
-    bayesian = [name for name, kind in SELECTORS.items() if kind.has_posterior]
-    for option, default in usual.items():
-        methods = users.get(option, bayesian)
-        if method.use not in methods and options[option] != default:
+def _ignored(options: SelectorOptions) -> Iterator[str]:
+    """Options that were set, but belong to another method."""
+    for option in (*PARAMETERS, "negligible", "time_series"):
+        users = methods_with(option)
+        value = getattr(options, option)
+        if options.method not in users and value != SelectorOptions.model_fields[option].default:
             yield (
-                f"{option}={options[option]!r} has no effect on the {method.use} method. "
-                f"It is an option of {' and '.join(methods)}; choose that with "
-                f"method={methods[0]!r} (--method {methods[0]})."
+                f"{option}={value!r} has no effect on the {options.method} method. "
+                f"It is an option of {' and '.join(users)}; choose that with "
+                f"method={users[0]!r} (--method {users[0]})."
             )
 
 
@@ -79,7 +78,7 @@ def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
     if len(aside := findings.selected.columns.set_aside):
         yield f"Constant, or so but for one row, and kept without edges: {_listed(names, aside)}."
     if stability is not None:
-        for node in np.setdiff1d(np.flatnonzero(stability.set_aside), aside)[:12]:
+        for node in np.setdiff1d(np.flatnonzero(stability.set_aside), aside)[:_MOST_NAMED]:
             yield (
                 f"“{names[node]}” lost its rarer value in "
                 f"{counted(stability.set_aside[node], 'bootstrap replicate')}, where it counts as "
@@ -88,7 +87,8 @@ def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
 
 
 def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
-    cells, columns = findings.cells, findings.selected.columns
+    cells = findings.cells
+    columns = findings.selected.columns
     if cells.size < FEWEST_ROWS:
         yield f"The data are too few: with fewer than {FEWEST_ROWS} rows, no edge is reported."
     elif (worth := cells.size / findings.inflation) < _FEW_ROWS:
@@ -151,11 +151,14 @@ def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
 
 def _never_together(findings: Findings) -> np.ndarray:
     """Pairs of fitted columns that are hardly ever both observed, as in a split questionnaire."""
-    gaps, missing, m = findings.cells.gaps, findings.missing, findings.cells.m
+    gaps = findings.cells.gaps
+    missing = findings.missing
+    m = findings.cells.m
     fitted = (findings.selected.columns.stand_ins >= 0) & (m - missing >= FEWEST_ROWS)
     sparse = np.flatnonzero(fitted & (2 * missing > m - FEWEST_ROWS))[:_MOST_COMPARED]
     if gaps is None or not len(sparse):
         return np.empty((0, 2), int)
+    # (sparse, N): the rows in which at least one of the two is missing.
     either = (missing[sparse, None] + missing + gaps.mismatches(sparse)[:, : gaps.n]) / 2
-    rows, others = np.nonzero((m - either < FEWEST_ROWS) & fitted)
-    return np.unique(np.sort(np.column_stack((sparse[rows], others)), axis=1), axis=0)
+    places, others = np.nonzero((m - either < FEWEST_ROWS) & fitted)
+    return np.unique(np.sort(np.column_stack((sparse[places], others)), axis=1), axis=0)

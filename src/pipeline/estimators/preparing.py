@@ -40,13 +40,7 @@ def prepare(
         return intake
     lost = counted(intake.cells.m - len(rows), "more row")
     note = f"Left out {lost} without a value in {quoted(intake.side)}."
-    return replace(
-        intake,
-        cells=intake.cells.take_rows(rows),
-        rows=intake.rows[rows],
-        side={name: values[rows] for name, values in intake.side.items()},
-        notes=[*intake.notes, note],
-    )
+    return replace(intake.take_rows(rows), notes=[*intake.notes, note])
 
 
 def with_covariates(intake: Intake, names: Sequence[Hashable]) -> tuple[Intake, Covariates | None]:

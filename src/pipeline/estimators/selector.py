@@ -1,45 +1,32 @@
 """A network from a table, with no penalty to choose."""
 
 import warnings
-from numbers import Real
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pipeline.choices import Missing, Rule, Selection
-from pipeline.data.advice import quoted
-from pipeline.data.columns import as_table
-from pipeline.data.options import TableOptions, listed
+from pipeline.choices import Missing, Rule
+from pipeline.data.columns import Table, as_table
+from pipeline.data.options import SelectorOptions
 from pipeline.data.validation import validated
 from pipeline.data.weights import Weighting
-from pipeline.errors import (
-    ConvergenceError,
-    DataWarning,
-    InputError,
-    require,
-    require_choice,
-    require_count,
-)
-from pipeline.estimators import centrality as measures
+from pipeline.errors import DataWarning, InputError, require, require_count
 from pipeline.estimators.base import NetworkEstimator
-from pipeline.estimators.case_drop import DROPPED, CaseDrop, drop_cases
-from pipeline.estimators.communities import find_communities
-from pipeline.estimators.findings import Findings
-from pipeline.estimators.notes import describe
-from pipeline.estimators.preparing import prepare, with_covariates
-from pipeline.estimators.summaries import edge_table, node_table, pair_table, stability_table
-from pipeline.generative.fit_check import FitCheck, check_fit
-from pipeline.generative.plausible import plausible_models
+from pipeline.estimators.case_drop import CaseDrop
+from pipeline.estimators.fitted import FittedNetwork, fit_table
+from pipeline.generative.fit_check import FitCheck
 from pipeline.jit import limit_threads
 from pipeline.models import IsingModel
 from pipeline.progress import showing_progress
-from pipeline.selection.bootstrap import bootstrap
-from pipeline.selection.cells import Cells
-from pipeline.selection.imputation import filled_in
-from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SELECTORS, Selector
+from pipeline.specs.selection import MOST_REPLICATES
+
+_DEFAULTS = {name: field.default for name, field in SelectorOptions.model_fields.items()}
 
 
 class IsingSelector(NetworkEstimator):
@@ -92,16 +79,26 @@ class IsingSelector(NetworkEstimator):
     ['present', 'absent', 'absent', 'present', 'absent', 'present']
     """
 
+    weights_: sparse.csr_array
+    thresholds_: np.ndarray
+    labels_: list[str]
+    edges_: pd.DataFrame
+    nodes_: pd.DataFrame
+    pairs_: pd.DataFrame | None
+    stability_: pd.DataFrame | None
+    notes_: list[str]
+    cautions_: list[str]
+
     def __init__(
         self,
-        method: Selection = "adaptive",
+        method: str = _DEFAULTS["method"],
         *,
-        negligible: float = NEGLIGIBLE,
-        gamma: float = PARAMETERS["gamma"].default,
-        rule: Rule = PARAMETERS["rule"].default,
-        folds: int = PARAMETERS["folds"].default,
+        negligible: float = _DEFAULTS["negligible"],
+        gamma: float = _DEFAULTS["gamma"],
+        rule: Rule = _DEFAULTS["rule"],
+        folds: int = _DEFAULTS["folds"],
         min_sum: int | None = None,
-        missing: Missing = "impute",
+        missing: Missing = _DEFAULTS["missing"],
         yes: Any = None,
         no: Any = None,
         missing_values: Any = None,
@@ -154,55 +151,33 @@ class IsingSelector(NetworkEstimator):
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """`X` is (M, N): a DataFrame, an array or a sparse matrix."""
-        method = self._method()
-        self._options, weighting = self._table_options()
-        names = self._options.covariates
+        options, weighting = self._options()
+        require_count("n_bootstrap", self.n_bootstrap, least=0)
         require(
-            method.has_posterior or not names,
-            f"covariates need the default method; {method.use} has none",
+            self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
         )
         table = self._as_table(X, reset=True)
-        intake = prepare(table, self._options, sample_weight, weighting, names, method.most_columns)
-        intake, self._covariates = with_covariates(intake, list(intake.side))
-        cells = intake.cells
-
-        random = _generator(self.random_state)
-        with limit_threads(self.n_jobs), showing_progress(self.progress):
-            selected = method.select(cells, random)
-            stability = None
-            if self.n_bootstrap:
-                counted = intake.weighting == "counts"
-                stability = bootstrap(
-                    cells, method.select, selected, int(self.n_bootstrap), random, counted
-                )
-            self._keep(Findings(intake, method, selected, stability, self.negligible))
-        notes, cautions = describe(self._findings, self.get_params())
-        self.notes_: list[str] = notes
-        self.cautions_: list[str] = []
-        self._caution(cautions)
+        with self._working():
+            network = fit_table(
+                table,
+                options,
+                self._random(),
+                replicates=int(self.n_bootstrap),
+                sample_weight=sample_weight,
+                weighting=weighting,
+            )
+        self._keep(network)
+        _warn(self.cautions_)
         return self
 
-    def _keep(self, findings: Findings) -> None:
-        self._findings = findings
-        self._cells = findings.cells
-        self._coding = findings.intake.coding
-        self._fitted = None
-        self.couplings_ = findings.selected.network.to_matrix()
-        self.fields_ = findings.selected.network.fields
-        self.weights_ = 4 * self.couplings_
-        self.labels_ = self._coding.labels()
-        self.edges_: pd.DataFrame = edge_table(findings)
-        self.pairs_: pd.DataFrame | None = pair_table(findings)
-        self.nodes_: pd.DataFrame = node_table(findings)
-        self.stability_: pd.DataFrame | None = stability_table(findings)
-        self.thresholds_ = self.nodes_["threshold"].to_numpy()
+    def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
+        """The mean log-probability of a cell given the rest of its row; higher is better.
 
-    def _caution(self, cautions: list[str]) -> None:
-        new = [caution for caution in cautions if caution not in self.cautions_]
-        self.notes_ = [*self.cautions_, *new, *self.notes_[len(self.cautions_) :]]
-        self.cautions_ = [*self.cautions_, *new]
-        for caution in new:
-            warnings.warn(caution, DataWarning, stacklevel=3)
+        Missing cells are not scored, and stand at their column's mean when they predict others.
+        """
+        check_is_fitted(self)
+        cells = self._network.code_alike(self._like_fitted(X), sample_weight, every_row=True)
+        return self._network.predictor().log_score(cells)
 
     def centrality(self, groups: Any = None) -> pd.DataFrame:
         """`nodes_`, with predictability, communities, bridge centrality and the 0/1 scale.
@@ -215,20 +190,7 @@ class IsingSelector(NetworkEstimator):
         [0.0, 0.4, 0.4, 0.0]
         """
         check_is_fitted(self)
-        network = self._findings.selected.network
-        communities = find_communities(self.couplings_)
-        columns: dict[str, Any] = measures.predictability(
-            self._cells, network, self._covariate_effects(self._cells)
-        )
-        columns["community"] = communities
-        members = measures.as_groups(communities)
-        if groups is not None:
-            members = measures.grouping(groups, self._coding.names, self.couplings_)
-            columns["group"] = members.astype(object)
-        bridges = measures.bridge_sums(network, members)
-        sums = network.node_sums() | bridges
-        columns |= bridges | {f"{name}_01": 4 * values for name, values in sums.items()}
-        return self.nodes_.assign(**columns)
+        return self._network.centrality(groups)
 
     def compare_nodes(self, measure: str = "strength", nodes: Any = None) -> pd.DataFrame:
         """The probability that the row's node exceeds the column's, among `nodes` or all.
@@ -242,40 +204,21 @@ class IsingSelector(NetworkEstimator):
         1.0
         """
         check_is_fitted(self)
-        require_choice("measure", measure, measures.MEASURES)
-        names = pd.Index(self._coding.names, tupleize_cols=False)
-        chosen = names if nodes is None else pd.Index(listed(nodes), tupleize_cols=False)
-        places = names.get_indexer(chosen)
-        require(np.all(places >= 0), f"there is no node {quoted(chosen[places < 0])}")
-        require(
-            len(places) <= measures.MOST_COMPARED,
-            f"at most {measures.MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
-        )
-        if self._findings.method.has_posterior:
-            chances = measures.exceeds_in_posterior(self._findings, measure, places)
-        else:
-            if (stability := self._findings.stability) is None:
-                raise InputError("this method needs n_bootstrap to compare nodes")
-            sums = stability.node_sums[measure][:, places]
-            chances = measures.exceeds_in_replicates(sums)
-        np.fill_diagonal(chances, np.nan)
-        return pd.DataFrame(chances, chosen.rename("node"), chosen.rename("other"))
+        return self._network.compare_nodes(measure, nodes)
 
     def case_drop(self, replicates: int = 1000, groups: Any = None) -> CaseDrop:
         """bootnet's case-dropping bootstrap, whose `coefficients` are the CS of each measure.
 
         Bridges are between `groups`, or else between the communities of the whole table.
 
-        >>> fit.case_drop().coefficients["strength"]  # doctest: +SKIP
+        >>> from pipeline import GraphFamily
+        >>> fit = IsingSelector().fit(GraphFamily(family="star").build(4).sample(5000, seed=0))
+        >>> float(fit.case_drop(10).coefficients["strength"])
+        0.75
         """
         check_is_fitted(self)
-        require_count("replicates", replicates, least=len(DROPPED))
-        require(replicates <= MOST_REPLICATES, f"replicates is limited to {MOST_REPLICATES:,}")
-        groups = measures.COMMUNITIES if groups is None else groups
-        members = measures.grouping(groups, self._coding.names, self.couplings_)
-        random = _generator(self.random_state)
-        with limit_threads(self.n_jobs), showing_progress(self.progress):
-            return drop_cases(self._findings, members, int(replicates), random)
+        with self._working():
+            return self._network.case_drop(replicates, groups, self._random())
 
     def check_fit(self, X: Any = None, sample_weight: Any = None) -> FitCheck:
         """Statistics of `X`, by default the fitted table, beside those of `to_model()`'s rows.
@@ -283,86 +226,79 @@ class IsingSelector(NetworkEstimator):
         What it finds wrong is added to `cautions_`.
         """
         check_is_fitted(self)
-        cells = self._cells if X is None else self._take_in_again(X, sample_weight, self._options)
-        worth = cells.size / self._findings.inflation
+        network = self._network
+        cells = None
+        if X is not None:
+            cells = network.code_alike(self._like_fitted(X), sample_weight, every_row=False)
         try:
-            with limit_threads(self.n_jobs):
-                check = check_fit(self._likelihood_fit(), cells, worth, self._coding.names)
-        except ConvergenceError as error:
-            self._caution([f"The fit check cannot be made, and nothing can be simulated: {error}."])
-            raise
-        if cells.covariates is None:  # the model lacks them, and is not meant to match
-            self._caution(check.cautions)
-        return check
+            with self._working():
+                return network.check_fit(cells)
+        finally:
+            new = [caution for caution in network.cautions if caution not in self.cautions_]
+            self.notes_ = network.notes
+            self.cautions_ = network.cautions
+            _warn(new)
+
+    def to_model(self) -> IsingModel:
+        """A model on the selected graph that reproduces the data, to simulate from.
+
+        It maximises the likelihood, so its parameters differ from `couplings_` and `fields_`,
+        which predict each variable from the others. Raises ConvergenceError if none can be had.
+        """
+        check_is_fitted(self)
+        with self._working():
+            return self._network.to_model()
 
     def plausible_models(self, count: int, seed: int = 0) -> list[IsingModel]:
         """Draws from the posterior, each with the fields that reproduce the data's means."""
         check_is_fitted(self)
-        selected = self._findings.selected
-        require(
-            selected.posterior, "only the default method has a posterior, and only from 20 rows on"
-        )
+        with self._working():
+            return self._network.plausible_models(count, seed)
+
+    def _keep(self, network: FittedNetwork) -> Self:
+        """Set the fitted attributes."""
+        self._network = network
+        self._coding = network.findings.intake.coding
+        self.couplings_ = network.couplings
+        self.fields_ = network.fields
+        self.weights_ = 4 * network.couplings
+        self.thresholds_ = network.nodes["threshold"].to_numpy()
+        self.labels_ = network.labels
+        self.edges_ = network.edges
+        self.nodes_ = network.nodes
+        self.pairs_ = network.pairs
+        self.stability_ = network.stability
+        self.notes_ = network.notes
+        self.cautions_ = network.cautions
+        return self
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
         with limit_threads(self.n_jobs), showing_progress(self.progress):
-            models = plausible_models(self._whole_cells(), selected, count, seed)
-        return [IsingModel(model.couplings, model.fields, self._coding.names) for model in models]
+            yield
 
-    def _whole_cells(self) -> Cells:
-        selected = self._findings.selected
-        return filled_in(self._cells, selected.network if selected.posterior else None)
+    def _like_fitted(self, X: Any) -> Table:
+        """Its columns are checked against the fitted ones, unless they are the observations."""
+        return as_table(X) if self._network.options.transpose else self._as_table(X, reset=False)
 
-    def _covariate_effects(self, cells: Cells) -> np.ndarray | None:
-        selected = self._findings.selected
-        if cells.covariates is None or selected.posterior is None:
-            return None
-        effects = np.vstack(
-            (selected.posterior.covariate_effects, np.zeros(cells.covariates.shape[1]))
-        )
-        return effects[selected.columns.stand_ins] * selected.columns.shares[:, None]
-
-    def _cells_like_the_fitted(self, X: Any, sample_weight: Any) -> Cells:
-        every_row = self._options.model_copy(update={"missing": "impute", "min_sum": 0})
-        return self._take_in_again(X, sample_weight, every_row)
-
-    def _take_in_again(self, X: Any, sample_weight: Any, options: TableOptions) -> Cells:
-        """Weights are taken as the fitted ones were, or else as proportions."""
-        table = as_table(X) if options.transpose else self._as_table(X, reset=False)
-        weighting = self._findings.intake.weighting or "survey"
-        intake = prepare(
-            table, options, sample_weight, weighting, options.covariates, coding=self._coding
-        )
-        return (
-            self._covariates.attach(intake.cells, intake.side) if self._covariates else intake.cells
-        )
-
-    def _table_options(self) -> tuple[TableOptions, Weighting]:
+    def _options(self) -> tuple[SelectorOptions, Weighting]:
         """`weights` names a column, unless it says what `sample_weight` holds."""
-        values = {name: getattr(self, name) for name in TableOptions.model_fields}
+        values = {name: getattr(self, name) for name in SelectorOptions.model_fields}
         is_kind = isinstance(self.weights, str) and self.weights in get_args(Weighting)
         weighting: Weighting = values.pop("weights") if is_kind else "auto"
         given = {name: value for name, value in values.items() if value is not None}
-        return validated(TableOptions, given), weighting
+        return validated(SelectorOptions, given), weighting
 
-    def _method(self) -> Selector:
-        require_choice("method", self.method, tuple(SELECTORS))
-        is_size = isinstance(self.negligible, Real) and 0 < self.negligible <= 1
-        require(is_size, f"negligible must be above 0 and at most 1; got {self.negligible!r}")
-        require_count("n_bootstrap", self.n_bootstrap, least=0)
-        require(
-            self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
-        )
-        methods = {
-            name: validated(
-                kind, {key: getattr(self, key) for key in PARAMETERS if key in kind.model_fields}
-            )
-            for name, kind in SELECTORS.items()
-        }
-        return methods[self.method]
+    def _random(self) -> np.random.Generator:
+        seed = self.random_state
+        if isinstance(seed, np.random.RandomState):  # NumPy takes these only from 2.2 on
+            seed = seed.randint(2**32, size=4, dtype=np.uint32)
+        try:
+            return np.random.default_rng(seed)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"random_state cannot be {seed!r}: {error}") from error
 
 
-def _generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):  # NumPy takes these only from 2.2 on
-        random_state = random_state.randint(2**32, size=4, dtype=np.uint32)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"random_state cannot be {random_state!r}: {error}") from error
+def _warn(cautions: list[str]) -> None:
+    for caution in cautions:
+        warnings.warn(caution, DataWarning, stacklevel=3)

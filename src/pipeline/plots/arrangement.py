@@ -5,7 +5,7 @@ from typing import NamedTuple
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
-from pipeline.plots.style import shorten
+from pipeline.plots.names import shorten
 from pipeline.plots.wording import setting
 from pipeline.study.tables import Tables, fixed_lam
 

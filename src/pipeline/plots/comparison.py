@@ -17,7 +17,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from pipeline.models.metrics import M_STARS
 from pipeline.plots.arrangement import Panel, arrange, is_number
-from pipeline.plots.style import shorten, styled
+from pipeline.plots.names import shorten
+from pipeline.plots.style import styled
 from pipeline.plots.wording import axis_label, caption, describe_model, setting
 from pipeline.study.tables import Tables
 

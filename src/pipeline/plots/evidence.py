@@ -1,212 +1,254 @@
-"""The report's pictures of what is known of pairs and of nodes, and of the fit check."""
+"""The report's charts of what is known of pairs and of nodes, and of the fit check.
+
+Each is returned as the text of an SVG file. Lengths are in points.
+"""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
-from matplotlib.figure import Figure
-from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator
 
 from pipeline.estimators.case_drop import CERTAINTY, LEAST_CORRELATION, CaseDrop
 from pipeline.generative.fit_check import FitCheck
-from pipeline.plots.style import INK, MUTED, NEGATIVE, POSITIVE, styled, text_width
+from pipeline.plots.colours import INK, MUTED, NEGATIVE, POSITIVE
+from pipeline.plots.svg import Canvas, Scale, rough_width
 
-MOST_ROWS = 40
-_WIDTH = 8.0  # inches, as all lengths here but sizes of text
-_MOST_NAMES = 64
-_ROW = 0.17
+MOST_ROWS = 40  # of edges or nodes in one chart
 VERDICT_COLOURS = {"present": "#1b7837", "undecided": "#c4c4c4", "absent": "#ffffff"}
-_SIGNED = LinearSegmentedColormap.from_list("signed", [NEGATIVE, "white", POSITIVE])
+
+_WIDTH = 576
+_EDGE = 10  # left free around a chart
+_AXIS_ROOM = 36  # for the ticks and the title of an x axis
+_NAME_SIZE = 8.0
+_SMALLEST_NAME = 5.5
+_MOST_NAMES = 64  # along a matrix; with more nodes, only every second or third is named
+_KEY_ROOM = 122  # to the right of a matrix
+_ROW_HEIGHT = 12.4
+_GRID = "#eeeeee"
+_LINE_COLOURS = (POSITIVE, NEGATIVE, "#029e73", "#cc78bc")
+_SHADES = 257  # from the most negative to the most positive; odd, so that 0 is white
+
+
+def _signed_colours() -> np.ndarray:
+    """(shades,), from NEGATIVE through white to POSITIVE."""
+    stops = np.array([list(bytes.fromhex(own[1:])) for own in (NEGATIVE, "#ffffff", POSITIVE)])
+    channels = [np.interp(np.linspace(0, 2, _SHADES), range(3), own) for own in stops.T]
+    return np.array(["#" + bytes(rgb).hex() for rgb in np.round(channels).T.astype(np.uint8)])
 
 
 def _room_for(names: Sequence[str], size: float) -> float:
-    return 0.15 + max(map(text_width, sorted(names, key=len)[-5:])) * size / 72
+    return _EDGE + size * max(map(rough_width, names))
 
 
-def _name_rows(axes: Axes, names: Sequence[str], size: float, step: int = 1) -> None:
-    """As plain text, which is drawn several times faster than ticks."""
-    beside = axes.get_yaxis_transform()
-    for row in range(0, len(names), step):
-        axes.text(-0.012, row, names[row], size=size, ha="right", va="center", transform=beside)
+class _Matrix:
+    """A square with a row and a column for each name, and a colour bar from `low` to `high`."""
+
+    def __init__(self, names: Sequence[str], low: float, high: float, title: str) -> None:
+        n = len(names)
+        step = -(-n // _MOST_NAMES)
+        size = float(np.clip(330 * step / n, _SMALLEST_NAME, _NAME_SIZE))
+        margin = _room_for(names, size)
+        self.side = min(_WIDTH - margin - _KEY_ROOM, 144 + 10 * n)
+        self.left = (_WIDTH + margin - self.side - _KEY_ROOM) / 2
+        self.right = self.left + self.side
+        bottom = _EDGE + self.side
+        self.x = Scale(-0.5, n - 0.5, self.left, self.right)
+        self.y = Scale(-0.5, n - 0.5, _EDGE, bottom)
+        self.canvas = Canvas(_WIDTH, bottom + margin)
+        for node in range(0, n, step):
+            self.canvas.text(self.left - 4, self.y(node), names[node], "end", size=size)
+            self.canvas.text(self.x(node), bottom + 4, names[node], "end", size=size, upwards=True)
+
+        self._colours = _signed_colours()
+        self._to_shade = Scale(low, high, 0, _SHADES - 1)
+        bar = (self.right + 18, bottom - self.side / 2, 10, self.side / 2)
+        self.canvas.tiles(*bar, self._colours[::-4, None])
+        self.canvas.box(*bar, "none", "black")
+        self.canvas.y_axis(Scale(low, high, bottom, bar[1]), bar[0] + bar[2], title, on_right=True)
+
+    def colours_of(self, values: np.ndarray) -> np.ndarray:
+        shades = np.round(self._to_shade(np.nan_to_num(values))).astype(int)
+        return np.where(np.isnan(values), _GRID, self._colours.take(shades, mode="clip"))
+
+    def fill(self, colours: np.ndarray) -> None:
+        self.canvas.tiles(self.left, _EDGE, self.side, self.side, colours)
+        self.canvas.box(self.left, _EDGE, self.side, self.side, "none", MUTED)
 
 
-def _square(names: Sequence[str]) -> tuple[Figure, Axes, Axes]:
-    """Named axes for a matrix, and others for its colour bar."""
-    step = -(-len(names) // _MOST_NAMES)
-    size = float(np.clip(330 * step / len(names), 5.5, 8))
-    margin = _room_for(names, size)
-    side = min(_WIDTH - margin - 1.7, 2 + 0.14 * len(names))
-    left = (_WIDTH + margin - side - 1.7) / 2
-    height = side + margin + 0.1
-    figure = Figure((_WIDTH, height))
-    scale = np.array([_WIDTH, height] * 2)
-    axes = figure.add_axes(tuple((left, margin, side, side) / scale), xticks=[], yticks=[])
-    axes.spines[:].set(visible=True, color=MUTED)
-    _name_rows(axes, names, size, step)
-    below = axes.get_xaxis_transform()
-    for column in range(0, len(names), step):
-        axes.text(
-            column, -0.012, names[column], size=size, ha="center", va="top", rotation=90,
-            transform=below,
-        )  # fmt: skip
-    bar = figure.add_axes(tuple((left + side + 0.25, margin, 0.14, 0.5 * side) / scale))
-    return figure, axes, bar
-
-
-@styled()
-def draw_matrix(
-    couplings: np.ndarray, verdicts: np.ndarray | None, labels: Sequence[str]
-) -> Figure:
+def draw_matrix(couplings: np.ndarray, verdicts: np.ndarray | None, labels: Sequence[str]) -> str:
     """Both are (K, K). Verdicts, as places in `VERDICT_COLOURS`, go above the diagonal."""
-    figure, axes, bar = _square(labels)
     limit = np.abs(couplings).max() or 1.0
-    image = axes.imshow(couplings, _SIGNED, vmin=-limit, vmax=limit, interpolation="none")
-    label = "coupling"
+    matrix = _Matrix(labels, -limit, limit, "coupling" if verdicts is None else "below: coupling")
+    canvas = matrix.canvas
+    colours = matrix.colours_of(couplings)
     if verdicts is not None:
-        colours = ListedColormap(list(VERDICT_COLOURS.values()))
-        above = np.ma.masked_where(np.tri(len(labels), dtype=bool), verdicts)
-        axes.imshow(above, colours, vmin=-0.5, vmax=2.5, interpolation="none")
-        patches = [Patch(fc=colour, ec=MUTED) for colour in VERDICT_COLOURS.values()]
-        axes.legend(
-            patches, VERDICT_COLOURS, title="above the diagonal", loc="upper left",
-            bbox_to_anchor=(1.02, 1), frameon=False, alignment="left",
-        )  # fmt: skip
-        label = "below: coupling"
-    axes.axline((0, 0), slope=1, color=INK, lw=0.8)
-    figure.colorbar(image, bar, label=label, ticks=MaxNLocator(4, symmetric=True))
-    return figure
+        is_below = np.tri(len(labels), dtype=bool)
+        colours = np.where(is_below, colours, np.take(list(VERDICT_COLOURS.values()), verdicts))
+        left = matrix.right + 18
+        canvas.text(left, _EDGE + 8, "above the diagonal", "start")
+        for line, (verdict, colour) in enumerate(VERDICT_COLOURS.items()):
+            y = _EDGE + 22 + 13.5 * line
+            canvas.box(left, y - 3.5, 18, 7, colour, MUTED)
+            canvas.text(left + 25, y, verdict, "start")
+    matrix.fill(colours)
+    canvas.line([matrix.left, matrix.right], [matrix.y.start, matrix.y.end], INK)
+    return canvas.to_svg()
 
 
-@styled()
-def draw_node_comparisons(chances: np.ndarray, labels: Sequence[str]) -> Figure:
-    figure, axes, bar = _square(labels)
-    colours = _SIGNED.with_extremes(bad="#eeeeee")
-    image = axes.imshow(chances, colours, vmin=0, vmax=1, interpolation="none")
+def draw_node_comparisons(chances: np.ndarray, labels: Sequence[str]) -> str:
+    """(K, K): that the row's node exceeds the column's. A dot marks those that are near certain."""
+    matrix = _Matrix(labels, 0, 1, "row above column")
+    matrix.fill(matrix.colours_of(chances))
     rows, columns = np.nonzero(np.abs(chances - 0.5) >= CERTAINTY - 0.5)
-    axes.scatter(columns, rows, 9, "white", lw=0)
-    figure.colorbar(image, bar, label="row above column", ticks=[0, 0.5, 1])
-    return figure
+    matrix.canvas.dots(matrix.x(columns), matrix.y(rows), 1.5, "white")
+    return matrix.canvas.to_svg()
 
 
-def _rows(names: Sequence[str], titles: Sequence[str]) -> tuple[Figure, list[Axes]]:
-    """Panels side by side, with a row for each name and a title for each panel."""
-    height = 1.1 + _ROW * len(names)
-    figure = Figure((_WIDTH, height))
-    margins = {"left": _room_for(names, 8) / _WIDTH, "right": 0.98, "wspace": 0.12}
-    margins |= {"bottom": 0.55 / height, "top": 1 - 0.5 / height}
-    panels = list(figure.subplots(1, len(titles), squeeze=False, gridspec_kw=margins)[0])
-    for axes, title in zip(panels, titles, strict=True):
-        axes.set(xlabel=title, ylim=(len(names) - 0.4, -0.6), yticks=[])
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.hlines(
-            range(len(names)), 0, 1, "#eeeeee", lw=0.6, zorder=0,
-            transform=axes.get_yaxis_transform(),
-        )  # fmt: skip
-        axes.axvline(0, color=MUTED, lw=0.8)
-    _name_rows(panels[0], names, 8)
-    return figure, panels
+class _Rows:
+    """Panels side by side, with a row for each name."""
+
+    def __init__(self, names: Sequence[str], panels: int) -> None:
+        bottom = _AXIS_ROOM + _ROW_HEIGHT * (len(names) + 0.2)
+        self.canvas = Canvas(_WIDTH, bottom + _AXIS_ROOM)
+        self.y = Scale(-0.6, len(names) - 0.4, _AXIS_ROOM, bottom)
+        self.levels = self.y(range(len(names)))
+        left = _room_for(names, _NAME_SIZE)
+        for level, name in zip(self.levels, names, strict=True):
+            self.canvas.text(left - 4, level, name, "end", size=_NAME_SIZE)
+        gap = 20
+        borders = np.linspace(left, _WIDTH - _EDGE + gap, panels + 1)
+        self._spans = list(zip(borders[:-1], borders[1:] - gap, strict=True))
+
+    def estimates(
+        self, panel: int, table: pd.DataFrame, column: str, title: str, colours: Sequence[str]
+    ) -> None:
+        """Dots with their intervals, if there are any, and the 0/1 scale along the top."""
+        values = table[column].to_numpy()
+        intervals = table.reindex(columns=[f"{column}_low", f"{column}_high"]).to_numpy(float)
+        x = Scale.around([0, *values, *intervals.ravel()], *self._spans[panel])
+        self._frame(x, title)
+        self.canvas.line(x(0), [self.y.start, self.y.end], MUTED)
+        on_01_scale = x._replace(low=4 * x.low, high=4 * x.high)
+        self.canvas.x_axis(on_01_scale, self.y.start, "on the 0/1 scale", on_top=True)
+        for level, ends, colour in zip(self.levels, x(intervals), colours, strict=True):
+            if np.isfinite(ends).all():
+                self.canvas.line(ends, level, colour, 3, opacity=0.4)
+        for colour in dict.fromkeys(colours):
+            is_own = np.array(colours) == colour
+            self.canvas.dots(x(values[is_own]), self.levels[is_own], 2.3, colour)
+
+    def bars(self, panel: int, shares: pd.Series, colours: Sequence[str]) -> None:
+        x = Scale(0, 1, *self._spans[panel])
+        self._frame(x, str(shares.name))
+        for level, share, colour in zip(self.levels, shares, colours, strict=True):
+            self.canvas.line(x([0, share]), level, colour, 6)
+
+    def _frame(self, x: Scale, title: str) -> None:
+        for level in self.levels:
+            self.canvas.line([x.start, x.end], level, _GRID, 0.6)
+        self.canvas.line(x.start, [self.y.start, self.y.end])
+        self.canvas.x_axis(x, self.y.end, title)
 
 
-def _estimates(axes: Axes, table: pd.DataFrame, column: str, colours: np.ndarray) -> None:
-    """Dots with their intervals, if there are any, and the 0/1 scale along the top."""
-    rows = np.arange(len(table))
-    if f"{column}_low" in table:
-        axes.hlines(
-            rows, table[f"{column}_low"], table[f"{column}_high"], list(colours), alpha=0.4, lw=3
-        )
-    axes.scatter(table[column], rows, 14, colours)
-    top = axes.secondary_xaxis(
-        "top", functions=(partial(np.multiply, 4), partial(np.multiply, 0.25))
-    )
-    top.set_xlabel("on the 0/1 scale", color="#666")
-    top.xaxis.set_major_locator(MaxNLocator(4))
-    top.tick_params(colors="#666")
-
-
-@styled()
-def draw_intervals(edges: pd.DataFrame) -> Figure:
+def draw_intervals(edges: pd.DataFrame) -> str:
     """From the strongest edge to the weakest, evenly spread over that range if there are many."""
     shown = edges.iloc[np.unique(np.linspace(0, len(edges) - 1, MOST_ROWS).round().astype(int))]
     pairs = zip(shown["source"], shown["target"], strict=True)
-    has_posterior = "probability" in shown
-    figure, (sizes, chances) = _rows(
-        [f"{a} – {b}" for a, b in pairs],
-        ["coupling, with its 95% interval", "probability" if has_posterior else "inclusion"],
-    )
-    colours = np.where(shown["coupling"] > 0, POSITIVE, NEGATIVE)
-    _estimates(sizes, shown, "coupling", colours)
-    bars = shown["verdict"].map(VERDICT_COLOURS | {"absent": INK}) if has_posterior else [MUTED]
-    chances.hlines(range(len(shown)), 0, shown[chances.get_xlabel()], list(bars), lw=6)
-    chances.set(xlim=(0, 1))
-    return figure
+    rows = _Rows([f"{source} – {target}" for source, target in pairs], panels=2)
+    signs = [POSITIVE if coupling > 0 else NEGATIVE for coupling in shown["coupling"]]
+    rows.estimates(0, shown, "coupling", "coupling, with its 95% interval", signs)
+    if "probability" in shown:
+        colours = VERDICT_COLOURS | {"absent": INK}
+        rows.bars(1, shown["probability"], [colours[verdict] for verdict in shown["verdict"]])
+    else:
+        rows.bars(1, shown["inclusion"], [MUTED] * len(shown))
+    return rows.canvas.to_svg()
 
 
-@styled()
-def draw_centrality(nodes: pd.DataFrame) -> Figure:
+def draw_centrality(nodes: pd.DataFrame) -> str:
     columns = ["strength", "expected_influence", "bridge_strength"]
-    figure, panels = _rows(
-        nodes["node"].tolist(),
-        [column.replace("_", " ") for column in columns],
-    )
-    for axes, column in zip(panels, columns, strict=True):
-        _estimates(axes, nodes, column, np.array([POSITIVE]))
-    return figure
+    rows = _Rows(nodes["node"].tolist(), panels=len(columns))
+    for panel, column in enumerate(columns):
+        rows.estimates(panel, nodes, column, column.replace("_", " "), [POSITIVE] * len(nodes))
+    return rows.canvas.to_svg()
 
 
-@styled()
-def draw_case_drop(result: CaseDrop) -> Figure:
-    figure = Figure((_WIDTH, 3.2))
-    axes = figure.add_axes((0.09, 0.15, 0.56, 0.8))
+def draw_case_drop(result: CaseDrop) -> str:
     lowest = result.correlations.groupby("dropped").quantile(1 - CERTAINTY, interpolation="lower")
-    for measure, coefficient in result.coefficients.items():
+    canvas = Canvas(_WIDTH, 230)
+    x = Scale.around(lowest.index, 56, 370)
+    y = Scale.around([LEAST_CORRELATION, *lowest.to_numpy().ravel()], 230 - _AXIS_ROOM, _EDGE)
+    canvas.x_axis(x, y.start, "share of cases dropped")
+    canvas.y_axis(y, x.start, "correlation that 95% exceed")
+    canvas.line([x.start, x.end], y(LEAST_CORRELATION), MUTED, dashed=True)
+    for line, (measure, coefficient) in enumerate(result.coefficients.items()):
+        colour = _LINE_COLOURS[line]
+        canvas.line(x(lowest.index), y(lowest[measure]), colour, 1.5)
+        canvas.dots(x(lowest.index), y(lowest[measure]), 2, colour)
+        level = _EDGE + 8 + 13.5 * line
+        canvas.line([x.end + 6, x.end + 22], level, colour, 1.5)
         name = f"{measure.replace('_', ' ')}: CS = {coefficient:.2f}"
-        axes.plot(lowest[measure], marker="o", markersize=3, label=name)
-    axes.axhline(LEAST_CORRELATION, color=MUTED, lw=0.8, ls="--")
-    axes.set(xlabel="share of cases dropped", ylabel="correlation that 95% exceed")
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    return figure
+        canvas.text(x.end + 27, level, name, "start")
+    return canvas.to_svg()
 
 
-@styled()
-def draw_fit_check(check: FitCheck) -> Figure:
-    figure = Figure((_WIDTH, 6.4))
-    margins = {"left": 0.09, "right": 0.98, "bottom": 0.08, "top": 0.95, "wspace": 0.28}
-    grid = figure.subplots(2, 2, gridspec_kw=margins | {"hspace": 0.38})
-    _agreement(grid[0, 0], check.means, "Share of yes, by variable")
-    _agreement(grid[0, 1], check.correlations, "Correlation, by pair")
-    _agreement(grid[1, 1], check.triplets, "Three-way correlation, by triplet")
-    sums = check.row_sums
-    axes = grid[1, 0]
-    low, high = (np.clip(sums["model"] + sign * 2 * sums["noise"], 0, 1) for sign in (-1, 1))
-    axes.fill_between(sums["yeses"], low, high, color=MUTED, alpha=0.35, lw=0)
-    axes.plot(sums["yeses"], sums["model"], color=INK, lw=0.9, label="model, with noise")
-    axes.plot(sums["yeses"], sums["data"], "o", color=POSITIVE, markersize=3, label="data")
-    axes.set(xlabel="number of yeses in a row", ylabel="share of rows with at most so many")
-    axes.set_title("Yeses in a row", y=1)
-    axes.locator_params("x", nbins=4, integer=True)
-    axes.legend(loc="lower right", frameon=False)
-    return figure
+class _Quarter:
+    """One of four titled panels. `across` and `up` are where its axes start and end."""
+
+    HEIGHT = 232
+
+    def __init__(self, canvas: Canvas, row: int, column: int, title: str) -> None:
+        self.canvas = canvas
+        self.across = (_WIDTH / 2 * column + 58, _WIDTH / 2 * (column + 1) - 14)
+        self.up = (self.HEIGHT * (row + 1) - _AXIS_ROOM - 6, self.HEIGHT * row + 24)
+        canvas.text(sum(self.across) / 2, self.up[1] - 11, title, size=10.8)
 
 
-def _agreement(axes: Axes, table: pd.DataFrame, title: str) -> None:
+def draw_fit_check(check: FitCheck) -> str:
+    canvas = Canvas(_WIDTH, 2 * _Quarter.HEIGHT)
+    _agreement(_Quarter(canvas, 0, 0, "Share of yes, by variable"), check.means)
+    _agreement(_Quarter(canvas, 0, 1, "Correlation, by pair"), check.correlations)
+    _row_sums(_Quarter(canvas, 1, 0, "Yeses in a row"), check.row_sums)
+    _agreement(_Quarter(canvas, 1, 1, "Three-way correlation, by triplet"), check.triplets)
+    return canvas.to_svg()
+
+
+def _agreement(panel: _Quarter, table: pd.DataFrame) -> None:
     """The band is twice the typical sampling noise."""
-    axes.set_title(title, y=1)
+    canvas = panel.canvas
     table = table.dropna(subset=["data", "model"])
     if table.empty:
-        axes.text(0.5, 0.5, "none to compare", ha="center", color=MUTED)
-        axes.set_axis_off()
+        canvas.text(sum(panel.across) / 2, sum(panel.up) / 2, "none to compare", colour=MUTED)
         return
-    many = len(table) > 600
-    size = 4 if len(table) > 100 else 16
-    axes.scatter(table["data"], table["model"], size, POSITIVE, alpha=0.6, lw=0, rasterized=many)
-    noise = 2 * np.sqrt(np.square(table["noise"]).mean())
+    noise = np.nan_to_num(2 * np.sqrt(np.square(table["noise"]).mean()))
     values = table[["data", "model"]].to_numpy()
     ends = np.array([values.min() - noise, values.max() + noise])
-    axes.fill_between(ends, ends - noise, ends + noise, color=MUTED, alpha=0.25, lw=0, zorder=0)
-    axes.plot(ends, ends, color=MUTED, lw=0.8, zorder=0)
-    axes.set(xlabel="in the data", ylabel="in the model")
-    axes.locator_params(nbins=4)
+    x = Scale.around(ends, *panel.across)
+    y = Scale.around([ends[0] - noise, ends[1] + noise], *panel.up)
+    canvas.band(x(ends), y(ends - noise), y(ends + noise), MUTED, 0.25)
+    canvas.line(x(ends), y(ends), MUTED)
+    radius = 1 if len(table) > 100 else 2
+    canvas.dots(x(table["data"]), y(table["model"]), radius, POSITIVE, 0.6)
+    canvas.x_axis(x, y.start, "in the data")
+    canvas.y_axis(y, x.start, "in the model")
+
+
+def _row_sums(panel: _Quarter, sums: pd.DataFrame) -> None:
+    canvas = panel.canvas
+    yeses = sums["yeses"].to_numpy()
+    x = Scale.around(yeses, *panel.across)
+    y = Scale.around([0, 1], *panel.up)
+    noise = 2 * sums["noise"].fillna(0)
+    low = np.clip(sums["model"] - noise, 0, 1)
+    high = np.clip(sums["model"] + noise, 0, 1)
+    canvas.band(x(yeses), y(low), y(high), MUTED, 0.35)
+    canvas.line(x(yeses), y(sums["model"]), INK, 0.9)
+    canvas.dots(x(yeses), y(sums["data"]), 2, POSITIVE)
+    canvas.x_axis(x, y.start, "number of yeses in a row", least_step=1)
+    canvas.y_axis(y, x.start, "share of rows with at most so many")
+
+    left = x.end - 82  # of the key's words
+    canvas.line([left - 24, left - 6], y.start - 25, INK, 0.9)
+    canvas.text(left, y.start - 25, "model, with noise", "start")
+    canvas.dots(left - 15, y.start - 12, 2, POSITIVE)
+    canvas.text(left, y.start - 12, "data", "start")

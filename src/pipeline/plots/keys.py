@@ -11,13 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
-from pipeline.plots.style import INK, NEGATIVE, POSITIVE, text_width
+from pipeline.plots.colours import INK, NEGATIVE, PALE_INK, POSITIVE
+from pipeline.plots.style import text_width
 
 DASHES = (0, (3, 2))
 SPACE = "\N{NO-BREAK SPACE}"  # of which a browser keeps several in a row
-_SIZE, _LINE = 8, 11.5
+_SIZE = 8  # of text
+_LINE = 11.5  # from one line of text to the next
 _SAMPLE = 20  # the length of a line in the key
-_INDENT, _GUTTER = 12, 14
+_INDENT = 12  # of an entry, which leaves room for its group's spot
+_GUTTER = 14  # between columns
 _LONGEST_LINE = 52  # characters
 
 
@@ -120,7 +123,7 @@ class Key:
             write(stroke.text, left + _SAMPLE + 4, row)
         top = self._rows_above_columns
         for number, remark in enumerate(self.remarks):
-            write(remark, 0, top - 0.5 - len(self.remarks) + number, "#666")
+            write(remark, 0, top - 0.5 - len(self.remarks) + number, PALE_INK)
         spots = []
         for number, column in enumerate(self._columns):
             left = number * self.width / max(len(self._columns), 2)

@@ -3,7 +3,8 @@
 from matplotlib.figure import Figure
 
 from pipeline.planning.plan import Plan
-from pipeline.plots.style import MUTED, NEGATIVE, POSITIVE, styled
+from pipeline.plots.colours import MUTED, NEGATIVE, POSITIVE
+from pipeline.plots.style import styled
 
 
 @styled()

@@ -1,12 +1,10 @@
-"""The look that all figures share, and saving them."""
+"""The look that all of matplotlib's figures share, and saving them."""
 
 import io
-import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
-from itertools import takewhile
 from pathlib import Path
 
 import matplotlib as mpl
@@ -16,9 +14,6 @@ from matplotlib.textpath import text_to_path
 
 from pipeline.data.storage import replacing
 from pipeline.errors import require
-
-POSITIVE, NEGATIVE, MUTED = "#0173b2", "#d55e00", "#9a9a9a"
-INK = "#333333"
 
 _SETTINGS = {
     "text.parse_math": False,  # users' names are text, whatever dollar signs they hold
@@ -30,7 +25,6 @@ _SETTINGS = {
     "axes.spines.right": False,
     "savefig.dpi": 200,
 }
-_NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 _UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None, "Creator": None}}
 
 
@@ -39,36 +33,6 @@ def styled() -> Iterator[None]:
     with mpl.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
-
-
-def one_line(name: object) -> str:
-    """Without control characters, which would spoil an SVG file."""
-    return _NOT_IN_XML.sub("\ufffd", " ".join(str(name).split()))
-
-
-def shorten(name: object, length: int = 28) -> str:
-    text = one_line(name)
-    return text if len(text) <= length else text[: length - 1] + "…"
-
-
-def short_label(label: object, length: int = 28) -> str:
-    """Shorten a name, and keep the value that its label says is yes."""
-    name, sign, yes = str(label).rpartition(" = ")
-    ending = f" = {shorten(yes, length // 2)}"
-    return shorten(name, length - len(ending)) + ending if sign else shorten(label, length)
-
-
-def short_labels(labels: Sequence[str], length: int = 26) -> list[str]:
-    """Long labels lose the words that all start with, and get the network figure's numbers."""
-    if max(map(len, labels)) <= length:
-        return [one_line(label) for label in labels]
-    words = [label.split() for label in labels]
-    by_place = zip(*(own[:-1] for own in words), strict=False)
-    shared = len(list(takewhile(lambda place: len(set(place)) == 1, by_place)))
-    return [
-        f"{number} " + short_label("…" * bool(shared) + " ".join(own[shared:]), length - 3)
-        for number, own in enumerate(words, 1)
-    ]
 
 
 @lru_cache(1024)
@@ -86,7 +50,11 @@ def save(figure: Figure, path: str | Path) -> None:
 
 
 @styled()
-def as_svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata=_UNDATED[".svg"])
-    return "<svg" + text.getvalue().partition("<svg")[2]
+def in_all_formats(figure: Figure) -> dict[str, bytes]:
+    """By suffix. The SVG lacks the XML prologue, so that it can stand in a page as it is."""
+    files = {}
+    for suffix in "svg", "png", "pdf":
+        content = io.BytesIO()
+        figure.savefig(content, format=suffix, metadata=_UNDATED.get(f".{suffix}"))
+        files[suffix] = content.getvalue()
+    return files | {"svg": files["svg"][files["svg"].index(b"<svg") :]}

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from pipeline.models.families import DEFAULT_DEGREES, GraphFamily
-from pipeline.plots.style import shorten
+from pipeline.plots.names import shorten
 
 _SYMBOLS = {
     "lam": "λ", "lam_scale": "λ scale", "alpha": "α", "c_per_degree": "M/(d ln N)", "gamma": "γ",

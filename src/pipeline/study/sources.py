@@ -15,7 +15,14 @@ STAGES = {
     "theory": (*_MODELS, "solvers/*", "theory/*", "specs/*", "study/theory.py"),
     "tables": _TABLES,
     "figures": (*_TABLES, "plots/*"),
-    "datasets": (*_SELECTION, "generative/*", "estimators/*", "comparison/*", "plots/*"),
+    "datasets": (
+        *_SELECTION,
+        "generative/*",
+        "estimators/*",
+        "comparison/*",
+        "plots/*",
+        "reports/**/*",
+    ),
 }
 
 
@@ -25,6 +32,6 @@ def source_digest(stage: str) -> str:
         path.relative_to(_ROOT).as_posix(): file_digest(path)
         for pattern in STAGES[stage]
         for path in _ROOT.glob(pattern)
-        if path.suffix in (".py", ".html")
+        if path.suffix in (".py", ".html", ".graphml")
     }
     return digest(files)

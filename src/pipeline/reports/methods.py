@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline import __version__
 from pipeline.data.advice import counted, quoted
-from pipeline.estimators.files import FittedFile
+from pipeline.reports.analysis import Analysis
 
 _REFERENCES = {
     "Bartlett, 1935": "Bartlett, M. S. (1935). Some aspects of the time-correlation problem in "
@@ -39,7 +39,7 @@ _REFERENCES = {
 }
 
 
-def methods_paragraph(fit: FittedFile) -> str:
+def methods_paragraph(fit: Analysis) -> str:
     return " ".join([*_of_the_data(fit), *_of_the_method(fit), *_of_the_nodes(fit)])
 
 
@@ -47,7 +47,7 @@ def references(paragraph: str) -> list[str]:
     return [reference for citation, reference in _REFERENCES.items() if citation in paragraph]
 
 
-def _of_the_data(fit: FittedFile) -> Iterator[str]:
+def _of_the_data(fit: Analysis) -> Iterator[str]:
     options = fit.options
     findings = fit.findings
     cells = findings.cells
@@ -76,7 +76,7 @@ def _of_the_data(fit: FittedFile) -> Iterator[str]:
         yield f"The fit allowed for selection on a sum score of at least {cells.min_sum}."
 
 
-def _of_the_method(fit: FittedFile) -> Iterator[str]:
+def _of_the_method(fit: Analysis) -> Iterator[str]:
     options = fit.options
     if fit.findings.method.has_posterior:
         yield from _of_the_posterior(fit)
@@ -97,7 +97,7 @@ def _of_the_method(fit: FittedFile) -> Iterator[str]:
     yield "Couplings are for variables coded ±1; weights for 0/1 coding are four times as large."
 
 
-def _of_the_posterior(fit: FittedFile) -> Iterator[str]:
+def _of_the_posterior(fit: Analysis) -> Iterator[str]:
     findings = fit.findings
     posterior = findings.selected.posterior
     if posterior is None:
@@ -108,10 +108,10 @@ def _of_the_posterior(fit: FittedFile) -> Iterator[str]:
         "the pseudo-likelihood (Besag, 1975), taken at half weight since it counts each pair "
         "twice, was approximated by expectation propagation (Minka, 2001)."
     )
-    if terms := fit.covariate_terms:
+    if covariates := fit.network.covariates:
         forms = [
             f"{quoted([term.name])} ({'categorical' if term.levels else 'a natural cubic spline'})"
-            for term in terms
+            for term in covariates.terms
         ]
         yield f"Each variable's threshold was adjusted for {' and '.join(forms)}."
     if (units := findings.cells.units) is not None:
@@ -133,7 +133,7 @@ def _of_the_posterior(fit: FittedFile) -> Iterator[str]:
     )
 
 
-def _of_the_nodes(fit: FittedFile) -> Iterator[str]:
+def _of_the_nodes(fit: Analysis) -> Iterator[str]:
     between = "these communities" if fit.groups is None else "the given groups of variables"
     yield (
         "We computed each node's strength, expected influence (Robinaugh et al., 2016) and "

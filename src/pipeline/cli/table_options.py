@@ -1,31 +1,12 @@
-"""Options and messages that several subcommands have."""
-
-from __future__ import annotations
+"""The options that say how to read a table, and how to group and draw its nodes."""
 
 import csv
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
-from pipeline.choices import DISTRIBUTIONS, FAMILIES, SIGNS
-from pipeline.errors import require
-
-if TYPE_CHECKING:
-    from pipeline.models import IsingModel
-
-PATH = click.Path(path_type=Path)
-FOLDER = click.Path(file_okay=False, path_type=Path)
-
-
-def _together(*options: Callable) -> Callable:
-    def decorate(command: Callable) -> Callable:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
+from pipeline.cli.parameters import together
 
 
 def _pieces(text: str) -> list[str]:
@@ -57,7 +38,7 @@ def _codes_option(*names: str, help: str, metavar: str = "[NAME=]CODES") -> Call
     return click.option(*names, multiple=True, callback=_split_codes, metavar=metavar, help=help)
 
 
-table_options = _together(
+table_options = together(
     _codes_option("--yes", help="Values that mean yes, separated by commas; NAME= for one column."),
     _codes_option("--no", help="Values that mean no."),
     _codes_option(
@@ -131,7 +112,7 @@ def _word_file_or_pairs(_: click.Context, option: click.Parameter, values: Seque
     return pairs or None
 
 
-node_options = _together(
+node_options = together(
     click.option(
         "--node-groups",
         multiple=True,
@@ -154,7 +135,7 @@ node_options = _together(
     ),
 )
 
-row_options = _together(
+row_options = together(
     _names_option(
         "--covariates",
         help="Columns of numbers or categories that shift the fields, and are not nodes.",
@@ -165,100 +146,3 @@ row_options = _together(
         help="Whether the rows follow each other in time.  [default: as the rows show]",
     ),
 )
-
-model_options = _together(
-    click.option(
-        "--family",
-        type=click.Choice([name for name in FAMILIES if name != "file"]),
-        metavar="NAME",
-        help=f"A graph family: {', '.join(FAMILIES[:-1])}.",
-    ),
-    click.option("-n", "--n", "n", type=int, help="The family's number of spins."),
-    click.option(
-        "--edges",
-        type=PATH,
-        help="An edge list (source, target, coupling), or the folder of a fit.",
-    ),
-    click.option("--nodes", type=PATH, help="A node table (node, field) for the edge list."),
-    click.option("--degree", type=float, help="The mean degree of a random family."),
-    click.option(
-        "--rewire", type=float, help="A small world's share of moved edges.  [default: 0.1]"
-    ),
-    click.option("--coupling", type=float, help="The couplings' size K.  [default: 0.4]"),
-    click.option(
-        "--distribution",
-        type=click.Choice(DISTRIBUTIONS),
-        help="Of the sizes: K, K(1 ± spread), or |N(0, K²)|.",
-    ),
-    click.option("--spread", type=float, help="Of the uniform distribution.  [default: 0.5]"),
-    click.option(
-        "--signs", type=click.Choice(SIGNS), help="[default: positive; random if gaussian]"
-    ),
-    click.option("--weak-links", type=int, help="How many edges take the weak coupling."),
-    click.option("--weak-coupling", type=float, help="Their coupling, with its sign."),
-    click.option("--field", type=float, help="The fields' mean.  [default: 0]"),
-    click.option("--field-sd", type=float, help="The fields' standard deviation.  [default: 0]"),
-)
-
-seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
-
-
-def given(options: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-
-def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[IsingModel]:
-    """Up to `count` different draws of the model that `model_options` describe."""
-    import numpy as np
-
-    from pipeline.data.networks import read_model
-    from pipeline.data.validation import validated
-    from pipeline.models.families import GraphFamily
-
-    recipe = given(options)
-    n, edges, nodes = (recipe.pop(name, None) for name in ("n", "edges", "nodes"))
-    require(("family" in recipe) != (edges is not None), "give either --family or --edges")
-    require((n is None) != (edges is None), "--family needs -n, and --edges has its own")
-    require(edges or not nodes, "--nodes needs --edges")
-    family = validated(GraphFamily, {"family": "file"} | recipe)
-    streams = np.random.SeedSequence(seed).spawn(count)
-    models = [
-        read_model(edges, nodes, recipe=family, seed=stream) if edges else family.build(n, stream)
-        for stream in streams
-    ]
-    return list({model.fingerprint(): model for model in models}.values())
-
-
-def announce_compilation() -> None:
-    """Say so, once, if a kernel turns out not to be in the cache."""
-    from numba.core import event
-
-    class Announcer(event.Listener):
-        told = False
-
-        def on_start(self, _: Any) -> None:
-            if not self.told:
-                click.echo(
-                    "Compiling for this CPU, for up to half a minute. Later runs reuse it.",
-                    err=True,
-                )
-            self.told = True
-
-        def on_end(self, _: Any) -> None:
-            pass
-
-    event.register("numba:compile", Announcer())
-
-
-def tell(notes: list[str], cautions: list[str]) -> None:
-    for note in notes:
-        click.echo("Warning: " * (note in cautions) + note)
-
-
-def require_apart(inputs: Sequence[Path | None], outputs: list[Path]) -> None:
-    for source in filter(None, inputs):
-        for target in outputs:
-            require(
-                source.resolve() != target.resolve(),
-                f"the results would overwrite {source}; choose another --out",
-            )

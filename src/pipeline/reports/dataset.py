@@ -2,24 +2,26 @@
 
 from pathlib import Path
 
-from pipeline.comparison.files import COMPARE_RESULTS, compare_file
 from pipeline.data.folders import writing
 from pipeline.data.options import FitOptions
-from pipeline.estimators.files import fit_file
-from pipeline.plots.groups import write_comparison_results
-from pipeline.plots.report import write_results
+from pipeline.reports.comparison import write_comparison
+from pipeline.reports.contents import COMPARE_RESULTS
+from pipeline.reports.fit import write_fit
+from pipeline.reports.helper import SameProcess
+from pipeline.reports.source import Source
 
 
 def write_dataset(options: FitOptions, folder: Path) -> tuple[list[str], list[str]]:
     """Returns the notes and the cautions."""
-    fit = fit_file(options)
-    comparison = None if options.group is None else compare_file(options)
-    write_results(fit, folder)
-    notes = fit.selector.notes_
-    cautions = fit.selector.cautions_
+    source = Source(options)
+    network = source.fit()
+    comparison = None if options.group is None else source.compare()
+    write_fit(source, network, folder, SameProcess())
+    notes = network.notes
+    cautions = network.cautions
     groups = folder / "groups"
     if comparison is not None:
-        write_comparison_results(comparison, options, groups)
+        write_comparison(source, comparison, groups, SameProcess())
         notes = [*notes, *comparison.notes]
         cautions = [*cautions, *comparison.cautions]
     elif (groups / "compare.json").exists():  # an earlier config's would pass for this one's

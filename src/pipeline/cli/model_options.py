@@ -1,0 +1,70 @@
+"""The options that describe a model, for `sample` and `plan`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from pipeline.choices import DISTRIBUTIONS, FAMILIES, SIGNS
+from pipeline.cli.parameters import PATH, given, together
+from pipeline.errors import require
+
+if TYPE_CHECKING:
+    from pipeline.models import IsingModel
+
+model_options = together(
+    click.option(
+        "--family",
+        type=click.Choice([name for name in FAMILIES if name != "file"]),
+        metavar="NAME",
+        help=f"A graph family: {', '.join(FAMILIES[:-1])}.",
+    ),
+    click.option("-n", "--n", "n", type=int, help="The family's number of spins."),
+    click.option(
+        "--edges",
+        type=PATH,
+        help="An edge list (source, target, coupling), or the folder of a fit.",
+    ),
+    click.option("--nodes", type=PATH, help="A node table (node, field) for the edge list."),
+    click.option("--degree", type=float, help="The mean degree of a random family."),
+    click.option(
+        "--rewire", type=float, help="A small world's share of moved edges.  [default: 0.1]"
+    ),
+    click.option("--coupling", type=float, help="The couplings' size K.  [default: 0.4]"),
+    click.option(
+        "--distribution",
+        type=click.Choice(DISTRIBUTIONS),
+        help="Of the sizes: K, K(1 ± spread), or |N(0, K²)|.",
+    ),
+    click.option("--spread", type=float, help="Of the uniform distribution.  [default: 0.5]"),
+    click.option(
+        "--signs", type=click.Choice(SIGNS), help="[default: positive; random if gaussian]"
+    ),
+    click.option("--weak-links", type=int, help="How many edges take the weak coupling."),
+    click.option("--weak-coupling", type=float, help="Their coupling, with its sign."),
+    click.option("--field", type=float, help="The fields' mean.  [default: 0]"),
+    click.option("--field-sd", type=float, help="The fields' standard deviation.  [default: 0]"),
+)
+
+
+def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[IsingModel]:
+    """Up to `count` different draws of the model that `model_options` describe."""
+    import numpy as np
+
+    from pipeline.data.networks import read_model
+    from pipeline.data.validation import validated
+    from pipeline.models.families import GraphFamily
+
+    recipe = given(options)
+    n, edges, nodes = (recipe.pop(name, None) for name in ("n", "edges", "nodes"))
+    require(("family" in recipe) != (edges is not None), "give either --family or --edges")
+    require((n is None) != (edges is None), "--family needs -n, and --edges has its own")
+    require(edges or not nodes, "--nodes needs --edges")
+    family = validated(GraphFamily, {"family": "file"} | recipe)
+    streams = np.random.SeedSequence(seed).spawn(count)
+    models = [
+        read_model(edges, nodes, recipe=family, seed=stream) if edges else family.build(n, stream)
+        for stream in streams
+    ]
+    return list({model.fingerprint(): model for model in models}.values())

@@ -1,0 +1,145 @@
+"""From a table with a column of groups to tests, and to each group's own network."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.comparison.testing import Tests
+from pipeline.data.advice import counted, quoted
+from pipeline.data.columns import Table
+from pipeline.data.intake import Intake
+from pipeline.data.options import SelectorOptions
+from pipeline.data.weights import Weighting, weigh
+from pipeline.errors import require
+from pipeline.estimators.fitted import FittedNetwork, fit_intake
+from pipeline.estimators.preparing import prepare, with_covariates
+from pipeline.selection.columns import FEWEST_ROWS
+
+MOST_GROUPS = 10
+_MOST_DIFFERENCES = 20_000  # pairs of columns times pairs of groups
+
+
+@dataclass(frozen=True, eq=False)
+class GroupTests:
+    """What a comparison found; `Comparison` describes the attributes, and adds `fits`."""
+
+    p_value: float
+    strength_p_value: float
+    pairs: pd.DataFrame = field(repr=False)
+    nodes: pd.DataFrame = field(repr=False)
+    strengths: pd.DataFrame = field(repr=False)
+    sizes: pd.Series = field(repr=False)
+    notes: list[str] = field(repr=False)
+    cautions: list[str] = field(repr=False)
+    _intake: Intake = field(repr=False)  # of all groups together, so that yes is the same in each
+    _members: np.ndarray = field(repr=False)  # (M,): each row's place in `sizes`
+    _options: SelectorOptions = field(repr=False)
+
+    @property
+    def labels(self) -> list[str]:
+        """The nodes' names for figures."""
+        return self._intake.coding.labels()
+
+    def _fit_groups(self) -> dict[Hashable, FittedNetwork]:
+        return {
+            name: fit_intake(self._group_intake(place), self._options, np.random.default_rng(0))
+            for place, name in enumerate(self.sizes.index)
+        }
+
+    def _group_intake(self, place: int) -> Intake:
+        """Its side columns are the covariates that vary within the group."""
+        intake = self._intake.take_rows(np.flatnonzero(self._members == place))
+        cells = intake.cells
+        if intake.weighting == "survey":  # the group has an effective size of its own
+            cells = replace(cells, weights=weigh(cells, cells.row_weights, "survey")[0])
+        if cells.units is not None and len(np.unique(cells.units)) == cells.m:
+            cells = replace(cells, units=None)
+        return replace(
+            intake,
+            cells=cells,
+            side={name: values for name, values in intake.side.items() if len(set(values)) > 1},
+            notes=[f"Used the {counted(cells.m, 'row')} of the group “{self.sizes.index[place]}”."],
+            cautions=[],
+        )
+
+
+def compare_groups(
+    table: Table,
+    group: Hashable,
+    options: SelectorOptions,
+    random: np.random.Generator,
+    *,
+    sample_weight: Any = None,
+    weighting: Weighting = "auto",
+) -> GroupTests:
+    """`group` names a column. `weighting` says what `sample_weight` holds."""
+    intake = prepare(table, options, sample_weight, weighting, [group, *options.covariates])
+    group_name, *covariates = intake.side
+    members, sizes = _groups(intake, group_name)
+    adjusted, _ = with_covariates(intake, covariates)
+    tests = Tests(adjusted, members, sizes.index, random)
+    strengths = tests.strengths()
+
+    listed = ", ".join(f"“{name}” ({size:,.0f} rows)" for name, size in sizes.items())
+    cautions = [*intake.cautions, *_cautions(intake, members, sizes)]
+    of_groups = f"The groups of “{group_name}” are {listed}."
+    return GroupTests(
+        p_value=tests.p_value(),
+        strength_p_value=float(strengths["p_adjusted"].min()),
+        pairs=tests.pairs(),
+        nodes=tests.nodes(),
+        strengths=strengths,
+        sizes=sizes,
+        notes=[*cautions, *adjusted.notes, of_groups, *tests.notes()],
+        cautions=cautions,
+        _intake=intake,
+        _members=members,
+        _options=options,
+    )
+
+
+def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
+    """Each row's group, and the groups' sizes by their names, in order."""
+    values = intake.side[name]
+    if values.dtype.kind == "f" and not np.any(values % 1):
+        values = values.astype(np.int64)
+    members, levels = pd.factorize(values, sort=True)
+    require(len(levels) > 1, f"“{name}” has one value only, so there is nothing to compare")
+    require(
+        len(levels) <= MOST_GROUPS,
+        f"“{name}” has {len(levels):,} values, past the limit of {MOST_GROUPS} groups. Pool them "
+        "into fewer, or choose some with where (--where)",
+    )
+    counts = intake.cells.weights if intake.weighting == "counts" else None
+    sizes = pd.Series(np.bincount(members, counts), pd.Index(levels, name=name), name="rows")
+    small = sizes.index[sizes < FEWEST_ROWS]
+    require(
+        not len(small),
+        f"in “{name}”, {quoted(small)} has fewer than {FEWEST_ROWS} rows. Leave it out with where "
+        "(--where), or declare it as missing (--missing)",
+    )
+    n = intake.cells.n
+    count = n * (n - 1) // 2 * len(levels) * (len(levels) - 1) // 2
+    require(
+        count <= _MOST_DIFFERENCES,
+        f"{n:,} columns in {len(levels)} groups have {count:,} differences, past the limit of "
+        f"{_MOST_DIFFERENCES:,}; choose fewer with columns (--columns)",
+    )
+    return members, sizes
+
+
+def _cautions(intake: Intake, members: np.ndarray, sizes: pd.Series) -> list[str]:
+    cautions = []
+    for place, name in enumerate(sizes.index):
+        cells = intake.cells.take_rows(np.flatnonzero(members == place))
+        if len(still := np.flatnonzero(np.minimum(*cells.tallies) <= 1)):
+            names = quoted(intake.coding.names[j] for j in still.tolist())
+            cautions.append(
+                f"In the group “{name}”, {counted(len(still), 'variable')} hardly ever changed: "
+                f"{names}. Their couplings there are "
+                "unknown, so no difference in them can show."
+            )
+    return cautions

@@ -1,0 +1,215 @@
+"""The network that a selector fits to a table, and all that can be asked of it.
+
+`IsingSelector` wraps this in scikit-learn's conventions. The command uses it as it is, since
+importing scikit-learn takes longer than most fits.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.advice import quoted
+from pipeline.data.columns import Table
+from pipeline.data.intake import Intake
+from pipeline.data.options import SelectorOptions, listed
+from pipeline.data.weights import Weighting
+from pipeline.errors import ConvergenceError, InputError, require, require_choice, require_count
+from pipeline.estimators import centrality as measures
+from pipeline.estimators.case_drop import DROPPED, CaseDrop, drop_cases
+from pipeline.estimators.communities import find_communities
+from pipeline.estimators.covariates import Covariates
+from pipeline.estimators.findings import Findings
+from pipeline.estimators.notes import cautions_on, notes_on
+from pipeline.estimators.prediction import Predictor
+from pipeline.estimators.preparing import prepare, with_covariates
+from pipeline.estimators.summaries import edge_table, node_table, pair_table, stability_table
+from pipeline.generative.fit_check import FitCheck, check_fit
+from pipeline.generative.likelihood import Fitted, fit_likelihood
+from pipeline.generative.plausible import plausible_models
+from pipeline.models import IsingModel
+from pipeline.selection.bootstrap import bootstrap
+from pipeline.selection.cells import Cells
+from pipeline.selection.imputation import filled_in
+from pipeline.selection.network import Network
+from pipeline.specs.selection import MOST_REPLICATES
+
+
+def fit_table(
+    table: Table,
+    options: SelectorOptions,
+    random: np.random.Generator,
+    *,
+    replicates: int = 0,
+    sample_weight: Any = None,
+    weighting: Weighting = "auto",
+) -> "FittedNetwork":
+    """`replicates` are the bootstrap's. `weighting` says what `sample_weight` holds."""
+    method = options.selector
+    require(
+        method.has_posterior or not options.covariates,
+        f"covariates need the default method; {method.use} has none",
+    )
+    intake = prepare(
+        table, options, sample_weight, weighting, options.covariates, method.most_columns
+    )
+    return fit_intake(intake, options, random, replicates)
+
+
+def fit_intake(
+    intake: Intake, options: SelectorOptions, random: np.random.Generator, replicates: int = 0
+) -> "FittedNetwork":
+    """Fit rows that are coded already. The intake's side columns are the covariates."""
+    method = options.selector
+    intake, covariates = with_covariates(intake, list(intake.side))
+    selected = method.select(intake.cells, random)
+    stability = None
+    if replicates:
+        are_counts = intake.weighting == "counts"
+        stability = bootstrap(intake.cells, method.select, selected, replicates, random, are_counts)
+    findings = Findings(intake, method, selected, stability, options.negligible)
+    return FittedNetwork(findings, options, covariates)
+
+
+class FittedNetwork:
+    """Attributes and methods mean what `IsingSelector`'s of the same names do."""
+
+    def __init__(
+        self, findings: Findings, options: SelectorOptions, covariates: Covariates | None
+    ) -> None:
+        self.findings = findings
+        self.options = options
+        self.covariates = covariates
+        self.names: Sequence[Hashable] = findings.intake.coding.names
+        self.labels = findings.intake.coding.labels()
+        self.couplings = findings.selected.network.to_matrix()
+        self.fields = findings.selected.network.fields
+        self.edges = edge_table(findings)
+        self.pairs = pair_table(findings)
+        self.nodes = node_table(findings)
+        self.stability = stability_table(findings)
+        self.cautions = list(dict.fromkeys(cautions_on(findings, options)))
+        self._plain_notes = notes_on(findings)
+        self._likelihood: Fitted | str | None = None  # once asked for: the fit, or why it failed
+
+    @property
+    def notes(self) -> list[str]:
+        return [*self.cautions, *self._plain_notes]
+
+    def centrality(self, groups: Any = None, communities: np.ndarray | None = None) -> pd.DataFrame:
+        """`communities` are `find_communities`' result, if the caller has it already."""
+        network = self.findings.selected.network
+        if communities is None:
+            communities = find_communities(self.couplings)
+        columns: dict[str, Any] = self.predictor().predictability(self.findings.cells)
+        columns["community"] = communities
+        if groups is None:
+            members = measures.as_groups(communities)
+        else:
+            members = measures.grouping(groups, self.names, self.couplings)
+            columns["group"] = members.astype(object)
+        bridges = measures.bridge_sums(network, members)
+        sums = network.node_sums() | bridges
+        on_01_scale = {f"{name}_01": 4 * values for name, values in sums.items()}
+        return self.nodes.assign(**columns, **bridges, **on_01_scale)
+
+    def compare_nodes(self, measure: str = "strength", nodes: Any = None) -> pd.DataFrame:
+        require_choice("measure", measure, measures.MEASURES)
+        names = pd.Index(self.names, tupleize_cols=False)
+        chosen = names if nodes is None else pd.Index(listed(nodes), tupleize_cols=False)
+        places = names.get_indexer(chosen)
+        require(np.all(places >= 0), f"there is no node {quoted(chosen[places < 0])}")
+        require(
+            len(places) <= measures.MOST_COMPARED,
+            f"at most {measures.MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
+        )
+        if self.findings.method.has_posterior:
+            chances = measures.exceeds_in_posterior(self.findings, measure, places)
+        elif stability := self.findings.stability:
+            chances = measures.exceeds_in_replicates(stability.node_sums[measure][:, places])
+        else:
+            raise InputError("this method needs n_bootstrap to compare nodes")
+        np.fill_diagonal(chances, np.nan)
+        return pd.DataFrame(chances, chosen.rename("node"), chosen.rename("other"))
+
+    def case_drop(self, replicates: int, groups: Any, random: np.random.Generator) -> CaseDrop:
+        require_count("replicates", replicates, least=len(DROPPED))
+        require(replicates <= MOST_REPLICATES, f"replicates is limited to {MOST_REPLICATES:,}")
+        groups = measures.COMMUNITIES if groups is None else groups
+        members = measures.grouping(groups, self.names, self.couplings)
+        return drop_cases(self.findings, members, int(replicates), random)
+
+    def check_fit(self, cells: Cells | None = None) -> FitCheck:
+        """Against `cells`, by default the fitted ones. What is wrong joins the cautions."""
+        cells = self.findings.cells if cells is None else cells
+        worth = cells.size / self.findings.inflation
+        try:
+            check = check_fit(self._fit_likelihood(), cells, worth, self.names)
+        except ConvergenceError as error:
+            self._caution([f"The fit check cannot be made, and nothing can be simulated: {error}."])
+            raise
+        if cells.covariates is None:  # the model lacks them, and is not meant to match
+            self._caution(check.cautions)
+        return check
+
+    def to_model(self) -> IsingModel:
+        return self._named(self._fit_likelihood().model)
+
+    def plausible_models(self, count: int, seed: int) -> list[IsingModel]:
+        selected = self.findings.selected
+        require(
+            selected.posterior, "only the default method has a posterior, and only from 20 rows on"
+        )
+        models = plausible_models(self._cells_without_gaps(), selected, count, seed)
+        return [self._named(model) for model in models]
+
+    def predictor(self) -> Predictor:
+        plain = Predictor(self.couplings, self.fields, self.findings.cells.means())
+        selected = self.findings.selected
+        if self.covariates is None or selected.posterior is None:
+            return plain
+        of_fitted = selected.posterior.covariate_effects
+        # A column that was set aside has the stand-in −1, and so takes the row of zeros.
+        effects = np.vstack((of_fitted, np.zeros(of_fitted.shape[1])))
+        columns = selected.columns
+        return plain._replace(effects=effects[columns.stand_ins] * columns.shares[:, None])
+
+    def code_alike(self, table: Table, sample_weight: Any, *, every_row: bool) -> Cells:
+        """Another table's cells. Weights are taken as the fitted ones were, or as proportions."""
+        options = self.options
+        if every_row:
+            options = options.model_copy(update={"missing": "impute", "min_sum": 0})
+        fitted = self.findings.intake
+        weighting = fitted.weighting or "survey"
+        intake = prepare(
+            table, options, sample_weight, weighting, options.covariates, coding=fitted.coding
+        )
+        if self.covariates is None:
+            return intake.cells
+        return self.covariates.attach(intake.cells, intake.side)
+
+    def _caution(self, cautions: list[str]) -> None:
+        self.cautions = list(dict.fromkeys([*self.cautions, *cautions]))
+
+    def _named(self, model: IsingModel) -> IsingModel:
+        return IsingModel(model.couplings, model.fields, self.names)
+
+    def _cells_without_gaps(self) -> Cells:
+        selected = self.findings.selected
+        return filled_in(self.findings.cells, selected.network if selected.posterior else None)
+
+    def _fit_likelihood(self) -> Fitted:
+        if self._likelihood is None:
+            try:
+                self._likelihood = fit_likelihood(
+                    self._cells_without_gaps(),
+                    Network.from_matrix(self.couplings, self.fields),
+                    # A covariate's effects would pass for couplings in a model that lacks it.
+                    holds_couplings=self.covariates is not None,
+                )
+            except ConvergenceError as error:
+                self._likelihood = str(error)
+        if isinstance(self._likelihood, str):
+            raise ConvergenceError(self._likelihood)
+        return self._likelihood

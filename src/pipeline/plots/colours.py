@@ -1,0 +1,7 @@
+"""The colours that all figures share."""
+
+POSITIVE = "#0173b2"  # this blue and this orange are from seaborn's colour-blind palette
+NEGATIVE = "#d55e00"
+MUTED = "#9a9a9a"
+INK = "#333333"
+PALE_INK = "#666666"

@@ -1,0 +1,196 @@
+"""A network's scene, drawn by matplotlib. Lengths are in points, which are the axes' units too."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import EllipseCollection, LineCollection
+from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.figure import Figure
+
+from pipeline.errors import require, require_positive
+from pipeline.plots import routing
+from pipeline.plots.colours import INK, NEGATIVE, POSITIVE
+from pipeline.plots.keys import DASHES, SPACE, Entry, Key, strokes
+from pipeline.plots.names import one_line
+from pipeline.plots.placing import distances
+from pipeline.plots.scenes import Edges, NetworkScene
+from pipeline.plots.style import styled, text_width
+
+_MOST_IN_LEGEND = 120
+_POINTS_PER_INCH = 72
+_PAGE = 490  # a journal's two columns, 173 mm
+_BORDER = 8
+_TITLE_ROOM = 12
+_WIDEST_EDGE = 6.0
+_LARGEST_RADIUS = 24
+_USUAL_RADIUS = 11  # which a node has even for a short name, if there is room
+_LARGEST_TEXT = 9.0
+_SMALLEST_NAME = 5.5  # below which the nodes are numbered
+# Light enough for black text: Paul Tol's "light" scheme.
+_GROUP_COLOURS = (
+    "#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00",
+    "#dddddd",
+)  # fmt: skip
+
+
+class _Marks(NamedTuple):
+    texts: list[str]  # inside the nodes
+    size: float  # of that text
+    radius: float
+    widest_edge: float
+
+
+@styled()
+def draw_network(
+    scene: NetworkScene, widest: float | None = None, axes: Any = None, key: bool = True
+) -> Figure:
+    """The other arguments are `plot_network`'s."""
+    count = len(scene.panels)
+    largest = max(np.abs(edges.couplings).max(initial=0) for edges in scene.panels.values())
+    if widest is not None:
+        require_positive("widest", widest)
+        require(widest >= largest, f"widest must be at least the largest coupling, {largest:.4g}")
+    panels = None if axes is None else list(np.ravel(axes))
+    require(not panels or len(panels) == count, "give one of the axes for each network")
+
+    corner = _corner(panels, count, len(scene.names))
+    places, marks = _fit_in(scene, corner)
+    fills, entries = _legend(scene, marks)
+    remarks = list(scene.remarks)
+    if len(scene.names) > _MOST_IN_LEGEND and marks.texts != scene.names:
+        remarks.append("Nodes are numbered in the table's order.")
+    below = Key(
+        strokes=strokes(widest or largest, marks.widest_edge, scene.dashed) if largest else [],
+        entries=entries,
+        remarks=[" ".join(remarks)] if remarks else [],
+        width=corner[0] * count,
+    )
+    panels = panels or _panels(count, corner, below.height * key, any(scene.panels))
+    for panel, (title, edges) in zip(panels, scene.panels.items(), strict=True):
+        panel.set(xlim=(0, corner[0]), ylim=(0, corner[1]), aspect="equal")
+        panel.set_axis_off()
+        if title:
+            panel.set_title(one_line(title), size=10, pad=3)
+        _draw_edges(panel, edges, places, marks, widest or largest, corner)
+        _draw_nodes(panel, places, marks, fills)
+    for panel in panels[1:]:
+        panel.axvline(0, color="#dddddd", lw=1.2)
+    if key:
+        below.draw(panels[0])
+    return panels[0].figure.figure  # above any subfigure
+
+
+def _corner(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
+    """The width and height of a panel."""
+    if panels:
+        inches = [np.array(panel.bbox.size) / panel.figure.dpi for panel in panels]
+        return _POINTS_PER_INCH * np.min(inches, axis=0)
+    # Each of several panels has at least two thirds of a page. Few nodes need less height.
+    width = (_PAGE * max(1, 2 * count / 3) - 2 * _BORDER) / count
+    return np.array([width, min(width, 100 + 70 * np.sqrt(n))])
+
+
+def _panels(count: int, corner: np.ndarray, below: float, has_titles: bool) -> list[Axes]:
+    size = corner * (count, 1) + 2 * _BORDER + (0, below + _TITLE_ROOM * has_titles)
+    figure = Figure(tuple(size / _POINTS_PER_INCH))
+    origins = [(_BORDER + number * corner[0], _BORDER + below) for number in range(count)]
+    return [figure.add_axes((*(origin / size), *(corner / size))) for origin in origins]
+
+
+def _fit_in(scene: NetworkScene, corner: np.ndarray) -> tuple[np.ndarray, _Marks]:
+    """The places in the panel, and nodes that are as large as their text needs and room allows."""
+    places = scene.places
+    # Nodes shrink a little faster than their spacing does, since edges multiply between them.
+    largest = min(_LARGEST_RADIUS, 0.31 * corner.min() / len(places) ** 0.65)
+    spans = np.maximum(np.ptp(places, axis=0), 1e-300)
+    scale = np.min((corner - 2 * (largest + _BORDER)) / spans)
+    places = (places - places.min(axis=0) - spans / 2) * scale + corner / 2
+    half_gap = distances(places)[np.triu_indices(len(places), 1)].min(initial=np.inf) / 2
+    widest_edge = min(_WIDEST_EDGE, 0.3 * half_gap)
+    room = min(largest, max(half_gap - widest_edge / 2 - routing.MARGIN, half_gap / 4))
+
+    def marks(texts: list[str]) -> _Marks:
+        reach = np.hypot(max(map(text_width, texts)) / 2, 0.45) + 0.15  # for text of size 1
+        size = min(_LARGEST_TEXT, room / reach)
+        return _Marks(texts, size, min(room, max(size * reach, _USUAL_RADIUS)), widest_edge)
+
+    named = marks(scene.names)
+    numbered = marks([str(number) for number in scene.numbers])
+    return places, named if named.size >= min(_SMALLEST_NAME, 0.72 * numbered.size) else numbered
+
+
+def _legend(scene: NetworkScene, marks: _Marks) -> tuple[list[str], list[Entry]]:
+    """The nodes' colours, and the legend: each group, with its nodes that need explaining."""
+    is_numbered = marks.texts != scene.names
+    lines: dict[int, Entry] = {}
+    for node, text in enumerate(marks.texts):
+        parts = [scene.names[node] if is_numbered else None, scene.descriptions[node]]
+        if any(parts) and len(scene.names) <= _MOST_IN_LEGEND:
+            lines[node] = Entry(f"{text} {SPACE}{one_line(': '.join(filter(None, parts)))}")
+    if scene.groups is None:
+        return ["white"] * len(scene.names), list(lines.values())
+
+    # A node in no group has the place −1, and so takes the last title and colour.
+    titles = [*scene.groups, "no group"]
+    colours = [*_group_colours(len(scene.groups)), "white"]
+    entries = []
+    for group in [*range(len(scene.groups)), -1]:
+        if nodes := np.flatnonzero(scene.members == group).tolist():
+            entries.append(Entry(titles[group], colours[group]))
+            entries += [lines[node] for node in nodes if node in lines]
+    return [colours[group] for group in scene.members], entries
+
+
+def _group_colours(count: int) -> list[str]:
+    if count <= len(_GROUP_COLOURS):
+        return list(_GROUP_COLOURS[:count])
+    rainbow = colormaps["turbo"](np.linspace(0.05, 0.95, count))[:, :3]
+    return [to_hex(0.45 + 0.55 * hue) for hue in rainbow]  # lightened, for black text
+
+
+def _draw_edges(
+    panel: Axes, edges: Edges, places: np.ndarray, marks: _Marks, widest: float, corner: np.ndarray
+) -> None:
+    if not len(edges.couplings):
+        return
+    widths = marks.widest_edge * np.abs(edges.couplings) / widest
+    lines = routing.route(places, edges.ends, marks.radius + widths / 2 + routing.MARGIN, corner)
+    colours = to_rgba_array([NEGATIVE, POSITIVE])[(edges.couplings > 0).astype(int)]
+    colours[:, 3] = np.where(
+        edges.is_undecided, 0.35, 0.5 + 0.45 * np.sqrt(widths / marks.widest_edge)
+    )
+    collection = LineCollection(
+        lines,
+        colors=colours,
+        linewidths=widths,
+        # matplotlib stretches dashes by a line's width, which would make those of thin ones dust.
+        linestyles=[
+            (0, tuple(np.divide(DASHES[1], min(width, 1)))) if is_undecided else "solid"
+            for width, is_undecided in zip(widths, edges.is_undecided, strict=True)
+        ],
+        clip_on=False,
+        label="_edges",
+    )
+    panel.add_collection(collection, autolim=False)
+
+
+def _draw_nodes(panel: Axes, places: np.ndarray, marks: _Marks, fills: list[str]) -> None:
+    discs = EllipseCollection(
+        2 * marks.radius,
+        2 * marks.radius,
+        0,
+        units="xy",
+        offsets=places,
+        offset_transform=panel.transData,
+        facecolors=fills,
+        edgecolors=INK,
+        linewidths=0.7,
+        zorder=2.5,
+        clip_on=False,
+        label="_nodes",
+    )
+    panel.add_collection(discs, autolim=False)
+    for text, (x, y) in zip(marks.texts, places, strict=True):
+        panel.text(x, y - 0.35 * marks.size, text, size=marks.size, ha="center")

@@ -1,0 +1,84 @@
+"""Where the nodes of a network go. It needs only NumPy, since SciPy's parts are slow to import."""
+
+import numpy as np
+
+_STRESS_STEPS = 120
+_SPREADING_STEPS = 80
+_WEAKEST_PULL = 0.12  # of the strongest edge's
+_RIM = 1.4  # times the median radius, as in a full disc; nodes beyond it are drawn in
+_ROOM = 0.7  # between nodes, as a share of what an even grid would leave
+
+
+def distances(places: np.ndarray) -> np.ndarray:
+    """(N, N), from (N, 2)."""
+    x, y = places.T
+    return np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
+
+
+def arrange(sizes: np.ndarray) -> np.ndarray:
+    """(N, 2) in the unit square, from (N, N) |J|. Strong edges are short, and no nodes crowd."""
+    n = len(sizes)
+    is_joined = sizes.any(axis=1)
+    if is_joined.sum() < 3:
+        return circle(n)
+    places = np.empty((n, 2))
+    places[is_joined] = _arrange_joined(sizes[np.ix_(is_joined, is_joined)])
+    # The nodes without edges stand in rows underneath.
+    step = _ROOM / np.sqrt(is_joined.sum())
+    rows, columns = np.divmod(np.arange(n - is_joined.sum()), int(max(1 / step, np.sqrt(n))) + 1)
+    across = columns - columns.max(initial=0) / 2
+    places[~is_joined] = step * np.column_stack((across, -1.2 - rows)) + (0.5, 0)
+    return (places - places.min(axis=0)) / np.ptp(places, axis=0).max()
+
+
+def _arrange_joined(sizes: np.ndarray) -> np.ndarray:
+    n = len(sizes)
+    pulls = np.minimum(sizes / np.quantile(sizes[sizes > 0], 0.95), 1)
+    paths = _shortest_paths(np.where(pulls > 0, 1 / (_WEAKEST_PULL + pulls), np.inf))
+    # Parts that are not joined stand a little closer than the ends of the longest path.
+    paths[np.isinf(paths)] = 0.8 * paths[np.isfinite(paths)].max() + 1
+    places = _least_stress(paths)
+    radii = np.linalg.norm(places, axis=1, keepdims=True)
+    rim = _RIM * np.median(radii)
+    places = _fill_square(places * (0.25 + 0.75 * rim / np.maximum(radii, rim)))
+    room = _ROOM / np.sqrt(n)
+    for _ in range(_SPREADING_STEPS):
+        gaps = distances(places) + np.eye(n)
+        pushes = 0.4 * np.maximum(room / gaps - 1, 0)
+        places += pushes.sum(axis=1)[:, None] * places - pushes @ places
+    return _fill_square(places)
+
+
+def _shortest_paths(lengths: np.ndarray) -> np.ndarray:
+    """(N, N), from the edges' lengths, by the method of Floyd and Warshall."""
+    paths = np.where(np.eye(len(lengths)), 0, lengths)
+    for via in range(len(paths)):
+        paths = np.minimum(paths, paths[:, via, None] + paths[via])
+    return paths
+
+
+def circle(n: int) -> np.ndarray:
+    """Clockwise from the top."""
+    angles = 2 * np.pi * np.arange(n) / n
+    return (1 + np.column_stack((np.sin(angles), np.cos(angles)))) / 2
+
+
+def _fill_square(places: np.ndarray) -> np.ndarray:
+    """A long and thin layout is widened, though only so far that it still looks it."""
+    spans = np.ptp(places, axis=0)
+    return (places - places.min(axis=0)) / np.maximum(spans, spans.max() / 2)
+
+
+def _least_stress(paths: np.ndarray) -> np.ndarray:
+    """Stress majorisation (Gansner, Koren and North 2004), from classical scaling."""
+    n = len(paths)
+    centring = np.eye(n) - 1 / n
+    values, vectors = np.linalg.eigh(-centring @ paths**2 @ centring / 2)
+    places = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
+    places += np.random.default_rng(0).normal(0, 0.02 * paths.mean(), (n, 2))  # parts equal nodes
+    springs = (1 - np.eye(n)) / (paths + np.eye(n)) ** 2
+    inverse = np.linalg.inv(np.diag(springs.sum(axis=1)) - springs + 1 / n)
+    for _ in range(_STRESS_STEPS):
+        pulls = springs * paths / (distances(places) + np.eye(n))
+        places = inverse @ (pulls.sum(axis=1)[:, None] * places - pulls @ places)
+    return places

@@ -1,0 +1,89 @@
+"""A fit as tables, a graph file and a record."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.data.networks import model_tables
+from pipeline.data.storage import provenance, write_json, write_table
+from pipeline.errors import ConvergenceError
+from pipeline.estimators.centrality import MEASURES
+from pipeline.reports.analysis import Analysis
+from pipeline.reports.page import render
+
+_MOST_COMPARED = 200  # nodes, the strongest
+
+# Control characters become their pictures, and what else XML forbids the replacement character.
+_NOT_IN_XML = {code: 0x2400 + code for code in range(32)} | dict.fromkeys(
+    (*range(0xD800, 0xE000), 0xFFFE, 0xFFFF), 0xFFFD
+)
+
+
+def write_tables(fit: Analysis, draft: Path) -> None:
+    """Into a folder that `data.folders.writing` gave."""
+    network = fit.network
+    settings = fit.source.settings
+    in_both_formats = {
+        "edges": network.edges,
+        "pairs": network.pairs,
+        "stability": network.stability,
+        "nodes": fit.nodes,
+    }
+    for name, table in in_both_formats.items():
+        if table is not None:
+            write_table(table, draft / f"{name}.csv", settings)
+            write_table(table, draft / f"{name}.parquet", settings)
+    if fit.has_uncertainty:
+        write_table(_node_comparisons(fit), draft / "node_comparisons.csv", settings)
+    (draft / "network.graphml").write_text(_graphml(fit), "utf-8")
+
+    record = provenance(settings) | {
+        "config": settings,
+        "model": _write_model(fit, draft),
+        "notes": network.notes,
+        "cautions": network.cautions,
+    }
+    if fit.case_drop:
+        write_table(fit.case_drop.correlations, draft / "case_drop.csv", settings)
+        record["cs_coefficients"] = fit.case_drop.coefficients.to_dict()
+    write_json(record, draft / "fit.json")
+
+
+def _node_comparisons(fit: Analysis) -> pd.DataFrame:
+    """A row for each pair, with the stronger node first."""
+    nodes = fit.nodes.nlargest(_MOST_COMPARED, "strength")["node"].to_numpy()
+    first, second = np.triu_indices(len(nodes), 1)
+    chances = {
+        measure: fit.network.compare_nodes(measure, nodes).to_numpy()[first, second]
+        for measure in MEASURES
+    }
+    return pd.DataFrame({"node": nodes[first], "other": nodes[second]} | chances)
+
+
+def _write_model(fit: Analysis, draft: Path) -> dict[str, Any]:
+    """Returns what the record says of the model: its check, or why there is none."""
+    try:
+        model = fit.network.to_model()
+    except ConvergenceError as error:
+        return {"failure": str(error)}
+    for name, table in model_tables(model, model.names).items():
+        write_table(table, draft / f"model_{name}.csv", fit.source.settings)
+    return {"check": fit.check and fit.check.summary.drop(columns="what").to_dict("index")}
+
+
+def _graphml(fit: Analysis) -> str:
+    network = fit.findings.selected.network
+    names = [str(name).translate(_NOT_IN_XML) for name in fit.network.names]
+    labels = [label.translate(_NOT_IN_XML) for label in fit.network.labels]
+    is_repeat = pd.Index(names).duplicated()  # as names can be once they are translated
+    ids = [f"{name} ({node + 1})" if is_repeat[node] else name for node, name in enumerate(names)]
+    sources = [ids[node] for node in network.first]
+    targets = [ids[node] for node in network.second]
+    return render(
+        "network.graphml",
+        provenance=provenance(fit.source.settings),
+        nodes=zip(ids, names, labels, network.fields.tolist(), strict=True),
+        edges=zip(sources, targets, network.couplings.tolist(), strict=True),
+    )

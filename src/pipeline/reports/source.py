@@ -1,0 +1,69 @@
+"""The table that a command or a data set names, and its fit or its comparison."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pipeline.comparison.groups import GroupTests, compare_groups
+from pipeline.data.columns import as_table
+from pipeline.data.options import FileOptions, FitOptions
+from pipeline.data.storage import file_digest
+from pipeline.data.tables import read_table
+from pipeline.errors import InputError
+from pipeline.estimators.fitted import FittedNetwork, fit_table
+
+_HALF_INKED = 8  # of the 16 levels of a pixel in scikit-learn's digits
+
+
+class Source:
+    """Reads the table once, on being made."""
+
+    def __init__(self, options: FitOptions) -> None:
+        self.options = options
+        self.name = options.path.name if options.path else str(options.builtin)
+        self._table = as_table(_read(options))
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """What stored files record."""
+        digest = self.options.path and file_digest(self.options.path)
+        return self.options.model_dump(mode="json") | {"data_digest": digest}
+
+    def random(self) -> np.random.Generator:
+        """A stream from its start, so that no step's results depend on which steps came before."""
+        return np.random.default_rng(self.options.seed)
+
+    def fit(self) -> FittedNetwork:
+        """The network of all rows. A column of groups is no node."""
+        options = self.options
+        if options.group is not None:
+            options = options.model_copy(update={"exclude": (*options.exclude, options.group)})
+        with self._named_in_errors():
+            return fit_table(self._table, options, self.random(), replicates=options.replicates)
+
+    def compare(self) -> GroupTests:
+        """The test is the same whatever the method, and the groups are fitted by the default."""
+        options = self.options.model_copy(update={"method": "adaptive"})
+        with self._named_in_errors():
+            return compare_groups(self._table, options.group, options, self.random())
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(f"{self.options.path or self.options.builtin}: {error}") from None
+
+
+def _read(options: FitOptions) -> pd.DataFrame:
+    if options.path is None:
+        from sklearn.datasets import load_digits  # slow to import
+
+        return (load_digits(as_frame=True).data >= _HALF_INKED).astype("int8")
+    table = read_table(options.path, **options.model_dump(include=set(FileOptions.model_fields)))
+    table.columns = table.columns.map(str)
+    return table
