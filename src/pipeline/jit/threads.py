@@ -5,8 +5,10 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from itertools import pairwise
 from numbers import Integral
+from queue import SimpleQueue
 from typing import TypeVar
 
 import numba
@@ -16,7 +18,8 @@ from pipeline.errors import require
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPERATIONS_PER_THREAD = 2e6  # less than this is done before a thread has started
+_OPERATIONS_PER_PART = 4e5  # about 0.1 ms; less is done before a sleeping thread has woken
+_PARTS_PER_THREAD = 8  # so that uneven parts even out
 _own = threading.local()
 
 
@@ -50,18 +53,59 @@ def thread_count() -> int:
 
 def split_work(count: int, operations: float) -> list[slice]:
     """Cut `count` items, which take `operations` vector steps in all, into parts for threads."""
-    worthwhile = int(operations / _OPERATIONS_PER_THREAD)
+    worthwhile = int(operations / _OPERATIONS_PER_PART)
     threads = thread_count() if worthwhile > 1 else 1
-    parts = 1 if threads == 1 else max(1, min(count, worthwhile, 8 * threads))
+    parts = 1 if threads == 1 else max(1, min(count, worthwhile, _PARTS_PER_THREAD * threads))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    return list(iterate_threads(function, items))
+    """The results in order. For short steps: the caller works too, beside threads that are kept.
+
+    Work inside `function` stays on its own thread.
+    """
+    numbered = list(enumerate(items))
+    assistants = min(len(numbered), thread_count()) - 1 if len(numbered) > 1 else 0
+    if not assistants:
+        return [function(item) for _, item in numbered]
+    waiting = SimpleQueue[tuple[int, Item] | None]()
+    for entry in numbered + [None] * (assistants + 1):  # each thread stops at a None
+        waiting.put(entry)
+    results: dict[int, Result] = {}
+    has_failed = False
+
+    def work() -> None:
+        nonlocal has_failed
+        try:
+            with limit_threads(1):
+                while not has_failed and (entry := waiting.get()):
+                    results[entry[0]] = function(entry[1])
+        except BaseException:
+            has_failed = True
+            raise
+
+    futures = [_kept_threads(os.getpid()).submit(work) for _ in range(assistants)]
+    try:
+        work()
+    finally:
+        # An assistant that has not even started is not waited for.
+        errors = [future.exception() for future in futures if not future.cancel()]
+    for error in filter(None, errors):
+        raise error
+    return [results[place] for place in range(len(numbered))]
+
+
+@cache
+def _kept_threads(process: int) -> ThreadPoolExecutor:
+    """One pool for each process, since a fork has no threads. They are started only as needed."""
+    return ThreadPoolExecutor(max(os.cpu_count() or 1, thread_count()), "ising-select")
 
 
 def iterate_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield the results in order. Work inside a worker stays on that worker's thread."""
+    """Yield the results in order. For long steps: the caller stays free to show their progress.
+
+    Work inside `function` stays on its own thread.
+    """
     items = list(items)
     if len(items) <= 1 or thread_count() == 1:
         yield from map(function, items)
