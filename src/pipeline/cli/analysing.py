@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +18,7 @@ from pipeline.cli.table_options import node_options, row_options, table_options
 from pipeline.data.folders import Results, require_apart, require_free
 from pipeline.data.options import FitOptions
 from pipeline.data.validation import validated
+from pipeline.reports.helper import SameProcess, helping
 
 if TYPE_CHECKING:
     from pipeline.reports.source import Source
@@ -34,16 +38,25 @@ common_options = together(
 
 @contextmanager
 def analysing(
-    options: dict[str, Any], out: Path, results: Results, threads: int | None
-) -> Iterator[Source]:
-    """Check the options and the folder, and yield the table. The block has so many threads."""
-    checked = validated(FitOptions, given(options))
+    options: dict[str, Any],
+    out: Path,
+    results: Results,
+    preparations: Iterable[Callable[[], object]],
+) -> Iterator[tuple[Source, Executor]]:
+    """Check the options and the folder. Yield the table, and a helper that does `preparations`."""
+    settings = given(options)
+    threads = settings.pop("threads", None)
+    checked = validated(FitOptions, settings)
     require_apart([checked.path], [out / name for name in results.always + results.sometimes])
     require_free(out, results)
+    if "numpy" not in sys.modules:
+        # Our own threads share out the work. OpenBLAS's would spin on the core that draws.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-    from pipeline.jit import limit_threads
-    from pipeline.reports.source import Source
+    with SameProcess() if threads == 1 else helping(preparations) as helper:
+        from pipeline.jit import limit_threads
+        from pipeline.reports.source import Source
 
-    announce_compilation()
-    with limit_threads(threads):
-        yield Source(checked)
+        announce_compilation()
+        with limit_threads(threads):
+            yield Source(checked), helper

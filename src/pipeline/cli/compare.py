@@ -16,12 +16,9 @@ from pipeline.reports.helper import helping
 @file_and_folder
 @click.option("--group", metavar="NAME", required=True, help="The column that marks the groups.")
 @common_options
-def compare(out: Path, threads: int | None, **options: Any) -> None:
+def compare(out: Path, **options: Any) -> None:
     """Test whether groups of rows have the same network, with a report."""
-    with (
-        helping(rehearse, wanted=threads != 1) as helper,
-        analysing(options, out, COMPARE_RESULTS, threads) as source,
-    ):
+    with analysing(options, out, COMPARE_RESULTS, [rehearse]) as (source, helper):
         from pipeline.reports.comparison import p_text, write_comparison
 
         result = source.compare()

@@ -38,12 +38,10 @@ def _load_for_communities() -> None:
 @click.option("--bootstrap", type=int, help="Replicates.  [default: none for adaptive, else 100]")
 @click.option("--case-drop", type=int, help="Replicates for bootnet's CS coefficient, as 1000.")
 @common_options
-def fit(out: Path, threads: int | None, **options: Any) -> None:
+def fit(out: Path, **options: Any) -> None:
     """Learn the network of a table (text, Excel, SPSS, Stata, Parquet or npy), with a report."""
-    with (
-        helping(_load_for_communities, rehearse, wanted=threads != 1) as helper,
-        analysing(options, out, FIT_RESULTS, threads) as source,
-    ):
+    preparations = [_load_for_communities, rehearse]
+    with analysing(options, out, FIT_RESULTS, preparations) as (source, helper):
         from pipeline.reports.fit import write_fit
 
         network = source.fit()

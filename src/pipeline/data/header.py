@@ -111,7 +111,8 @@ class _Head:
     def __init__(self, rows: Rows) -> None:
         self.lengths = [len(row) for row in rows]
         width = min(max(self.lengths, default=0), _MOST_COMPARED)
-        self.cells = [_padded([token(cell) for cell in row[:width]], width) for row in rows]
+        tokens = {cell: token(cell) for cell in set().union(*(row[:width] for row in rows))}
+        self.cells = [_padded([tokens[cell] for cell in row[:width]], width) for row in rows]
         lengths = Counter(n for n, row in zip(self.lengths, self.cells, strict=True) if any(row))
         self.length = max(lengths, key=lambda length: (lengths[length], length), default=0)
         self.widest = min(max(map(_filled, self.cells), default=0), self.length)
@@ -170,9 +171,9 @@ class _Head:
         are_words = all(name and not is_number(name) for name in names)
         is_echoed = all(len(self.tallies[j]) <= 2 for j in self.repeating)
         ticks = sum(row[j] == self.tallies[j].most_common(1)[0][0] for j in self.repeating)
-        has_gaps = any(not later[j] for later in self.cells[place:] for j in self.repeating)
         is_distinct = len(set(names)) == len(names) == ticks > 1
-        return are_words and is_echoed and is_distinct and has_gaps
+        gaps = (not later[j] for later in self.cells[place:] for j in self.repeating)
+        return are_words and is_echoed and is_distinct and any(gaps)
 
     def is_second_tier(self, place: int) -> bool:
         """Whether the row names what the row above leaves blank, and is no row of data."""

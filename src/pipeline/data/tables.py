@@ -11,7 +11,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
-import pyreadstat
 from python_calamine import CalamineError
 
 from pipeline.data.columns import NOTES
@@ -27,7 +26,7 @@ LARGEST_FILE = 4 * 2**30
 CELL_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_LABELLED = {".sav": pyreadstat.read_sav, ".zsav": pyreadstat.read_sav, ".dta": pyreadstat.read_dta}
+_LABELLED = (".sav", ".zsav", ".dta")
 _OTHER_FORMATS = {
     (".rds", ".rdata", ".rda"): "an R file; in R, use write.csv(table, 'table.csv')",
     (".mat",): "a MATLAB file; there, use writematrix(X, 'table.csv')",
@@ -44,7 +43,7 @@ _OTHER_FORMATS = {
 }
 _UNREADABLE = (
     OSError, ValueError, LookupError, EOFError, csv.Error, zipfile.BadZipFile, CalamineError,
-    pa.ArrowException, pyreadstat.ReadstatError,
+    pa.ArrowException,
 )  # fmt: skip
 
 
@@ -98,10 +97,7 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
     if suffix in _PARQUET:
         return pd.read_parquet(path, page_checksum_verification=True)
     if suffix in _LABELLED:
-        cells, about = _LABELLED[suffix](str(path))
-        for name, labels in about.variable_value_labels.items():
-            cells[name] = _with_labels(cells[name], labels)
-        return cells
+        return _read_labelled(path)
     if suffix == ".npy":
         array = np.load(path)
         require(array.ndim == 2, f"it has {array.ndim} dimensions, where a table has 2")
@@ -109,6 +105,20 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
     if suffix in _WORKBOOKS:
         return _label(*_read_workbook(path, options, header_has))
     return _label(*read_delimited(path, options, header_has))
+
+
+def _read_labelled(path: Path) -> pd.DataFrame:
+    """SPSS or Stata, with value labels in place of their numbers."""
+    import pyreadstat  # slow to import
+
+    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    try:
+        table, about = read(str(path))
+    except pyreadstat.ReadstatError as error:
+        raise InputError(str(error)) from error
+    for name, labels in about.variable_value_labels.items():
+        table[name] = _with_labels(table[name], labels)
+    return table
 
 
 def _with_labels(cells: pd.Series, labels: dict[Any, str]) -> pd.Categorical:

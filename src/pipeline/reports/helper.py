@@ -9,10 +9,12 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from typing import Any
+
+from pipeline.errors import IsingError
 
 
 class SameProcess(Executor):
@@ -25,41 +27,36 @@ class SameProcess(Executor):
 
 
 @contextmanager
-def helping(*preparations: Callable[[], object], wanted: bool = True) -> Iterator[Executor]:
+def helping(preparations: Iterable[Callable[[], object]]) -> Iterator[Executor]:
     """Yield an executor whose process starts on the `preparations`. It ends with the block.
 
     Once NumPy is loaded there are threads, which make a fork unsafe, so no process is started.
     """
     is_possible = (os.cpu_count() or 1) > 1 and "numpy" not in sys.modules
-    pool = _start(preparations) if wanted and is_possible else None
-    if pool is None:
-        yield SameProcess()
-        return
+    pool = _start(preparations) if is_possible else SameProcess()
     try:
         yield pool
+    except BrokenExecutor:
+        raise IsingError(
+            "the process that draws was stopped, perhaps for lack of memory; --threads 1 needs none"
+        ) from None
     finally:
-        for process in multiprocessing.active_children():
-            process.kill()  # it writes no file, and after an error its work is of no use
-        pool.shutdown()
+        pool.shutdown(cancel_futures=True)
 
 
-def _start(preparations: tuple[Callable[[], object], ...]) -> Executor | None:
+def _start(preparations: Iterable[Callable[[], object]]) -> Executor:
     try:
         pool = ProcessPoolExecutor(1, initializer=_follow_parent)
         for preparation in preparations:
             pool.submit(preparation)
-    except (
-        OSError,
-        NotImplementedError,
-    ):  # a container without semaphores, or a limit on processes
-        return None
+    except (OSError, NotImplementedError):  # the system has no semaphores, or limits processes
+        return SameProcess()
     return pool
 
 
 def _follow_parent() -> None:
-    """Leave Ctrl-C and the cores to the first process, and end with it even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    """End silently on Ctrl-C, and with the first process even if that is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
     def wait() -> None:
         if parent := multiprocessing.parent_process():
