@@ -9,7 +9,6 @@ from pipeline.cli.analysing import analysing, common_options, file_and_folder
 from pipeline.cli.messages import tell
 from pipeline.reports.contents import COMPARE_RESULTS
 from pipeline.reports.figures import rehearse
-from pipeline.reports.helper import helping
 
 
 @click.command()

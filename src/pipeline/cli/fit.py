@@ -14,7 +14,6 @@ from pipeline.cli.parameters import together
 from pipeline.data.options import MethodOptions, methods_with
 from pipeline.reports.contents import FIT_RESULTS
 from pipeline.reports.figures import rehearse
-from pipeline.reports.helper import helping
 
 
 def _method_option(name: str, field: FieldInfo) -> Callable:

@@ -6,38 +6,52 @@ random signs shows how it varies by chance.
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from pipeline.errors import ConvergenceError
-from pipeline.jit.threads import iterate_threads
+from pipeline.jit import map_threads
 from pipeline.selection.cells import Cells
 from pipeline.spins import Spins
 
-DRAWS = 2000
 # Precisions on a group's departure, relative to its own information. The first frees a node's
 # other couplings, so that each estimate stands for its own pair. The second holds them still,
 # which is more sensitive to whether anything differs at all.
-_FREE, _HELD = 0.0, 1e3
+_FREE = 0.0
+_HELD = 1e3
 _RIDGE = 1.0  # on every variable, which keeps a column that one group lacks from being singular
 _FIELD_RIDGE = 0.1
 _MOST_STEPS = 100
+_SETTLED = 1e-4  # the largest change of a field in a last step
+_MOST_LEVERAGE = 0.5
+_TINY = 1e-300  # keeps 0/0 at 0
 
 
 class Sums(NamedTuple):
-    """Estimates, with the last axis for what is estimated."""
+    """Estimates, each of which is a sum over rows. The last axes are for what is estimated."""
 
     values: np.ndarray
-    draws: np.ndarray  # (DRAWS, …): the same with random signs on the rows, as float32
+    terms: np.ndarray  # (bundles, …) float32: each bundle's part, which random signs multiply
     variances: np.ndarray  # that the model expects
 
     def scaled(self, factors: np.ndarray) -> "Sums":
         return Sums(
             self.values * factors,
-            self.draws * factors.astype(np.float32),
+            self.terms * factors.astype(np.float32),
             self.variances * factors**2,
         )
+
+    def take(self, places: slice | int) -> "Sums":
+        """Along the last axis."""
+        return Sums(*(part[..., places] for part in self))
+
+    @classmethod
+    def stack(cls, sums: "list[Sums]") -> "Sums":
+        """Along a new last axis."""
+        return cls(*(np.stack(parts, axis=-1) for parts in zip(*sums, strict=True)))
 
 
 class NodeDifferences(NamedTuple):
@@ -61,114 +75,176 @@ class Design:
     are_counts: bool  # so that a row stands for several independent ones
 
 
-def node_differences(design: Design, random: np.random.Generator) -> list[NodeDifferences]:
-    regressions = _Regressions(design, random)
-    return list(iterate_threads(regressions.differences, range(design.cells.n)))
+def node_differences(design: Design) -> list[NodeDifferences]:
+    return map_threads(_Regressions(design).differences, range(design.cells.n))
+
+
+class _GroupSums(NamedTuple):
+    """All that a node's Newton step needs of one group's rows.
+
+    The regression has K columns: the S that make up a field, and then the N spins.
+    """
+
+    hessian: np.ndarray  # (K, K)
+    gradient: np.ndarray  # (K,)
+    terms: np.ndarray  # (bundles, K) float32: the gradient of each bundle
+    covariance: np.ndarray  # (K, K): of the gradient, as the model expects it
+    centring: np.ndarray  # (K, N): from those columns to the spins less the group's means
 
 
 class _Regressions:
-    def __init__(self, design: Design, random: np.random.Generator) -> None:
+    """The M rows are sorted by group here, so that each group is a slice."""
+
+    def __init__(self, design: Design) -> None:
         self.design = design
-        cells = design.cells
-        self.spins = cells.unpack()
-        self.members = np.eye(design.contrasts.shape[1])[design.groups]
-        covariates = np.empty((cells.m, 0)) if cells.covariates is None else cells.covariates
-        self.shifts = np.hstack((self.members, covariates))  # the columns that make up a field
+        order = np.argsort(design.groups, kind="stable")
+        groups = design.groups[order]
+        count = design.contrasts.shape[1]
+        self.group_rows = [
+            slice(*ends) for ends in pairwise(np.searchsorted(groups, range(count + 1)))
+        ]
+        self.bundles = design.bundles[order]
+        self.bundle_count = self.bundles.max() + 1
+        cells = design.cells.take_rows(order)
+        self.weights = cells.row_weights
+        self.spins = cells.unpack()  # (M, N), with 0 for a gap
+        self.gaps = np.nonzero(self.spins == 0)
         self.is_used = self.spins != 0
         if design.forced is not None:
-            self.is_used &= design.forced.unpack() > 0
-        weighted = self.members.T * cells.row_weights
-        means = weighted @ self.spins / np.maximum(weighted @ np.abs(self.spins), 1e-300)
-        self.filled = np.where(self.spins, self.spins, means[design.groups])
+            self.is_used &= design.forced.unpack()[order] > 0
+
+        members = np.eye(count)[groups]
+        covariates = np.empty((cells.m, 0)) if cells.covariates is None else cells.covariates
+        self.shifts = np.hstack((members, covariates))  # (M, S): the columns that make up a field
+        weighted = members.T * self.weights
+        means = weighted @ self.spins / np.maximum(weighted @ np.abs(self.spins), _TINY)
+        self.filled = np.where(self.spins, self.spins, means[groups])
         self.guesses = self.filled @ design.couplings  # local fields, to guess missing cells by
         if cells.gaps is not None:
             for node in range(cells.n):
                 self.guesses[:, node] += self.shifts @ self._fit_shifts(node, self.guesses[:, node])
-        count = design.bundles.max() + 1
-        self.signs = random.choice(np.array([-1, 1], np.float32), (DRAWS, count))
-        self.by_bundle = np.argsort(design.bundles, kind="stable")
-        self.bundle_starts = np.searchsorted(design.bundles[self.by_bundle], np.arange(count))
 
     def _fit_shifts(self, node: int, offsets: np.ndarray) -> np.ndarray:
-        """The node's field in each group, and the covariates' effects, given its neighbours'."""
-        weights = self.design.cells.row_weights * self.is_used[:, node]
+        """(S,): the field in each group and the covariates' effects, given the `offsets`."""
+        weights = self.weights * self.is_used[:, node]
         ridge = _FIELD_RIDGE * np.eye(self.shifts.shape[1])
         effects = np.zeros(len(ridge))
         for count in range(_MOST_STEPS):
             expected = np.tanh(offsets + self.shifts @ effects)
-            gradient = (
-                self.shifts.T @ (weights * (self.spins[:, node] - expected)) - ridge @ effects
-            )
-            hessian = (self.shifts.T * (weights * (1 - expected**2))) @ self.shifts + ridge
+            residuals = weights * (self.spins[:, node] - expected)
+            gradient = residuals @ self.shifts - ridge @ effects
+            hessian = _weighted_products(self.shifts, weights * (1 - expected**2)) + ridge
             step = np.linalg.solve(hessian, gradient)
             longest = np.abs(step).max()
-            effects += step / max(
-                1, longest * (10 + count) / 5
-            )  # a reach that shrinks cannot cycle
-            if longest < 1e-4:
+            reach = 5 / (10 + count)  # one that shrinks cannot cycle
+            effects += step / max(1, longest / reach)
+            if longest < _SETTLED:
                 return effects
         raise ConvergenceError("the groups' fields did not converge")
 
-    def _predictors(self, node: int) -> np.ndarray:
-        """(M, N): a missing cell is what the rest of its row, without the node, says of it."""
-        predictors = self.filled.copy()
-        rows, columns = np.nonzero(self.spins == 0)
-        own_pull = self.filled[rows, node] * self.design.couplings[node, columns]
-        predictors[rows, columns] = np.tanh(self.guesses[rows, columns] - own_pull)
+    def _columns(self, node: int) -> np.ndarray:
+        """(M, K). A missing cell is what the rest of its row, without the node, says of it."""
+        columns = np.hstack((self.shifts, self.filled))
+        predictors = columns[:, self.shifts.shape[1] :]
+        rows, others = self.gaps
+        own_pull = self.filled[rows, node] * self.design.couplings[node, others]
+        predictors[rows, others] = np.tanh(self.guesses[rows, others] - own_pull)
         predictors[:, node] = 0
-        return predictors
+        return columns
+
+    def _sum_group(
+        self, node: int, group: int, columns: np.ndarray, expected: np.ndarray
+    ) -> _GroupSums:
+        rows = self.group_rows[group]
+        columns = columns[rows]
+        weights = self.weights[rows] * self.is_used[rows, node]
+        residuals = self.spins[rows, node] - expected[rows]
+        variances = 1 - expected[rows] ** 2
+        hessian = _weighted_products(columns, weights * variances)
+        # A count of w rows varies as √w of one, and a survey weight as w.
+        spreads = np.sqrt(weights) if self.design.are_counts else weights
+        covariance = hessian
+        if not np.allclose(spreads**2, weights):
+            covariance = _weighted_products(columns, spreads**2 * variances)
+        by_bundle = sparse.csc_array(
+            (spreads * residuals, self.bundles[rows], np.arange(len(columns) + 1)),
+            shape=(self.bundle_count, len(columns)),
+        )
+        s = self.shifts.shape[1]
+        centring = np.eye(len(hessian))[:, s:]
+        centring[group] = -hessian[group, s:] / (hessian[group, group] + _TINY)
+        terms = (by_bundle @ columns).astype(np.float32)
+        return _GroupSums(hessian, (weights * residuals) @ columns, terms, covariance, centring)
 
     def differences(self, node: int) -> NodeDifferences:
-        design = self.design
-        predictors = self._predictors(node)
-        offsets = predictors @ design.couplings[node]
+        contrasts = self.design.contrasts
+        columns = self._columns(node)
+        offsets = columns[:, self.shifts.shape[1] :] @ self.design.couplings[node]
         effects = self._fit_shifts(node, offsets)
         expected = np.tanh(offsets + self.shifts @ effects)
-        weights = design.cells.row_weights * self.is_used[:, node]
-        residuals = self.spins[:, node] - expected
-        curvatures = weights * (1 - expected**2)
+        count = len(self.group_rows)
+        step = _Step([self._sum_group(node, group, columns, expected) for group in range(count)])
 
-        # The variables: the shifts, the common couplings, then each group's departures.
-        n = design.cells.n
-        groups = self.members.shape[1]
-        weighted = self.members.T * curvatures
-        centres = weighted @ predictors / (weighted.sum(axis=1, keepdims=True) + 1e-300)
-        own = self.members[:, :, None] * (predictors - centres[design.groups])[:, None]
-        columns = np.hstack((self.shifts, predictors, own.reshape(len(own), -1)))
-        hessian = (columns.T * curvatures) @ columns
-        shared = columns.shape[1] - groups * n
-        ridges = np.repeat([_FIELD_RIDGE, _RIDGE], [len(effects), (1 + groups) * n])
-        informations = np.diag(hessian) * (np.arange(len(hessian)) >= shared)
-        of_couplings = np.vstack(
-            (np.zeros((shared, len(design.contrasts) * n)), np.kron(design.contrasts.T, np.eye(n)))
-        )
-        of_fields = np.zeros((len(hessian), len(design.contrasts)))
-        of_fields[:groups] = design.contrasts.T
+        n = self.design.cells.n
+        of_couplings = np.zeros((len(step.hessian), len(contrasts) * n))
+        of_couplings[step.k :] = np.kron(contrasts.T, np.eye(n))
+        of_fields = np.zeros((len(step.hessian), len(contrasts)))
+        of_fields[:count] = contrasts.T
+        free = step.estimate(_FREE, of_couplings)
+        both = step.estimate(_HELD, np.hstack((of_fields, of_couplings)))
+        held = both.take(slice(len(contrasts), None))
+        fields = both.take(slice(len(contrasts)))
 
-        def estimate(stiffness: float, picks: np.ndarray) -> Sums:
-            solved = np.linalg.solve(hessian + np.diag(ridges + stiffness * informations), picks)
-            leverages = columns @ solved
-            spreads = np.sqrt(weights) if design.are_counts else weights
-            terms = (leverages * (spreads * residuals)[:, None])[self.by_bundle]
-            draws = self.signs @ np.add.reduceat(terms, self.bundle_starts).astype(np.float32)
-            variances = (spreads**2 * (1 - expected**2)) @ leverages**2
-            if not stiffness:  # where a group says nothing, the ridge must not pass for knowledge
-                variances = np.maximum(variances, np.einsum("vp,vp->p", picks, solved))
-            return Sums((weights * residuals) @ leverages, draws, variances)
-
-        free, held = (
-            Sums(
-                *(
-                    part.reshape(*part.shape[:-1], -1, n)
-                    for part in estimate(stiffness, of_couplings)
-                )
-            )
-            for stiffness in (_FREE, _HELD)
-        )
-        fields = estimate(_HELD, of_fields)
         # Fitting the common couplings makes a field's difference vary more than its step shows.
-        leverage = min(shared / (curvatures.sum() + 1e-300), 0.5)
-        fields = fields._replace(variances=fields.variances / (1 - leverage) ** 2)
-        return NodeDifferences(
-            free, held, fields._replace(values=fields.values + design.contrasts @ effects[:groups])
+        information = np.trace(step.hessian[:count, :count])
+        leverage = min(step.k / (information + _TINY), _MOST_LEVERAGE)
+        fields = fields._replace(
+            values=fields.values + contrasts @ effects[:count],
+            variances=fields.variances / (1 - leverage) ** 2,
         )
+        return NodeDifferences(_by_contrast(free, n), _by_contrast(held, n), fields)
+
+
+class _Step:
+    """One Newton step of a node. Its V variables are the K common ones, then N for each group."""
+
+    def __init__(self, groups: list[_GroupSums]) -> None:
+        self.groups = groups
+        self.k, n = groups[0].centring.shape
+        self.departures = [slice(self.k + g * n, self.k + (g + 1) * n) for g in range(len(groups))]
+        self.hessian = np.zeros((self.departures[-1].stop,) * 2)
+        for group, own in zip(groups, self.departures, strict=True):
+            mixed = group.hessian @ group.centring
+            self.hessian[: self.k, : self.k] += group.hessian
+            self.hessian[: self.k, own] = mixed
+            self.hessian[own, : self.k] = mixed.T
+            self.hessian[own, own] = group.centring.T @ mixed
+        self.ridges = np.full(len(self.hessian), _RIDGE)
+        self.ridges[: self.k - n] = _FIELD_RIDGE
+
+    def estimate(self, stiffness: float, picks: np.ndarray) -> Sums:
+        """(P,): the sums of the step's variables that the (V, P) `picks` give."""
+        precisions = self.ridges.copy()
+        precisions[self.k :] += stiffness * np.maximum(np.diag(self.hessian)[self.k :], 0)
+        solved = np.linalg.solve(self.hessian + np.diag(precisions), picks)
+        values = np.zeros(picks.shape[1])
+        variances = np.zeros(picks.shape[1])
+        terms = np.zeros((len(self.groups[0].terms), picks.shape[1]), np.float32)
+        for group, own in zip(self.groups, self.departures, strict=True):
+            loadings = solved[: self.k] + group.centring @ solved[own]  # (K, P), on its gradient
+            values += group.gradient @ loadings
+            terms += group.terms @ loadings.astype(np.float32)
+            variances += np.sum(loadings * (group.covariance @ loadings), axis=0)
+        # Where a group says nothing, the ridge must not pass for knowledge.
+        least = np.sum(picks * solved, axis=0) if stiffness == _FREE else 0
+        return Sums(values, terms, np.maximum(variances, least))
+
+
+def _weighted_products(columns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(K, K), from (M, K) and (M,). NumPy sees that it is symmetric, and does half the work."""
+    scaled = columns * np.sqrt(weights)[:, None]
+    return scaled.T @ scaled
+
+
+def _by_contrast(sums: Sums, n: int) -> Sums:
+    return Sums(*(part.reshape(*part.shape[:-1], -1, n) for part in sums))

@@ -1,17 +1,21 @@
 """P-values and intervals, from estimates and their draws under random signs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from pipeline.comparison.differences import DRAWS, Sums
+from pipeline.comparison.differences import Sums
+from pipeline.jit import map_threads
 
+DRAWS = 2000
 LEVEL = 0.05
 _TYPICAL_DIFFERENCE = 0.2
 _ANY_PAIR = 0.1  # the weight of a pair that surely has no common edge
 _LARGEST_EXPONENT = 70  # whose sums float32 still holds
 _LEAST_AGREEMENT = 0.6  # correlation of a pair's two ends; a rare pair's rows can hide it
+_BLOCK = 512  # estimates whose draws are held at once
 
 
 class Tested(NamedTuple):
@@ -24,54 +28,73 @@ class Tested(NamedTuple):
     p_adjusted: np.ndarray
 
 
+def draw_signs(bundles: int, random: np.random.Generator) -> np.ndarray:
+    """(DRAWS, bundles) float32, ±1."""
+    return random.choice(np.array([-1, 1], np.float32), (DRAWS, bundles))
+
+
 def join_ends(nodes: list[Sums], *, by_precision: bool) -> Sums:
     """(contrasts, pairs), from each node's (contrasts, N). Pairs are in `triu_indices` order."""
     parts = []
     for node, own in enumerate(nodes[:-1]):
-        near = Sums(*(part[..., node + 1 :] for part in own))
-        far = Sums(
-            *(np.stack([other[k][..., node] for other in nodes[node + 1 :]], -1) for k in range(3))
-        )
+        near = own.take(slice(node + 1, None))
+        far = Sums.stack([other.take(node) for other in nodes[node + 1 :]])
         power = 1 if by_precision else 0.5
         share = 1 / (1 + ((near.variances + 1e-300) / (far.variances + 1e-300)) ** power)
         near = near.scaled(share)
         far = far.scaled(1 - share)
-        together = (near.draws * far.draws).sum(axis=0)
-        apart = np.sqrt(np.square(near.draws).sum(axis=0)) * np.sqrt(
-            np.square(far.draws).sum(axis=0)
-        )
-        agreement = np.clip(together / (apart + 1e-30), _LEAST_AGREEMENT, 1)
+        together = (near.terms * far.terms).sum(axis=0)
+        agreement = np.clip(together / (_spreads(near) * _spreads(far)), _LEAST_AGREEMENT, 1)
         covariances = agreement * np.sqrt(near.variances * far.variances)
         variances = near.variances + far.variances + 2 * covariances
-        parts.append(Sums(near.values + far.values, near.draws + far.draws, variances))
+        parts.append(Sums(near.values + far.values, near.terms + far.terms, variances))
     return Sums(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
-def _standardise(sums: Sums) -> tuple[np.ndarray, np.ndarray]:
-    """The standard errors, and the draws as (DRAWS, estimates) of unit variance.
+def _spreads(sums: Sums) -> np.ndarray:
+    """The standard deviations under random signs; never 0."""
+    return np.sqrt(np.einsum("b...,b...->...", sums.terms, sums.terms, dtype=float) + 1e-60)
+
+
+def _errors(sums: Sums) -> np.ndarray:
+    """The standard errors.
 
     Where events are rare, the rows' own variance is too small if none occurred, and the model's if
     one did. The larger of the two is safe either way.
     """
-    own = np.square(sums.draws).mean(axis=0, dtype=np.float64) + 1e-60
-    draws = sums.draws / np.sqrt(own).astype(np.float32)
-    return np.sqrt(np.maximum(own, sums.variances)), draws.reshape(DRAWS, -1)
+    return np.maximum(_spreads(sums), np.sqrt(sums.variances))
+
+
+def _over_draws(
+    sums: Sums, signs: np.ndarray, summary: Callable[[np.ndarray, slice], np.ndarray]
+) -> np.ndarray:
+    """The `summary` of each block of the flattened estimates, from their (DRAWS, block) draws.
+
+    The draws have unit variance.
+    """
+    terms = sums.terms.reshape(len(sums.terms), -1)
+    spreads = _spreads(sums).ravel().astype(np.float32)
+
+    def summarise(start: int) -> np.ndarray:
+        block = slice(start, start + _BLOCK)
+        return summary(signs @ (terms[:, block] / spreads[block]), block)
+
+    return np.array(map_threads(summarise, range(0, len(spreads), _BLOCK)))
 
 
 def combine(sums: Sums, loadings: np.ndarray) -> Sums:
     """(contrasts, 1): Σ loading · estimate over the last axis, each with its safe error."""
-    errors, draws = _standardise(sums)
-    combined = (draws.reshape(sums.draws.shape) * (errors * loadings).astype(np.float32)).sum(
-        axis=-1, keepdims=True
-    )
+    factors = loadings * _errors(sums) / _spreads(sums)
+    terms = np.einsum("bcp,cp->bc", sums.terms, factors).astype(np.float32)
     values = sums.values @ loadings[:, None]
-    return Sums(values, combined, np.zeros_like(values))
+    return Sums(values, terms[..., None], np.zeros_like(values))
 
 
-def test_each(sums: Sums) -> Tested:
+def test_each(sums: Sums, signs: np.ndarray) -> Tested:
     """Adjusted by the distribution of the largest statistic (Westfall and Young 1993)."""
-    errors, draws = _standardise(sums)
-    largest = np.sort(np.abs(draws).max(axis=1))
+    errors = _errors(sums)
+    of_blocks = _over_draws(sums, signs, lambda draws, _: np.abs(draws).max(axis=1))
+    largest = np.sort(of_blocks.max(axis=0))
     sizes = np.abs(sums.values) / errors
     p_values = 2 * special.ndtr(-sizes)
     simulated = (1 + DRAWS - np.searchsorted(largest, sizes)) / (1 + DRAWS)
@@ -82,22 +105,27 @@ def test_each(sums: Sums) -> Tested:
     return Tested(sums.values, sums.values - reach, sums.values + reach, p_values, adjusted)
 
 
-def test_all(sums: Sums, variances: np.ndarray, chances: np.ndarray) -> float:
+def test_all(sums: Sums, signs: np.ndarray, variances: np.ndarray, chances: np.ndarray) -> float:
     """That all are 0, by the better of a statistic for one difference and one for many.
 
     A pair counts more if it is likely an edge, by `chances`, and if the `variances` of its
     difference are small enough for a typical one to show. Neither depends on the differences.
     """
-    errors, draws = _standardise(sums)
-    squares = np.square(
-        np.vstack(((sums.values / errors).reshape(1, -1).astype(np.float32), draws))
-    )
-    visible = (_TYPICAL_DIFFERENCE**2 / (_TYPICAL_DIFFERENCE**2 + variances)).ravel()
-    weights = np.broadcast_to(_ANY_PAIR + chances, variances.shape).ravel()
-    # The mean Bayes factor for a difference in one pair alone.
-    exponents = np.minimum(squares * (visible / 2).astype(np.float32), _LARGEST_EXPONENT)
-    for_one = np.exp(exponents) @ (weights * np.sqrt(1 - visible)).astype(np.float32)
-    for_many = squares @ (weights * visible).astype(np.float32)
+    observed = (sums.values / _errors(sums)).ravel().astype(np.float32)
+    visible = _TYPICAL_DIFFERENCE**2 / (_TYPICAL_DIFFERENCE**2 + variances)
+    importances = (np.ones_like(visible) * (_ANY_PAIR + chances)).ravel().astype(np.float32)
+    visible = visible.ravel().astype(np.float32)
+
+    def statistics(draws: np.ndarray, block: slice) -> np.ndarray:
+        """(2, 1 + DRAWS), with the observed ones first."""
+        squares = np.square(np.vstack((observed[block], draws)))
+        # The mean Bayes factor for a difference in one pair alone.
+        exponents = np.minimum(squares * (visible[block] / 2), _LARGEST_EXPONENT)
+        for_one = np.exp(exponents) @ (importances[block] * np.sqrt(1 - visible[block]))
+        for_many = squares @ (importances[block] * visible[block])
+        return np.array([for_one, for_many])
+
+    for_one, for_many = _over_draws(sums, signs, statistics).sum(axis=0)
     ranks = np.minimum(_ranks(for_one), _ranks(for_many))
     return float(np.mean(ranks <= ranks[0]))
 

@@ -8,14 +8,21 @@ import numpy as np
 import pandas as pd
 
 from pipeline.comparison.differences import Design, Sums, node_differences
-from pipeline.comparison.significance import Tested, combine, join_ends, test_all, test_each
+from pipeline.comparison.significance import (
+    Tested,
+    combine,
+    draw_signs,
+    join_ends,
+    test_all,
+    test_each,
+)
 from pipeline.data.intake import Intake
 from pipeline.errors import InputError
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence
 from pipeline.specs.selection import Adaptive
 
-_MOST_BUNDLES = 1000
+_MOST_BUNDLES = 1000  # enough for their sum under random signs to be as normal as the rows'
 _ROWS_PER_BUNDLE = 10  # of a series, in multiples of the rows that are worth one
 
 
@@ -39,23 +46,26 @@ class Tests:
         references, others = np.array(list(combinations(range(len(groups)), 2))).T
         self.contrasts = {"group": groups[others], "reference": groups[references]}
 
-        upper = np.zeros((2, len(fitted), len(fitted)))
-        upper[:, *posterior.ends] = posterior.moments.means, posterior.expected_signs()
-        self.signs = upper[1, self.first, self.second]
+        couplings = np.zeros((len(fitted), len(fitted)))
+        couplings[*posterior.ends] = posterior.moments.means
+        directions = np.zeros_like(couplings)
+        directions[*posterior.ends] = posterior.expected_signs()
+        self.directions = directions[self.first, self.second]  # (pairs,), from −1 to 1
         forced = cells.forced()
         design = Design(
-            cells.take_columns(fitted),
-            forced and forced.select(fitted),
-            members,
-            np.eye(len(groups))[others] - np.eye(len(groups))[references],
-            upper[0] + upper[0].T,
-            _bundles(cells, self.dependence),
+            cells=cells.take_columns(fitted),
+            forced=forced and forced.select(fitted),
+            groups=members,
+            contrasts=np.eye(len(groups))[others] - np.eye(len(groups))[references],
+            couplings=couplings + couplings.T,
+            bundles=_bundles(cells, self.dependence),
             are_counts=intake.weighting == "counts",
         )
-        free, held, fields = map(list, zip(*node_differences(design, random), strict=True))
-        self.free = self._inflated(join_ends(free, by_precision=True))
-        self.held = self._inflated(join_ends(held, by_precision=False))
-        self.fields = Sums(*(np.stack(part, axis=-1) for part in zip(*fields, strict=True)))
+        self.signs = draw_signs(design.bundles.max() + 1, random)
+        nodes = node_differences(design)
+        self.free = self._inflated(join_ends([own.free for own in nodes], by_precision=True))
+        self.held = self._inflated(join_ends([own.held for own in nodes], by_precision=False))
+        self.fields = Sums.stack([own.fields for own in nodes])
 
     def _inflated(self, sums: Sums) -> Sums:
         return sums._replace(
@@ -63,7 +73,7 @@ class Tests:
         )
 
     def p_value(self) -> float:
-        return test_all(self.held, self.free.variances, np.abs(self.signs))
+        return test_all(self.held, self.signs, self.free.variances, np.abs(self.directions))
 
     def pairs(self) -> pd.DataFrame:
         n = len(self.names)
@@ -75,20 +85,20 @@ class Tests:
         scales = np.ones(len(first))
         scales[places] = spread.scales
         keys = {"source": self.names[first], "target": self.names[second]}
-        table = self._table(keys, test_each(self.free), origins, scales)
+        table = self._table(keys, test_each(self.free, self.signs), origins, scales)
         return table.assign(weight_difference=4 * table["difference"])
 
     def nodes(self) -> pd.DataFrame:
         return self._table(
             {"node": self.names},
-            test_each(self.fields),
+            test_each(self.fields, self.signs),
             self.columns.stand_ins,
             self.columns.shares,
         )
 
     def strengths(self) -> pd.DataFrame:
         """Σ|J| is Σ sign · J, and the common fit's signs are independent of the differences."""
-        tested = test_each(combine(self.free, self.signs))
+        tested = test_each(combine(self.free, self.directions), self.signs)
         return self._table({}, tested, np.zeros(1, int), np.ones(1))
 
     def _table(

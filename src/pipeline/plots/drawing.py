@@ -16,10 +16,9 @@ from pipeline.plots.keys import DASHES, SPACE, Entry, Key, strokes
 from pipeline.plots.names import one_line
 from pipeline.plots.placing import distances
 from pipeline.plots.scenes import Edges, NetworkScene
-from pipeline.plots.style import styled, text_width
+from pipeline.plots.style import POINTS_PER_INCH, styled, text_width
 
 _MOST_IN_LEGEND = 120
-_POINTS_PER_INCH = 72
 _PAGE = 490  # a journal's two columns, 173 mm
 _BORDER = 8
 _TITLE_ROOM = 12
@@ -86,7 +85,7 @@ def _corner(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
     """The width and height of a panel."""
     if panels:
         inches = [np.array(panel.bbox.size) / panel.figure.dpi for panel in panels]
-        return _POINTS_PER_INCH * np.min(inches, axis=0)
+        return POINTS_PER_INCH * np.min(inches, axis=0)
     # Each of several panels has at least two thirds of a page. Few nodes need less height.
     width = (_PAGE * max(1, 2 * count / 3) - 2 * _BORDER) / count
     return np.array([width, min(width, 100 + 70 * np.sqrt(n))])
@@ -94,7 +93,7 @@ def _corner(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
 
 def _panels(count: int, corner: np.ndarray, below: float, has_titles: bool) -> list[Axes]:
     size = corner * (count, 1) + 2 * _BORDER + (0, below + _TITLE_ROOM * has_titles)
-    figure = Figure(tuple(size / _POINTS_PER_INCH))
+    figure = Figure(tuple(size / POINTS_PER_INCH))
     origins = [(_BORDER + number * corner[0], _BORDER + below) for number in range(count)]
     return [figure.add_axes((*(origin / size), *(corner / size))) for origin in origins]
 

@@ -15,6 +15,8 @@ from matplotlib.textpath import text_to_path
 from pipeline.data.storage import replacing
 from pipeline.errors import require
 
+POINTS_PER_INCH = 72
+
 _SETTINGS = {
     "text.parse_math": False,  # users' names are text, whatever dollar signs they hold
     "svg.fonttype": "none",

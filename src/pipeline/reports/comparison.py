@@ -7,9 +7,8 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from pipeline.comparison.differences import DRAWS
 from pipeline.comparison.groups import GroupTests
-from pipeline.comparison.significance import LEVEL
+from pipeline.comparison.significance import DRAWS, LEVEL
 from pipeline.data.folders import writing
 from pipeline.data.storage import provenance, write_json, write_table
 from pipeline.estimators.fitted import FittedNetwork
