@@ -1,23 +1,28 @@
 """The default method: its parts against plain NumPy, and its claims against simulation."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import stats
 from sklearn.datasets import load_digits
 
 from pipeline import ConvergenceError, GraphFamily, IsingModel, IsingSelector, read_table
 from pipeline.selection.cells import Cells
 from pipeline.selection.posterior import fitting
+from pipeline.selection.posterior.components import CENTRES, DEVIATIONS
 from pipeline.selection.posterior.design import Observed, Point
 from pipeline.selection.posterior.marginals import Beliefs, marginalise
-from pipeline.selection.posterior.pairs import Likelihoods, distribution, quantiles, weigh
-from pipeline.selection.posterior.prior import CENTRES, DEVIATIONS, UNGROUPED, Prior
+from pipeline.selection.posterior.pairs import Likelihoods, distribution, moments, quantiles
+from pipeline.selection.posterior.pearson import PearsonResiduals
+from pipeline.selection.posterior.prior import UNGROUPED, Prior
+from pipeline.selection.posterior.products import lower_square
 from pipeline.selection.posterior.regressions import expand, residuals
+from pipeline.selection.posterior.scores import Ranking, score_pairs
 from references import DATA, RR, enumerate_states
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -60,6 +65,61 @@ def test_expansions_and_marginals_match_numpy(seed, n, m):
     assert np.isclose(ours.sum_variances[node], loadings[node] @ covariance @ loadings[node])
 
 
+@given(st.integers(0, 999), st.integers(2, 9), st.sampled_from([30, 64, 290]), st.booleans())
+def test_scores_match_numpy(seed, n, m, has_gaps):
+    random = np.random.default_rng(seed)
+    X = random.choice(np.int8([-1, 1, 0][: 2 + has_gaps]), (m, n))
+    X[:2] = [[1], [-1]]
+    weights = random.uniform(0.5, 2, m)
+    data = Observed.of(Cells.from_values(X, weights), None)
+    fields = random.normal(0, 0.5, (n, 1))
+    none = np.empty(0)
+    point = Point(np.zeros(n + 1, int), none.astype(int), none, fields, none, fields, none)
+    order = random.permutation(n)
+    ours = score_pairs(data, point, Ranking.of(data, order), range(n - 1), 0)
+
+    assert len(ours.keys) == n * (n - 1) // 2
+    for pair, (i, j) in enumerate(itertools.combinations(order, 2)):
+        seen = weights * np.abs(X[:, i] * X[:, j])
+        mean = np.tanh(fields[i, 0])
+        centred = X[:, j] - seen @ X[:, j] / seen.sum()
+        counts = np.outer([1 + mean, 1 - mean], [seen @ (X[:, j] == 1), seen @ (X[:, j] == -1)])
+        assert ours.keys[pair] == min(i, j) * n + max(i, j)
+        assert np.isclose(ours.slopes[pair], seen @ ((X[:, i] - mean) * centred))
+        assert np.isclose(ours.informations[pair], (1 - mean**2) * seen @ centred**2)
+        assert np.allclose(ours.counts[pair], counts.ravel() / 2)
+
+
+@pytest.mark.parametrize(("m", "n"), [(45, 5), (9000, 75)])
+def test_pearson_residuals_match_numpy(m, n):
+    random = np.random.default_rng(0)
+    X = random.choice(np.int8([-1, 1, 0]), (m, n))
+    weights = random.uniform(0.5, 2, m)
+    covariate = random.standard_normal((m, 1))
+    data = Observed.of(replace(Cells.from_values(X, weights), covariates=covariate), None)
+    shifts = random.normal(0, 0.5, (n, 2))
+    sizes = weights @ np.abs(X)
+    ours = PearsonResiduals(data, shifts, sizes)
+    correlations, kurtoses = ours.correlations()
+
+    means = np.tanh(shifts[:, 0] + covariate * shifts[:, 1])
+    x = np.abs(X) * (X - means) / np.sqrt((1 - means**2) * sizes)
+    assert np.allclose(correlations, (x.T * weights) @ x * (1 - np.eye(n)))
+    assert np.allclose(kurtoses, sizes * (weights @ x**4) - 3)
+    assert np.allclose(np.tril(lower_square(correlations)), np.tril(correlations @ correlations))
+    others = np.square(np.delete(x, [1, n - 1], axis=1)).sum(axis=1)
+    assert np.isclose(ours.same_row_products()[-1, 1], weights @ (x[:, -1] * x[:, 1] * others))
+
+
+@pytest.mark.parametrize(("n", "share"), [(70, 0.05), (520, 0)])
+def test_the_number_of_threads_changes_nothing(n, share):
+    X = RR.build(n, 0).sample(600, seed=0)
+    X = np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
+    one, three = (IsingSelector(n_jobs=threads).fit(X) for threads in (1, 3))
+    pd.testing.assert_frame_equal(one.pairs_, three.pairs_, check_exact=True)
+    pd.testing.assert_frame_equal(one.nodes_, three.nodes_, check_exact=True)
+
+
 def test_a_row_with_one_gap_gets_its_exact_conditional():
     model = GraphFamily(family="complete", distribution="gaussian", coupling=0.3, field=0.2).build(
         5, 0
@@ -69,7 +129,7 @@ def test_a_row_with_one_gap_gets_its_exact_conditional():
     data = Observed.of(Cells.from_values(seen), None)
     J = model.couplings.toarray()
     point = complete_graph(J, (model.fields + J @ data.means)[:, None])
-    ours = (seen[:, 0] - residuals(data, point, range(1))[0])[32:]
+    ours = (seen[:, 0] - residuals(data, point, np.arange(1))[0])[32:]
     agree = (states[:, None, [1, 3, 4]] == states[:, [1, 3, 4]]).all(axis=2) * probabilities
     assert np.allclose(ours, agree @ states[:, 0] / agree.sum(axis=1), atol=0.002)
 
@@ -84,23 +144,23 @@ def test_a_pairs_posterior_matches_fishers_exact_likelihood(table):
     expected = np.outer([a + b, c + d], [a + c, b + d]).ravel() / m
     slope, information = 4 * (a - expected[0]), 16 / np.sum(1 / expected)
     pair = Likelihoods(*np.array([[0], [slope], [information]]), expected[None], np.zeros(1, int))
-    weights = Prior(UNGROUPED, 20).weights
+    masses = Prior(UNGROUPED, 20).masses
 
     grid = np.linspace(-3, 3, 3001)
     likelihood = stats.nchypergeom_fisher.pmf(a, m, a + b, a + c, np.exp(4 * grid))
-    slab = stats.norm.pdf(grid[:, None], CENTRES[2:], DEVIATIONS[2:]) @ weights[0, 2:] * 0.002
-    masses = slab * likelihood
-    masses[1500] += weights[0, 0] * likelihood[1500]
-    masses /= masses.sum()
+    slab = stats.norm.pdf(grid[:, None], CENTRES[2:], DEVIATIONS[2:]) @ masses[0, 2:] * 0.002
+    shares = slab * likelihood
+    shares[1500] += masses[0, 0] * likelihood[1500]
+    shares /= shares.sum()
 
-    ours = weigh(pair, weights, pair.groups, 1)
-    assert special.expit(ours.log_odds[0]) == pytest.approx(1 - masses[1500], abs=0.03)
-    assert ours.means[0] == pytest.approx(masses @ grid, abs=0.003, rel=0.1)
-    assert distribution(pair, weights, np.array([0.05]))[0] == pytest.approx(
-        masses[:1526].sum(), abs=0.03
+    ours = moments(pair, masses)
+    assert ours.chances[0] == pytest.approx(1 - shares[1500], abs=0.03)
+    assert ours.means[0] == pytest.approx(shares @ grid, abs=0.003, rel=0.1)
+    assert distribution(pair, masses, np.array([0.05]))[0] == pytest.approx(
+        shares[:1526].sum(), abs=0.03
     )
-    ends = grid[np.searchsorted(masses.cumsum(), [0.025, 0.975])]
-    assert quantiles(pair, weights, np.array([0.025, 0.975]))[0] == pytest.approx(
+    ends = grid[np.searchsorted(shares.cumsum(), [0.025, 0.975])]
+    assert quantiles(pair, masses, np.array([0.025, 0.975]))[0] == pytest.approx(
         ends, abs=0.01, rel=0.1
     )
 

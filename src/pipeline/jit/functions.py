@@ -16,6 +16,21 @@ _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
 
 @inline
+def least(left: Lanes, right: Lanes) -> Lanes:
+    return choose(below(left, right), left, right)
+
+
+@inline
+def most(left: Lanes, right: Lanes) -> Lanes:
+    return choose(below(left, right), right, left)
+
+
+@inline
+def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
+    return most(low, least(high, x))
+
+
+@inline
 def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
     """An even number of terms, highest first. Taking them in pairs halves the chain of waits."""
     square, value = x * x, multiply_add(x, terms[0], terms[1])

@@ -19,7 +19,7 @@ from scipy import fft, sparse
 from pipeline.selection.cells import Cells
 from pipeline.selection.sorting import sorted_runs
 
-Residuals = Callable[[range], np.ndarray]  # of those columns, as (columns, rows)
+Residuals = Callable[[np.ndarray], np.ndarray]  # of those columns, as (columns, rows)
 
 _CELLS_AT_ONCE = 2**21
 _BANDS = 24  # of frequency, each wider than the last by a constant factor
@@ -37,8 +37,12 @@ class Dependence:
     profiles: np.ndarray  # (N, bands): a_i · √share
     is_series: bool
 
+    @property
+    def is_independent(self) -> bool:
+        return self.profiles.shape[1] == 1
+
     def inflations(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        if self.profiles.shape[1] == 1:
+        if self.is_independent:
             return np.ones(len(first))
         return np.maximum(np.einsum("pb,pb->p", self.profiles[first], self.profiles[second]), 1)
 
@@ -91,7 +95,7 @@ class Rows:
             clusters = np.arange(cells.m) // max(1, int(length))
         count = min(cells.n, _MOST_SAMPLED, max(3, int(np.sqrt(4 * _CELLS_AT_ONCE / cells.m))))
         columns = np.linspace(0, cells.n - 1, count).astype(int)
-        own = np.concatenate([residuals(range(j, j + 1)) for j in columns])[:, : cells.m]
+        own = residuals(columns)[:, : cells.m]
         first, second = np.triu_indices(count, 1)
         weights = cells.row_weights
         scores = own[first] * own[second] / weights
@@ -109,7 +113,7 @@ class Rows:
         m = self.cells.m
         step = max(1, _CELLS_AT_ONCE // m)
         for first in range(0, n, step):
-            yield residuals(range(first, min(n, first + step)))[:, :m]
+            yield residuals(np.arange(first, min(n, first + step)))[:, :m]
 
     @cached_property
     def _order(self) -> np.ndarray | slice:

@@ -55,11 +55,11 @@ def weigh_evidence(
 
 def _of_the_prior(n: int, posterior: Posterior | None, negligible: float) -> Evidence:
     """All pairs, as if no row had been seen."""
-    weights = Prior(UNGROUPED, n).weights if posterior is None else posterior.weights
+    masses = Prior(UNGROUPED, n).masses if posterior is None else posterior.masses
     silent = Likelihoods(
         np.zeros(1), np.zeros(1), np.full(1, 1e-9), np.ones((1, 4)), np.zeros(1, np.int64)
     )
-    summary = summarise(silent, weights, negligible)
+    summary = summarise(silent, masses, negligible)
     first, second = np.triu_indices(n, 1)
     values = summary.probability, summary.low, summary.high, np.array([UNDECIDED])
     return Evidence(first, second, *(value.repeat(len(first)) for value in values))

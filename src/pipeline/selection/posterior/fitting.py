@@ -1,47 +1,57 @@
-"""The rounds of the default method: admit candidates, propagate, learn the prior."""
+"""The rounds of the default method.
+
+Each round screens the pairs outside the regressions and lets the best of them enter. It then
+updates the candidates' posteriors and the prior in turn. The last round is the one in which nothing
+was left to change, and it updates until the posteriors have settled.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from pipeline.errors import ConvergenceError
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
-from pipeline.selection.dependence import Rows
-from pipeline.selection.network import Network
+from pipeline.selection.dependence import Dependence, Rows
+from pipeline.selection.posterior.candidates import Candidates
+from pipeline.selection.posterior.components import FIRST_EDGE, NO_EDGE
 from pipeline.selection.posterior.design import Observed
 from pipeline.selection.posterior.likeness import first_prior, lacks_triangles
-from pipeline.selection.posterior.pairs import QUADRATIC, Likelihoods, weigh
-from pipeline.selection.posterior.prior import FIRST_EDGE
-from pipeline.selection.posterior.propagation import Candidates, Propagation
+from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
+from pipeline.selection.posterior.prior import UNGROUPED, Pool
+from pipeline.selection.posterior.propagation import Propagation
 from pipeline.selection.posterior.regressions import residuals
-from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT, Posterior
-from pipeline.selection.posterior.screening import (
-    Screened,
-    best_for_their_nodes,
-    screen,
-)
+from pipeline.selection.posterior.result import Posterior
+from pipeline.selection.posterior.scores import Ranking
+from pipeline.selection.posterior.screening import Screen, Screened, summed_shares
 from pipeline.spins import Spins
 
 _ALL_PAIRS_ENTER = 32  # columns, up to which screening would save nothing
-# Probabilities of an edge: to enter, to call for another round, to enter in any case, and to leave.
-_ENTERS, _UNSETTLES, _ALWAYS_ENTERS, _LEAVES = special.logit([0.02, 0.3, 0.99, 0.002])
-_AMPLE = 15  # rows in each cell of a pair's table
-_FIRST_ADMITTED = 6  # for each node, doubling with each round
-_FIRST_SCORE = 2  # standard errors; a pair with less can wait for the second round
-_USUAL_CANDIDATES = 40  # pairs for each node; past that, only clear edges enter
-_ROUNDS_WITH_LEAVING = 3
-_ROUNDS_WITH_MEASURING = 5  # of the rows' dependence
+_UNSETTLES = logit(0.3)  # the log odds of an entering pair that call for another round
+_LEAVES = logit(0.002)  # those below which a candidate leaves the regressions
+_STEADY_INFLATION = 0.05  # a change in an inflation's logarithm that calls for no other round
+
 _MOST_ROUNDS = 12
+_ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
+_ROUNDS_WITH_MEASURING = 5  # of the rows' dependence
+
 _WARM_UP = 2  # updates before new candidates' messages mean anything
-_FIRST_UPDATES, _ROUND_UPDATES, _MOST_UPDATES = 6, 20, 400
-# The largest gap of a site, in standard errors: between rounds, at the end, and that is harmless.
-_ROUGHLY, _SETTLED, _HARMLESS = 0.3, 0.02, 0.15
-_STEADY_INFLATION = 0.05
-_FEW_UNSETTLED, _UNSETTLED_SHARE = 20, 0.02  # up to either, such pairs are left undecided
+_FIRST_UPDATES = 6  # before likeness is judged, and again after
+_ROUND_UPDATES = 20
+_MOST_UPDATES = 400  # in the last round
+
+# The largest offset of a site, in standard errors.
+_ROUGHLY = 0.3  # between rounds
+_SETTLED = 0.02  # at the end
+_HARMLESS = 0.15  # if the updates run out; a pair with more is unsettled
+_PRIOR_LEEWAY = 3  # times as much, that the prior may still move
+# Up to so many unsettled pairs, or such a share, are left undecided. More are an error.
+_FEW_UNSETTLED = 20
+_UNSETTLED_SHARE = 0.02
+_NO_KEYS = np.empty(0, np.int64)
 _ADVICE = "leave out columns that nearly repeat others, or use method ebic"
 
 
@@ -51,223 +61,180 @@ def infer(cells: Cells, forced: Spins | None) -> Posterior:
         return _Fitting(cells, forced, bar.update).run()
 
 
+class _Update(NamedTuple):
+    """What the last update found for each candidate."""
+
+    likelihoods: Likelihoods
+    posterior: Moments
+    offsets: np.ndarray  # (pairs,): of its site, in standard errors
+
+
 class _Fitting:
+    """The state that the rounds pass on.
+
+    Attributes
+    ----------
+    propagation : the regressions on the present candidates.
+    latest : their last update.
+    prior : as learned so far.
+    dependence : what the rows are worth.
+    pool : all the other pairs, as the prior learns from them.
+    outside : those of them that the result would list.
+    """
+
+    latest: _Update
+
     def __init__(self, cells: Cells, forced: Spins | None, advance: Callable[[], object]) -> None:
+        """Begins with the network without edges. `advance` is told of each step."""
         self.cells = cells
-        self.data = Observed.of(cells, forced)
         self.forced = forced
-        self.rows = Rows(cells)
-        self.n = cells.n
         self.advance = advance
-        shifts = np.zeros((self.n, len(self.data.covariates)))
-        shifts[:, 0] = np.arctanh(self.data.means)
-        empty = Candidates.entering(np.empty(0, np.int64))
-        self.propagation = Propagation(self.data, empty, shifts, np.empty(0), empty.keys)
-        if cells.covariates is not None:
-            self.propagation.settle()
+        self.n = cells.n
+        self.screens = self.n > _ALL_PAIRS_ENTER
+        self.data = Observed.of(cells, forced)
+        self.rows = Rows(cells)
+        self.propagation = _without_edges(self.data)
         self._lone_informations = self.propagation.node_informations()
-        self._measure_dependence(is_fitted=False)
-        self.prior, self._groups = first_prior(cells, self.propagation.shifts, self.dependence)
-        self._pooled = np.zeros_like(self.prior.weights)  # summed shares of the pairs outside
-        self._pooled_under = self.prior.weights
+        self.dependence = self._measure_dependence(is_fitted=False)
+        self.prior = first_prior(cells, self.data, self.propagation.shifts, self.dependence)
         self.outside: list[Screened] = []
 
     def run(self) -> Posterior:
-        screens = self.n > _ALL_PAIRS_ENTER
-        self._begin(screens)
+        self._first_round()
         for number in range(1, _MOST_ROUNDS):
             if number <= _ROUNDS_WITH_MEASURING:
-                self._measure_dependence(is_fitted=True)
+                self.dependence = self._measure_dependence(is_fitted=True)
             if self.dependence.is_series and self.cells.is_series is None:
                 # The edges so far have soaked up the series' slow swings, so start again.
-                return _Fitting(
-                    replace(self.cells, is_series=True), self.forced, self.advance
-                ).run()
-            is_steady = self._inflations_are_steady() and not self._pool_is_stale()
-            staying = np.arange(len(self.propagation.groups))
-            entering = np.empty(0, np.int64)
-            if screens:
-                admitted = self._admit(number)
-                entering = admitted.keys
-                is_steady &= number > 1 and not np.any(admitted.log_odds > _UNSETTLES)
-                if number <= _ROUNDS_WITH_LEAVING and not is_steady:
-                    staying = self._let_leave()
-            self._revise(staying, entering)
-            if is_steady:
-                self._propagate(_MOST_UPDATES, _SETTLED)
+                as_series = replace(self.cells, is_series=True)
+                return _Fitting(as_series, self.forced, self.advance).run()
+            is_last = self._revise_candidates(number)
+            if is_last:
+                self._update_until(_SETTLED, _MOST_UPDATES)
                 return self._result()
-            self._propagate(_ROUND_UPDATES, _ROUGHLY)
+            self._update_until(_ROUGHLY, _ROUND_UPDATES)
         raise ConvergenceError(f"new edges still turned up after {_MOST_ROUNDS} rounds; {_ADVICE}")
 
-    def _begin(self, screens: bool) -> None:
-        if screens:
-            entering = self._admit(0).keys
+    def _first_round(self) -> None:
+        if self.screens:
+            entering = self._screen(0).keys
         else:
             entering = np.ravel_multi_index(np.triu_indices(self.n, 1), (self.n, self.n))
-        self._revise(np.empty(0, np.int64), entering)
+        self._regress_on(self.propagation.candidates, entering)
         # The pairs still outside may owe their scores to those that just entered, so for now
         # they count as having no edge.
-        self._pooled = np.zeros_like(self.prior.weights)
-        self._pooled[:, 0] = self._group_sizes()
-        np.subtract.at(self._pooled[:, 0], self.propagation.groups, 1)
-        self._propagate(_FIRST_UPDATES, _ROUGHLY)
-        edges = self.propagation.ends[:, self.moments.log_odds > 0]
-        if self._groups is not None and lacks_triangles(edges, self.n):
-            self._ungroup()
-        self._propagate(_FIRST_UPDATES, _ROUGHLY)
+        shares = np.zeros_like(self.prior.masses)
+        inside = np.bincount(self.propagation.groups, minlength=len(shares))
+        shares[:, NO_EDGE] = self.prior.groups.sizes(self.n) - inside
+        self.pool = Pool(shares, self.prior.masses)
 
-    def _result(self) -> Posterior:
+        self._update_until(_ROUGHLY, _FIRST_UPDATES)
+        edges = self.propagation.ends[:, self.latest.posterior.log_odds > 0]
+        if self.prior.groups is not UNGROUPED and lacks_triangles(edges, self.n):
+            self.prior = self.prior.ungrouped()
+            self.pool = Pool(shares.sum(axis=0, keepdims=True), self.prior.masses)
+            self._regress_on(self.propagation.candidates)
+        self._update_until(_ROUGHLY, _FIRST_UPDATES)
+
+    def _revise_candidates(self, number: int) -> bool:
+        """Let pairs enter and leave. Says whether so little changed that this round is the last."""
+        is_last = self._inflations_are_steady() and not self.pool.is_stale(self.prior.masses)
+        staying = self.propagation.candidates
+        if not self.screens:
+            self._regress_on(staying)
+            return is_last
+        entering = self._screen(number)
+        is_last &= number > 1 and not np.any(entering.log_odds > _UNSETTLES)
+        if number <= _ROUNDS_WITH_LEAVING and not is_last:
+            leaves = self.latest.posterior.log_odds < _LEAVES
+            leaving = self.latest.likelihoods.take(np.flatnonzero(leaves))
+            self.pool.shares[:] += summed_shares(leaving, self.prior.masses)
+            staying = staying.take(np.flatnonzero(~leaves))
+        self._regress_on(staying, entering.keys)
+        return is_last
+
+    def _screen(self, number: int) -> Screened:
+        """Renew `pool` and `outside`, and return the pairs that are to enter."""
+        # The end that its neighbours predict less well has more to say about a new pair.
+        unexplained = self.propagation.node_informations() / self._lone_informations
+        ranking = Ranking.of(self.data, np.argsort(-unexplained, kind="stable"))
+        point = self.propagation.point()
+        screen = Screen(self.data, point, ranking, self.prior, self.dependence, number)
+        entering, self.outside, self.pool = screen.run(self.advance)
+        return entering
+
+    def _regress_on(self, staying: Candidates, entering: np.ndarray = _NO_KEYS) -> None:
+        """Set up the regressions anew, with the present inflations and groups."""
+        candidates = staying.joined_by(entering)
+        inflations = self.dependence.inflations(*np.divmod(candidates.keys, self.n))
+        groups = self.prior.groups.of(candidates.keys)
+        shifts = self.propagation.shifts
+        self.propagation = Propagation(self.data, candidates, shifts, inflations, groups)
+        for _ in range(_WARM_UP if len(entering) else 0):
+            self.propagation.follow(self.propagation.regress())
+
+    def _update_until(self, tolerance: float, most: int) -> None:
+        """Update the candidates and the prior, until no site is off by `tolerance`."""
         propagation = self.propagation
-        unsettled = propagation.candidates.keys[~(self.gaps < _HARMLESS)]
-        if len(unsettled) > max(_FEW_UNSETTLED, _UNSETTLED_SHARE * len(self.gaps)):
-            raise ConvergenceError(
-                f"the evidence for {len(unsettled):,} pairs did not settle; {_ADVICE}"
-            )
-        shares = self.moments.shares[:, FIRST_EDGE:]
-        positive = shares[:, ::2].sum(axis=1)
-        negative = shares[:, 1::2].sum(axis=1)
-        held = propagation.restricted(
-            np.flatnonzero(np.maximum(positive, negative) > 0.5), self.moments
-        )
-        if not held.settle():
-            raise ConvergenceError(f"the couplings of the selected edges did not settle; {_ADVICE}")
-        network = Network(held.ends[0], held.ends[1], held.candidates.couplings, held.shifts[:, 0])
-        inside = Screened(
-            propagation.candidates.keys, self.likelihoods, self.moments.log_odds, self.moments.sizes
-        )
-        pairs = Screened.stack([inside, *self.outside])
-        return Posterior(
-            network=network._replace(fields=network.fields - network.to_matrix() @ self.data.means),
-            covariate_effects=held.shifts[:, 1:],
-            keys=pairs.keys,
-            likelihoods=pairs.likelihoods,
-            weights=self.prior.weights,
-            unsettled=unsettled,
-            strength_covariances=propagation.covariances_at_nodes(positive - negative),
-            influence_covariances=propagation.covariances_at_nodes(np.ones(len(shares))),
-            dependence=self.dependence,
-        )
+        is_learning = True
+        for _ in range(most):
+            self.advance()
+            likelihoods = propagation.regress()
+            posterior = moments(likelihoods, self.prior.masses, with_shares=True)
+            offsets = propagation.candidates.match(likelihoods, posterior)
+            self.latest = _Update(likelihoods, posterior, offsets)
+            has_moved = propagation.follow(likelihoods)
+            if is_learning and not self.pool.is_stale(self.prior.masses):
+                step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
+                has_moved |= step > _PRIOR_LEEWAY * tolerance
+                # Once all is nearly still, further small steps would only keep the sites moving.
+                is_learning = step > _ROUGHLY or offsets.max(initial=0) > _ROUGHLY
+            if not has_moved and np.all(offsets < tolerance):
+                return
 
-    def _measure_dependence(self, is_fitted: bool) -> None:
+    def _measure_dependence(self, is_fitted: bool) -> Dependence:
         of_columns = partial(residuals, self.data, self.propagation.point())
-        self.dependence = self.rows.dependence(of_columns, is_fitted)
+        return self.rows.dependence(of_columns, is_fitted)
 
     def _inflations_are_steady(self) -> bool:
         changes = self.dependence.inflations(*self.propagation.ends) / self.propagation.inflations
         return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_INFLATION)
 
-    def _ungroup(self) -> None:
-        self.prior = self.prior.ungrouped()
-        self._groups = None
-        self._pooled = self._pooled.sum(axis=0, keepdims=True)
-        self._pooled_under = self.prior.weights
-        self._revise(np.arange(len(self.gaps)), np.empty(0, np.int64))
-
-    def _group_sizes(self) -> np.ndarray:
-        if self._groups is None:
-            return np.array([self.n * (self.n - 1) / 2])
-        return np.bincount(self._groups[np.triu_indices(self.n, 1)], minlength=len(self._pooled))
-
-    def _groups_of(self, keys: np.ndarray) -> np.ndarray:
-        return np.zeros_like(keys) if self._groups is None else self._groups.ravel()[keys]
-
-    def _describe(self, keys: np.ndarray, scores: np.ndarray, tables: np.ndarray) -> Likelihoods:
-        worth = 1 / self.dependence.inflations(*np.divmod(keys, self.n))
-        slopes = scores[:, 0] * worth
-        informations = scores[:, 1] * worth
-        tables *= worth[:, None]
-        tables[reduce(np.minimum, tables.T) > _AMPLE] = QUADRATIC  # which takes a third of the time
-        return Likelihoods(np.zeros(len(keys)), slopes, informations, tables, self._groups_of(keys))
-
-    def _admit(self, number: int) -> Screened:
-        """Screen the pairs outside the regressions, and return those that are to enter."""
-        best = partial(
-            best_for_their_nodes, n=self.n, count=_FIRST_ADMITTED << number, least=_ENTERS
-        )
-        inside = self.propagation.candidates.keys
-
-        def keep(block: Screened) -> np.ndarray:
-            self.advance()
-            if self.n <= ALL_PAIRS_KEPT:
-                return np.arange(len(block.keys))
-            in_doubt = (block.log_odds > special.logit(DOUBT)) & (number > 1)
-            return np.union1d(best(block), np.flatnonzero(in_doubt))
-
-        # The end that its neighbours predict less well has more to say about a new pair.
-        unexplained = self.propagation.node_informations() / self._lone_informations
-        # No Bayes factor is above e^(z²/2), so a pair with a small score z cannot enter.
-        prior_log_odds = -special.logit(self.prior.weights[:, 0].min())
-        least_square = 2 * (_ENTERS - prior_log_odds) * (self.n > ALL_PAIRS_KEPT)
-        screened, shares = screen(
-            self.data,
-            self.propagation.point(),
-            np.argsort(-unexplained, kind="stable"),
-            inside,
-            self._describe,
-            self.prior.weights,
-            keep,
-            least_square if number else max(least_square, _FIRST_SCORE**2),
-        )
-        chosen = best(screened)
-        needed = np.count_nonzero(screened.log_odds[chosen] > _ALWAYS_ENTERS)
-        chosen = chosen[: max(needed, _USUAL_CANDIDATES * self.n - len(inside))]
-        admitted = screened.take(chosen)
-        self.outside = [screened.take(np.delete(np.arange(len(screened.keys)), chosen))]
-        self._pooled = np.maximum(shares - self._summed_shares(admitted.likelihoods), 0)
-        self._pooled_under = self.prior.weights
-        return admitted
-
-    def _summed_shares(self, likelihoods: Likelihoods) -> np.ndarray:
-        weights = self.prior.weights
-        return weigh(likelihoods, weights, likelihoods.groups, len(weights)).shares
-
-    def _let_leave(self) -> np.ndarray:
-        """The positions of the candidates that stay. The others are pooled with those outside."""
-        leaves = self.moments.log_odds < _LEAVES
-        self._pooled += self._summed_shares(self.likelihoods.take(np.flatnonzero(leaves)))
-        return np.flatnonzero(~leaves)
-
-    def _revise(self, staying: np.ndarray, entering: np.ndarray) -> None:
-        candidates = self.propagation.candidates.revised(staying, entering)
-        inflations = self.dependence.inflations(*np.divmod(candidates.keys, self.n))
-        groups = self._groups_of(candidates.keys)
-        self.propagation = Propagation(
-            self.data, candidates, self.propagation.shifts, inflations, groups
-        )
-        for _ in range(_WARM_UP if len(entering) else 0):
-            self.propagation.follow(self.propagation.regress())
-
-    def _propagate(self, most: int, tolerance: float) -> None:
-        """Until no site is off by `tolerance`. Leaves the last of these distances in `gaps`."""
+    def _result(self) -> Posterior:
         propagation = self.propagation
-        positions = np.arange(len(propagation.groups))
-        is_learning = True
-        for _ in range(most):
-            self.advance()
-            self.likelihoods = propagation.regress()
-            self.moments = weigh(self.likelihoods, self.prior.weights, positions, len(positions))
-            self.gaps = propagation.match(self.likelihoods, self.moments)
-            has_moved = propagation.follow(self.likelihoods)
-            if is_learning and not self._pool_is_stale():
-                step = self._learn()
-                has_moved |= step > 3 * tolerance
-                # Once all is nearly still, further small steps would only keep the sites moving.
-                is_learning = step > _ROUGHLY or self.gaps.max(initial=0) > _ROUGHLY
-            if not has_moved and np.all(self.gaps < tolerance):
-                return
-
-    def _pool_is_stale(self) -> bool:
-        """Whether the prior has come to expect far more edges outside than it did at the screen."""
-        pooled = self._pooled * (self.prior.weights / self._pooled_under)
-        return pooled[:, 1:].sum() > 2 * self._pooled[:, 1:].sum() + 0.01 * self._pooled.sum()
-
-    def _learn(self) -> float:
-        """The pairs outside count through their group's mean posterior, brought up to date."""
-        counts = self._pooled.sum(axis=1)
-        pooled = self._pooled * (self.prior.weights / self._pooled_under)
-        pooled /= pooled.sum(axis=1, keepdims=True) + 1e-300
-        return self.prior.learn(
-            np.concatenate((self.moments.shares, pooled)),
-            np.concatenate((self.propagation.groups, np.arange(len(counts)))),
-            np.concatenate((np.ones(len(self.moments.shares)), counts)),
+        likelihoods, posterior, offsets = self.latest
+        keys = propagation.candidates.keys
+        unsettled = keys[~(offsets < _HARMLESS)]
+        if len(unsettled) > max(_FEW_UNSETTLED, _UNSETTLED_SHARE * len(keys)):
+            raise ConvergenceError(
+                f"the evidence for {len(unsettled):,} pairs did not settle; {_ADVICE}"
+            )
+        positive = posterior.shares[:, FIRST_EDGE::2].sum(axis=1)
+        negative = posterior.shares[:, FIRST_EDGE + 1 :: 2].sum(axis=1)
+        edges = np.flatnonzero(np.maximum(positive, negative) > 0.5)
+        held = propagation.restricted(edges, posterior)
+        if not held.settle():
+            raise ConvergenceError(f"the couplings of the selected edges did not settle; {_ADVICE}")
+        return Posterior(
+            network=held.network(),
+            covariate_effects=held.shifts[:, 1:],
+            keys=np.concatenate([keys, *(part.keys for part in self.outside)]),
+            likelihoods=Likelihoods.stack(
+                [likelihoods, *(part.likelihoods for part in self.outside)]
+            ),
+            masses=self.prior.masses,
+            unsettled=unsettled,
+            strength_covariances=propagation.covariances_at_nodes(positive - negative),
+            influence_covariances=propagation.covariances_at_nodes(np.ones(len(keys))),
+            dependence=self.dependence,
         )
+
+
+def _without_edges(data: Observed) -> Propagation:
+    """Each node's regression on the covariates alone, at its optimum."""
+    shifts = np.zeros((len(data.means), len(data.covariates)))
+    shifts[:, 0] = np.arctanh(data.means)
+    propagation = Propagation(data, Candidates.entering(_NO_KEYS), shifts, np.empty(0), _NO_KEYS)
+    if len(data.covariates) > 1:
+        propagation.settle()
+    return propagation

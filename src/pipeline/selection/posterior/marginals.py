@@ -5,19 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel, map_threads, split_work
-from pipeline.jit.lanes import Lanes, aligned_empty, at, load, multiply_add, round_up, splat, store
-from pipeline.selection.posterior.regressions import Expansion
+from pipeline.jit.lanes import Lanes, aligned_empty, at, load, multiply_add, splat, store
+from pipeline.selection.posterior.regressions import Expansion, line_length
+
+# The lines of a thread's `vectors`.
+_FACTORS, _RECIPROCALS, _STEPS, _VARIANCES = range(4)
 
 
 class Beliefs(NamedTuple):
-    """Independent Gaussians, exp(linear · x − precision · x²/2), on steps away from the point.
+    """Independent Gaussians, exp(linear · x − precision · x²/2), on steps x away from the point."""
 
-    Node i's variables begin at `firsts[i]`, in the order of its expansion.
-    """
-
-    firsts: np.ndarray  # (N + 1,)
-    precisions: np.ndarray
-    linears: np.ndarray
+    firsts: np.ndarray  # (N + 1,): where each node's variables begin, in its expansion's order
+    precisions: np.ndarray  # (variables,)
+    linears: np.ndarray  # (variables,)
 
 
 class Marginals(NamedTuple):
@@ -29,16 +29,21 @@ class Marginals(NamedTuple):
 
 
 def marginalise(expansion: Expansion, beliefs: Beliefs, loadings: np.ndarray) -> Marginals:
-    widths = np.diff(beliefs.firsts)
+    """`loadings` is (variables,), and matters only to `sum_variances`."""
+    widths = beliefs.firsts[1:] - beliefs.firsts[:-1]
     out = Marginals(np.empty(len(loadings)), np.empty(len(loadings)), np.empty(len(widths)))
-    side = round_up(int(widths.max()), 8)
+    side = int(line_length(widths.max())) + 8  # sums run a little past the last line
 
-    def solve_part(part: slice) -> None:
-        squares = aligned_empty((2, side, side))
-        vectors = aligned_empty((4, side))
-        _marginalise(expansion, beliefs, loadings, part.start, part.stop, squares, vectors, out)
+    def solve_part(nodes: slice) -> None:
+        room = aligned_empty((2 * side + 4, side))
+        room.fill(0)
+        squares = room[:side], room[side:-4]
+        _marginalise(
+            expansion, beliefs, loadings, nodes.start, nodes.stop, *squares, room[-4:], out
+        )
 
-    map_threads(solve_part, split_work(len(widths), float((widths**3).sum()) / 8))
+    # Up to about 60 variables, setting up each line costs more than the cubic term.
+    map_threads(solve_part, split_work(len(widths), (widths + 60) @ widths**2 / 16))
     return out
 
 
@@ -49,62 +54,69 @@ def _marginalise(
     loadings: np.ndarray,
     first: int,
     last: int,
-    squares: np.ndarray,
+    upper: np.ndarray,
+    inverse: np.ndarray,
     vectors: np.ndarray,
     out: Marginals,
 ) -> None:
-    """With A = L D Lᵀ, the inverse is the sum over rows r of L⁻¹ of r rᵀ / D_r."""
-    upper = squares[0]  # D Lᵀ
-    inverse = squares[1]  # L⁻¹
-    factors = vectors[0]
-    reciprocals = vectors[1]  # of D
-    steps = vectors[2]
-    variances = vectors[3]
-    for node in range(first, last):
-        own = beliefs.firsts[node]
-        width = beliefs.firsts[node + 1] - own
-        block = expansion.blocks[expansion.corners[node] :]
-        for c in range(0, width, 8):
-            store(steps, c, splat(0.0))
-            store(variances, c, splat(0.0))
-        out.sum_variances[node] = 0.0
-        for r in range(width):
-            for p in range(r):
-                factors[p] = -at(upper, (p, r)) * at(reciprocals, p)
-            for c in range(r - r % 8, width, 8):
-                store(upper, (r, c), _combine_rows(upper, factors, 0, r, c))
-            for c in range(r, width):
-                upper[r, c] += block[r * width + c]
-            # Rounding must not take a pivot below the belief, which bounds it from below.
-            reciprocals[r] = 1.0 / (max(upper[r, r], 0.0) + beliefs.precisions[own + r])
-            for c in range(0, r + 1, 8):
-                store(inverse, (r, c), _combine_rows(inverse, factors, c, r, c))
-            inverse[r, r] = 1.0
+    """Overwrite `out` for the nodes `first` to `last`, by Gaussian elimination.
 
-            pull = 0.0
-            loading = 0.0
-            for c in range(r + 1):
-                pull += inverse[r, c] * (block[width * width + c] + beliefs.linears[own + c])
-                loading += inverse[r, c] * loadings[own + c]
-            out.sum_variances[node] += loading * loading * reciprocals[r]
+    A node's precision matrix is A = L D Lᵀ, so its covariance is Σ_r l_r l_rᵀ / D_r over the lines
+    l_r of L⁻¹. The other arrays are room, with finite values: the square `upper` for D Lᵀ, the
+    square `inverse` for L⁻¹, and four `vectors`. Two more columns of `upper` go through the same
+    elimination: the slopes, which give the means, and the loadings.
+    """
+    for node in range(first, last):
+        own = at(beliefs.firsts, node)
+        width = at(beliefs.firsts, node + 1) - own
+        corner = at(expansion.corners, node)
+        stride = (at(expansion.corners, node + 1) - corner) // width
+        for c in range(0, width, 8):
+            store(vectors, (_STEPS, c), splat(0.0))
+            store(vectors, (_VARIANCES, c), splat(0.0))
+        sum_variance = 0.0
+        for r in range(width):
+            for p in range(r):  # line r of −L
+                vectors[_FACTORS, p] = -at(upper, (p, r)) * at(vectors, (_RECIPROCALS, p))
+            store(vectors, (_FACTORS, r), splat(0.0))
+            for c in range(r - r % 8, stride, 8):
+                given = load(expansion.blocks, corner + r * stride + c)
+                store(upper, (r, c), given + _combine_lines(upper, vectors, np.int64(0), r, c))
+            pull = at(upper, (r, width)) + at(beliefs.linears, own + r)
+            loading = at(upper, (r, width + 1)) + at(loadings, own + r)
+            upper[r, width] = pull
+            upper[r, width + 1] = loading
+            # Rounding must not take a pivot below the belief, which bounds it from below.
+            reciprocal = 1.0 / (max(at(upper, (r, r)), 0.0) + at(beliefs.precisions, own + r))
+            vectors[_RECIPROCALS, r] = reciprocal
+            sum_variance += loading * loading * reciprocal
+
             for c in range(0, r + 1, 8):
-                row = load(inverse, (r, c))
-                store(steps, c, multiply_add(row, pull * reciprocals[r], load(steps, c)))
-                store(variances, c, multiply_add(row, row * reciprocals[r], load(variances, c)))
+                store(inverse, (r, c), _combine_lines(inverse, vectors, c, r, c))
+            inverse[r, r] = 1.0
+            for c in range(0, r + 1, 8):
+                line = load(inverse, (r, c))
+                scaled = line * reciprocal
+                store(vectors, (_STEPS, c), load(vectors, (_STEPS, c)) + scaled * pull)
+                store(vectors, (_VARIANCES, c), load(vectors, (_VARIANCES, c)) + scaled * line)
+        out.sum_variances[node] = sum_variance
         for c in range(width):
-            out.steps[own + c] = steps[c]
-            out.variances[own + c] = variances[c]
+            out.steps[own + c] = at(vectors, (_STEPS, c))
+            out.variances[own + c] = at(vectors, (_VARIANCES, c))
 
 
 @inline
-def _combine_rows(
-    matrix: np.ndarray, factors: np.ndarray, first: int, last: int, column: int
+def _combine_lines(
+    matrix: np.ndarray, vectors: np.ndarray, first: int, last: int, column: int
 ) -> Lanes:
-    """Σ factors[p] · matrix[p, column : column + 8]. Two sums halve the chain of waits."""
-    even = odd = splat(0.0)
-    for p in range(first, last - 1, 2):
-        even = multiply_add(load(matrix, (p, column)), at(factors, p), even)
-        odd = multiply_add(load(matrix, (p + 1, column)), at(factors, p + 1), odd)
-    if (last - first) % 2:
-        even = multiply_add(load(matrix, (last - 1, column)), at(factors, last - 1), even)
-    return even + odd
+    """Σ factor_p · matrix[p, column : column + 8] over first ≤ p < last.
+
+    Four sums at once hide each one's wait. They run up to three lines on, whose factors are 0.
+    """
+    sum_0 = sum_1 = sum_2 = sum_3 = splat(0.0)
+    for p in range(first, last, 4):
+        sum_0 = multiply_add(load(matrix, (p, column)), at(vectors, (_FACTORS, p)), sum_0)
+        sum_1 = multiply_add(load(matrix, (p + 1, column)), at(vectors, (_FACTORS, p + 1)), sum_1)
+        sum_2 = multiply_add(load(matrix, (p + 2, column)), at(vectors, (_FACTORS, p + 2)), sum_2)
+        sum_3 = multiply_add(load(matrix, (p + 3, column)), at(vectors, (_FACTORS, p + 3)), sum_3)
+    return (sum_0 + sum_1) + (sum_2 + sum_3)

@@ -1,21 +1,22 @@
 """One coupling's posterior: the prior's components times a likelihood that is not Gaussian.
 
-A quadratic log-likelihood is far too sure of itself where a cell of the pair's 2 × 2 table holds a
-few rows. So the likelihood takes the shape of that table's own, stretched to the information that
-is left once the other columns are known.
+A quadratic log-likelihood is far too sure of itself where one of the pair's four counts is a few
+rows. So the likelihood takes the shape of those counts' own, stretched to the information that is
+left once the other columns are known. docs/method.md has the formula.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel, map_threads, split_work
-from pipeline.jit.functions import exp, log
+from pipeline.jit import helper, inline, kernel, limit_threads, map_threads, split_work
+from pipeline.jit.functions import clip, exp, least, log, most
 from pipeline.jit.lanes import (
     Lanes,
     aligned_empty,
+    at,
     below,
-    choose,
     load,
     magnitude,
     splat,
@@ -23,23 +24,40 @@ from pipeline.jit.lanes import (
     store,
     total,
 )
-from pipeline.selection.posterior.prior import CENTRES, DEVIATIONS, FIRST_EDGE
+from pipeline.selection.posterior.components import (
+    BESIDE_SPIKE,
+    CENTRES,
+    COMPONENTS,
+    FIRST_EDGE,
+    NO_EDGE,
+    PRECISIONS,
+)
 
+QUADRATIC = 1e15  # as a pair's first count, asks for a quadratic log-likelihood
 _REACH = 0.25  # how far from where it was taken a quadratic model of the likelihood is trusted
 _LOST = 16.0  # components whose log Bayes factor is this far below the best are dropped
-QUADRATIC = 1e15  # as a table's cells, asks for a quadratic log-likelihood
-_FEWEST = 1e-6  # rows in a cell; less is rounding
-_SHARE, _MEAN, _VARIANCE = range(3)  # the rows of a mixture, which has a column for each component
+_FEWEST = 1e-6  # rows in a count; less is rounding
+_LARGEST_CHANGE = 20.0  # of a log odds ratio; beyond, a count is 0 to within rounding
+_LARGEST_COUPLING = 4.0  # beyond the last component
+_QUANTILE_ERROR = 1e-5
+_STEPS_PER_PAIR = 800  # vector steps of one mixture, for sharing out the work
+_STEPS_PER_QUANTILE = 2000
+
+# The lines of a mixture, which has a column for each component: its log Bayes factor but for the
+# narrowing, and its posterior share, mean, variance, and reciprocal of the standard deviation.
+_LOG_FACTOR, _SHARE, _MEAN, _VARIANCE, _SHARPNESS = range(5)
+_IS_EDGE = (np.arange(COMPONENTS) >= FIRST_EDGE).astype(float)
+_NONE = np.empty((0, 0))
 
 
 class Likelihoods(NamedTuple):
-    """Each pair's log-likelihood in its own coupling."""
+    """Each pair's log-likelihood in its own coupling. All but `counts` are (pairs,)."""
 
     points: np.ndarray  # the coupling at which the rest was taken
     slopes: np.ndarray
-    informations: np.ndarray  # minus the second derivative
-    tables: np.ndarray  # (pairs, 4): the rows expected there of ++, +−, −+ and −−
-    groups: np.ndarray  # the pair's row of the prior's weights
+    informations: np.ndarray
+    counts: np.ndarray  # (pairs, 4): the rows expected there of ++, +−, −+ and −−
+    groups: np.ndarray  # the pair's line of the prior's masses
 
     def take(self, pairs: np.ndarray) -> "Likelihoods":
         return Likelihoods(*(values.take(pairs, axis=0) for values in self))
@@ -50,56 +68,93 @@ class Likelihoods(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of each pair's posterior."""
+    """Of each pair's posterior. All but `shares` are (pairs,)."""
 
     log_odds: np.ndarray  # of an edge
     means: np.ndarray
     variances: np.ndarray
     sizes: np.ndarray  # the mean of |J|
-    shares: np.ndarray  # the components' probabilities, summed into the rows that were asked for
+    shares: np.ndarray  # (lines, components), for the lines that were asked for
+
+    @property
+    def chances(self) -> np.ndarray:
+        """Of an edge."""
+        return np.exp(np.minimum(self.log_odds, 0)) / (1 + np.exp(-np.abs(self.log_odds)))
 
 
-def weigh(likelihoods: Likelihoods, weights: np.ndarray, rows: np.ndarray, count: int) -> Moments:
-    """`weights` is the prior's. Pair p adds its shares to row `rows[p]` of `count`."""
-    log_odds, means, variances, sizes = np.empty((4, len(rows)))
-    out = Moments(log_odds, means, variances, sizes, np.zeros((count, len(CENTRES))))
-    _weigh(likelihoods, weights, rows, aligned_empty((3, len(CENTRES))), out)
+class _Questions(NamedTuple):
+    """What is asked of each pair's posterior besides its moments. Each may be empty."""
+
+    lines: np.ndarray = np.empty(0, np.int64)  # (pairs,): where its shares are to be added
+    couplings: np.ndarray = _NONE  # (pairs, any): to overwrite by the probability up to them
+    levels: np.ndarray = _NONE  # (pairs, any): probabilities, to overwrite by their quantiles
+
+
+def logit(probability: float) -> float:
+    """Its log odds."""
+    return math.log(probability / (1 - probability))
+
+
+def moments(likelihoods: Likelihoods, masses: np.ndarray, with_shares: bool = False) -> Moments:
+    """`masses` is the prior's (groups, components). `with_shares` gives each pair a line."""
+    lines = np.arange(len(likelihoods.points) if with_shares else 0)
+    return _answer(likelihoods, masses, _Questions(lines), len(lines))
+
+
+def pooled_moments(
+    likelihoods: Likelihoods, masses: np.ndarray, lines: np.ndarray, count: int
+) -> Moments:
+    """The same, with pair p's shares added to line `lines[p]` of `count`."""
+    with limit_threads(1):  # since pairs share lines
+        return _answer(likelihoods, masses, _Questions(lines), count)
+
+
+def distribution(likelihoods: Likelihoods, masses: np.ndarray, couplings: np.ndarray) -> np.ndarray:
+    """(pairs, K): the probability up to each of the (K,) or (pairs, K) `couplings`."""
+    out = np.empty((len(likelihoods.points), couplings.shape[-1]))
+    out[:] = couplings
+    _answer(likelihoods, masses, _Questions(couplings=out))
     return out
 
 
-def quantiles(likelihoods: Likelihoods, weights: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """The couplings below which lie (pairs, count) `levels` of the posterior."""
-    return _describe_all(likelihoods, weights, levels, True)
+def quantiles(likelihoods: Likelihoods, masses: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """(pairs, K): the couplings up to which the probability is the (K,) or (pairs, K) `levels`."""
+    out = np.empty((len(likelihoods.points), levels.shape[-1]))
+    out[:] = levels
+    _answer(likelihoods, masses, _Questions(levels=out))
+    return out
 
 
-def distribution(likelihoods: Likelihoods, weights: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """The posterior probability of a coupling up to each of (pairs, count) `values`."""
-    return _describe_all(likelihoods, weights, values, False)
+def _answer(
+    likelihoods: Likelihoods, masses: np.ndarray, questions: _Questions, lines: int = 0
+) -> Moments:
+    count = len(likelihoods.points)
+    log_odds, means, variances, sizes = np.empty((4, count))
+    out = Moments(log_odds, means, variances, sizes, np.zeros((lines, COMPONENTS)))
 
+    def answer_part(pairs: slice) -> None:
+        mixture = aligned_empty((5, COMPONENTS))
+        _integrate(likelihoods, masses, pairs.start, pairs.stop, mixture, questions, out)
 
-def _describe_all(
-    likelihoods: Likelihoods, weights: np.ndarray, given: np.ndarray, invert: bool
-) -> np.ndarray:
-    out = np.array(np.broadcast_to(given, (len(likelihoods.points), given.shape[-1])), order="C")
-
-    def describe_part(part: slice) -> None:
-        mixture = aligned_empty((3, len(CENTRES)))
-        _describe(likelihoods, weights, part.start, part.stop, invert, mixture, out)
-
-    map_threads(describe_part, split_work(len(out), 3000.0 * out.size))
+    steps = _STEPS_PER_PAIR * count + _STEPS_PER_QUANTILE * questions.levels.size
+    map_threads(answer_part, split_work(count, steps))
     return out
 
 
 @kernel
-def _weigh(
+def _integrate(
     likelihoods: Likelihoods,
-    weights: np.ndarray,
-    rows: np.ndarray,
+    masses: np.ndarray,
+    first: int,
+    last: int,
     mixture: np.ndarray,
+    questions: _Questions,
     out: Moments,
 ) -> None:
-    for pair in range(len(rows)):
-        used, out.log_odds[pair] = _fill_mixture(likelihoods, weights, pair, mixture)
+    """For the pairs `first` to `last`, fill in `out` and answer `questions`. `mixture` is room."""
+    for pair in range(first, last):
+        used = _fill_components(likelihoods, pair, mixture)
+        out.log_odds[pair] = _fill_shares(masses, at(likelihoods.groups, pair), used, mixture)
         mean = square = size = splat(0.0)
         for k in range(0, used, 8):
             share = load(mixture, (_SHARE, k))
@@ -107,155 +162,145 @@ def _weigh(
             mean += share * centre
             size += share * magnitude(centre)
             square += share * (centre * centre + load(mixture, (_VARIANCE, k)))
-            store(out.shares, (rows[pair], k), load(out.shares, (rows[pair], k)) + share)
+            if len(questions.lines):
+                index = (at(questions.lines, pair), k)
+                store(out.shares, index, load(out.shares, index) + share)
         out.means[pair] = total(mean)
         out.sizes[pair] = total(size)
-        out.variances[pair] = total(square) - total(mean) ** 2
+        out.variances[pair] = total(square) - total(mean) * total(mean)
 
-
-@kernel
-def _describe(
-    likelihoods: Likelihoods,
-    weights: np.ndarray,
-    first: int,
-    last: int,
-    invert: bool,
-    mixture: np.ndarray,
-    values: np.ndarray,
-) -> None:
-    """Overwrite `values` by the distribution function there, or by its inverse."""
-    for pair in range(first, last):
-        used, _ = _fill_mixture(likelihoods, weights, pair, mixture)
-        for k in range(0, used, 8):  # from here on, one over the standard deviation
-            store(mixture, (_VARIANCE, k), 1.0 / square_root(load(mixture, (_VARIANCE, k))))
-        for place in range(values.shape[1]):
-            if invert:
-                values[pair, place] = _quantile(mixture, used, values[pair, place])
-            else:
-                values[pair, place] = _probability_up_to(mixture, used, values[pair, place])
+        if len(questions.couplings) or len(questions.levels):
+            for k in range(0, used, 8):
+                store(mixture, (_SHARPNESS, k), 1.0 / square_root(load(mixture, (_VARIANCE, k))))
+        for place in range(questions.couplings.shape[1]):
+            coupling = at(questions.couplings, (pair, place))
+            questions.couplings[pair, place] = _probability_up_to(mixture, used, coupling)
+        for place in range(questions.levels.shape[1]):
+            level = at(questions.levels, (pair, place))
+            questions.levels[pair, place] = _quantile(mixture, used, level)
 
 
 @inline
-def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
-    up_to_zero = _probability_up_to(mixture, used, 1e-7)
-    if up_to_zero - mixture[_SHARE, 0] <= level <= up_to_zero:
-        return 0.0
-    value = 4.0 if level > up_to_zero else -4.0
-    step = 2.0
-    while step > 1e-5:
-        value += step if _probability_up_to(mixture, used, value) < level else -step
-        step /= 2
-    return value
+def _fill_components(likelihoods: Likelihoods, pair: int, mixture: np.ndarray) -> int:
+    """Overwrite each component's log factor, mean and variance, by Laplace's method.
 
-
-@helper
-def _probability_up_to(mixture: np.ndarray, used: int, value: float) -> float:
-    """Page's (1977) logistic form of the normal distribution function is within 0.00015."""
-    probability = splat(0.0)
-    for k in range(0, used, 8):
-        z = (value - load(mixture, (_MEAN, k))) * load(mixture, (_VARIANCE, k))
-        probability += load(mixture, (_SHARE, k)) / (1.0 + exp(z * (-1.5976 - 0.070566 * z * z)))
-    return total(probability)
-
-
-@helper
-def _fill_mixture(
-    likelihoods: Likelihoods, weights: np.ndarray, pair: int, mixture: np.ndarray
-) -> tuple[int, float]:
-    """Returns how many components were filled in, and the log odds of an edge."""
-    point = likelihoods.points[pair]
-    information = likelihoods.informations[pair]
-    pull = likelihoods.slopes[pair] + information * point
-    best = -np.inf
-    used = 0
-    while used < len(CENTRES):
-        centre = load(CENTRES, used)
-        precision = 1.0 / (load(DEVIATIONS, used) * load(DEVIATIONS, used))
+    Components come in order of size, so it stops once they are lost. Returns how many were done.
+    """
+    point = at(likelihoods.points, pair)
+    information = at(likelihoods.informations, pair)
+    pull = at(likelihoods.slopes, pair) + information * point  # the quadratic's slope at 0
+    best = splat(-np.inf)
+    for k in range(0, COMPONENTS, 8):
+        centre = load(CENTRES, k)
+        precision = load(PRECISIONS, k)
         # Expand where a Gaussian likelihood would put the component's peak, then step from there.
-        start = (pull + precision * centre) / (information + precision)
-        start = _clip(start, _least(point, centre) - _REACH, _most(point, centre) + _REACH)
-        if likelihoods.tables[pair, 0] < QUADRATIC:
+        variance = 1.0 / (information + precision)
+        start = (pull + precision * centre) * variance
+        start = clip(start, least(point, centre) - _REACH, most(point, centre) + _REACH)
+        if at(likelihoods.counts, (pair, 0)) < QUADRATIC:
             value, slope, curvature = _log_likelihood(likelihoods, pair, start - point)
+            variance = 1.0 / (curvature + precision)
         else:
             value = start * (pull - 0.5 * information * start)
             slope = pull - information * start
             curvature = splat(information)
-        offset = start - centre
-        slope -= precision * offset
-        variance = 1.0 / (curvature + precision)
-        step = _clip(slope * variance, _least(-_REACH, -1.0 * offset), _most(_REACH, -1.0 * offset))
+        back = centre - start
+        slope += precision * back
+        step = clip(slope * variance, least(-_REACH, back), most(_REACH, back))
         value += step * (slope - 0.5 * step * (curvature + precision))
-        value -= 0.5 * precision * offset * offset
-        store(mixture, (_SHARE, used), value)
-        store(mixture, (_MEAN, used), start + step)
-        store(mixture, (_VARIANCE, used), variance)
-        used += 8
-        for k in range(used - 8, used):
-            best = max(best, mixture[_SHARE, k])
-        if max(mixture[_SHARE, used - 2], mixture[_SHARE, used - 1]) < best - _LOST:
-            break
+        value -= 0.5 * precision * back * back
+        store(mixture, (_LOG_FACTOR, k), value)
+        store(mixture, (_MEAN, k), start + step)
+        store(mixture, (_VARIANCE, k), variance)
+        best = most(best, value)
+        largest_size = max(at(mixture, (_LOG_FACTOR, k + 6)), at(mixture, (_LOG_FACTOR, k + 7)))
+        if below(largest_size + _LOST, best):  # in any lane
+            return k + 8
+    return COMPONENTS
 
-    group = likelihoods.groups[pair]
-    none = mixture[_SHARE, 0] - best
-    edge = splat(0.0)
+
+@inline
+def _fill_shares(masses: np.ndarray, group: int, used: int, mixture: np.ndarray) -> float:
+    """Overwrite the first `used` components' shares. Returns the log odds of an edge."""
+    lane_bests = load(mixture, (_LOG_FACTOR, 0))
+    for k in range(8, used, 8):
+        lane_bests = most(lane_bests, load(mixture, (_LOG_FACTOR, k)))
+    store(mixture, (_SHARE, 0), lane_bests)
+    best = at(mixture, (_SHARE, 0))
+    for lane in range(1, 8):
+        best = max(best, at(mixture, (_SHARE, lane)))
+
+    edges = splat(0.0)
     for k in range(0, used, 8):
-        narrowing = square_root(load(mixture, (_VARIANCE, k))) / load(DEVIATIONS, k)
-        share = exp(load(mixture, (_SHARE, k)) - best) * narrowing * load(weights, (group, k))
+        narrowing = square_root(load(mixture, (_VARIANCE, k)) * load(PRECISIONS, k))
+        share = exp(load(mixture, (_LOG_FACTOR, k)) - best) * narrowing * load(masses, (group, k))
         store(mixture, (_SHARE, k), share)
-        edge += choose((1 << FIRST_EDGE) - 1 if k == 0 else 0, 0.0, share)
-    scale = 1.0 / (total(edge) + mixture[_SHARE, 0])
+        edges += share * load(_IS_EDGE, k)
+    edge = total(edges)
+    scale = 1.0 / (edge + at(mixture, (_SHARE, NO_EDGE)))
     for k in range(0, used, 8):
         store(mixture, (_SHARE, k), scale * load(mixture, (_SHARE, k)))
-    return used, np.log(total(edge) / weights[group, 0]) - none
-
-
-@inline
-def _clip(value: Lanes, low: Lanes, high: Lanes) -> Lanes:
-    return _most(low, _least(high, value))
-
-
-@inline
-def _least(left: Lanes, right: Lanes) -> Lanes:
-    return choose(below(left, right), left, right)
-
-
-@inline
-def _most(left: Lanes, right: Lanes) -> Lanes:
-    return choose(below(left, right), right, left)
+    # The share of no edge may have underflowed, so its logarithm is put together anew.
+    return np.log(edge / at(masses, (group, NO_EDGE))) + best - at(mixture, (_LOG_FACTOR, NO_EDGE))
 
 
 @inline
 def _log_likelihood(likelihoods: Likelihoods, pair: int, step: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """Its value, slope and information, a `step` away from the pair's point.
 
-    Raising the log odds ratio of the table (a, b, c, d) at fixed margins moves some rows from each
-    of b and c to each of a and d. The table's likelihood follows from that number in closed form.
+    Raising the log odds ratio of the counts (a, b, c, d) at fixed margins moves some rows from each
+    of b and c to each of a and d. Their likelihood follows from that number in closed form.
     """
-    a = max(likelihoods.tables[pair, 0], _FEWEST)
-    b = max(likelihoods.tables[pair, 1], _FEWEST)
-    c = max(likelihoods.tables[pair, 2], _FEWEST)
-    d = max(likelihoods.tables[pair, 3], _FEWEST)
-    left = likelihoods.informations[pair] * (1 / a + 1 / b + 1 / c + 1 / d) / 16
-    stretch = min(left, 1.0)  # `left` is the share of the table's own information
-    scale = left / stretch
+    a = max(at(likelihoods.counts, (pair, 0)), _FEWEST)
+    b = max(at(likelihoods.counts, (pair, 1)), _FEWEST)
+    c = max(at(likelihoods.counts, (pair, 2)), _FEWEST)
+    d = max(at(likelihoods.counts, (pair, 3)), _FEWEST)
+    # ρ, the share of the counts' own information that is left. A log odds ratio is 4 J.
+    left = at(likelihoods.informations, pair) * (1 / a + 1 / b + 1 / c + 1 / d) / 16
+    stretch = min(left, 1.0)
+    scale = max(left, 1.0)
 
-    change = _clip(4.0 * stretch * step, -20.0, 20.0)  # in the log odds ratio
-    growth = exp(change)
+    growth = exp(clip(4.0 * stretch * step, -_LARGEST_CHANGE, _LARGEST_CHANGE))
     ratio = growth * (a * d / (b * c))
+    # `moved` solves (a + moved)(d + moved) = ratio · (b − moved)(c − moved).
     linear = (a + d) + ratio * (b + c)
     constant = (a * d) * (growth - 1.0)
     root = square_root(magnitude(linear * linear + 4.0 * (1.0 - ratio) * constant))
     moved = 2.0 * constant / (linear + root)
-    new_a = magnitude(a + moved) + 1e-15
+    new_a = magnitude(a + moved) + 1e-15  # above 0, whatever the rounding
     new_b = magnitude(b - moved) + 1e-15
     new_c = magnitude(c - moved) + 1e-15
     new_d = magnitude(d + moved) + 1e-15
-    divergence = a * log(new_a * (1 / a)) + b * log(new_b * (1 / b))
-    divergence += c * log(new_c * (1 / c)) + d * log(new_d * (1 / d))
+    closeness = a * log(new_a * (1 / a)) + b * log(new_b * (1 / b))  # minus the divergence
+    closeness += c * log(new_c * (1 / c)) + d * log(new_d * (1 / d))
     triples = new_a * new_d * (new_b + new_c) + new_b * new_c * (new_a + new_d)
 
-    slope = likelihoods.slopes[pair]
+    slope = at(likelihoods.slopes, pair)
     # The last term conditions on the margins, where the others only maximise over the fields.
-    value = slope * step + (scale / stretch) * divergence + 0.5 * log(triples)
+    value = slope * step + (scale / stretch) * closeness + 0.5 * log(triples)
     information = (16.0 * left) * new_a * new_b * new_c * new_d / triples
     return value, slope - (4.0 * scale) * moved, information
+
+
+@inline
+def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
+    """By bisection on the side of 0 on which it lies, unless it is within the spike."""
+    up_to_zero = _probability_up_to(mixture, used, BESIDE_SPIKE)
+    if up_to_zero - at(mixture, (_SHARE, NO_EDGE)) <= level <= up_to_zero:
+        return 0.0
+    coupling = _LARGEST_COUPLING if level > up_to_zero else -_LARGEST_COUPLING
+    step = _LARGEST_COUPLING / 2
+    while step > _QUANTILE_ERROR:
+        coupling += step if _probability_up_to(mixture, used, coupling) < level else -step
+        step /= 2
+    return coupling
+
+
+@helper
+def _probability_up_to(mixture: np.ndarray, used: int, coupling: float) -> float:
+    """Page's (1977) logistic form of the normal distribution function is within 0.00015."""
+    probability = splat(0.0)
+    for k in range(0, used, 8):
+        z = (coupling - load(mixture, (_MEAN, k))) * load(mixture, (_SHARPNESS, k))
+        probability += load(mixture, (_SHARE, k)) / (1.0 + exp(z * (-1.5976 - 0.070566 * z * z)))
+    return total(probability)

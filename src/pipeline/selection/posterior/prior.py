@@ -1,42 +1,35 @@
-"""The prior on one coupling, and learning its few parameters from all pairs together.
+"""The prior on one coupling, and learning its seven parameters from all pairs together.
 
-A coupling is 0, or has a size from a gamma distribution with either sign. That distribution is
-held as weights on narrow Gaussian components, so that posteriors have a closed form.
+A coupling is 0, or has a size from a gamma distribution with either sign. The constants were
+chosen on the tables that docs/method.md names as having guided the design.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from pipeline.jit import kernel
-from pipeline.jit.lanes import load, splat, total
-
-# Sizes are cut into bins: even up to 0.1, fine where most couplings lie, and coarse beyond.
-_BIN_EDGES = np.concatenate(
-    (np.arange(0.015, 0.09, 0.02), np.geomspace(0.095, 0.9, 15), np.geomspace(0.9, 3.6, 6)[1:])
+from pipeline.jit import inline, kernel
+from pipeline.jit.lanes import at, load, multiply_add, splat, total
+from pipeline.selection.posterior.components import (
+    COMPONENTS,
+    FIRST_EDGE,
+    NO_EDGE,
+    SIZES,
+    SMALLEST_SIZE,
+    WIDTHS,
 )
-_SIZES = (_BIN_EDGES[1:] + _BIN_EDGES[:-1]) / 2
-_WIDTHS = np.diff(_BIN_EDGES)
-_OVERLAP = 0.55  # a component's deviation over its bin's width; neighbours then sum smoothly
-
-# The components: no edge, an unused one that fills the vector, then each size with + and −.
-CENTRES = np.concatenate(([0, 0], np.outer(_SIZES, [1, -1]).ravel()))
-DEVIATIONS = np.concatenate(([1e-9, 1e-9], np.repeat(_OVERLAP * _WIDTHS, 2)))
-FIRST_EDGE = 2
-SMALLEST_SIZE = float(_BIN_EDGES[0])  # a smaller coupling passes for none
 
 # A share of the edges may have any size, so that one unlike the rest gets in on clear evidence.
 _UNLIKE_SHARE = 0.02
-_TURNED_SHARE = 0.04  # and a share may have the sign that is not expected
-_UNLIKE = special.softmax(np.log(_WIDTHS) - _SIZES / 0.4)
+_UNLIKE_MEAN = 0.4  # of their exponential distribution
+_UNLIKE = WIDTHS * np.exp(-SIZES / _UNLIKE_MEAN) / (WIDTHS @ np.exp(-SIZES / _UNLIKE_MEAN))
+_TURNED_SHARE = 0.04  # of the edges may have the sign that is not expected
 _SHARPEST = 150  # shape, at which the gamma distribution is as narrow as a bin
-_TAPER = np.exp(-((_SIZES / 2.5) ** 4))  # under separation, nothing else holds a coupling back
-_SIGNS = np.array([1.0, -1.0])
-_NUDGE = 1e-5  # for derivatives by differences
-_LONGEST_STEP = 1.0
-_FRACTIONS = np.array([1, 0.4, 0.1, 0.01])  # of a step, of which the best is taken
+_TAPER = np.exp(-((SIZES / 2.5) ** 4))  # under separation, nothing else holds a coupling back
+_BIN_FACTORS = WIDTHS / SIZES * _TAPER  # from a density of log sizes to a bin's mass
+_LOG_SIZES = np.log(SIZES)
+_LEAST_MASS = 1e-100  # so that masses can be divided by, and have logarithms
 
 
 class Parameters(NamedTuple):
@@ -51,13 +44,28 @@ class Parameters(NamedTuple):
     size_by_likeness: float  # the same for the log of their mean sizes
 
 
-_SPREADS = Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 1.0, 0.2)  # of the Student prior on those
+# Each parameter has a Student prior. The last four are centred on 0.
+_USUAL_DEGREE = 4.0
+_SPARSE_DEGREE = 1.0  # where correlations are not widespread
+_USUAL_SIZE = 0.12
+_USUAL_SHAPE = 1.3
+_SPREADS = np.array(Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 1.0, 0.2))
 _FREEDOM = np.array(Parameters(30, 30, 4, 30, 30, 30, 30))  # equal sizes are rare, but happen
-_DEGREE, _SIZE, _SHAPE = 4.0, 0.12, 1.3  # what it is centred on
-# Past these the weights no longer change, and the parameters would only drift.
-_LOWEST = np.r_[-np.inf, np.log(SMALLEST_SIZE), -1.5, [-np.inf] * 4]
-_SPARSE_DEGREE = 1.0
-_SPARSITY = 0.05  # imagined pairs without an edge, for each column
+# Past these the masses no longer change, and the parameters would only drift.
+_LOWEST = np.array([-np.inf, np.log(SMALLEST_SIZE), -1.5, *[-np.inf] * 4])
+_IMAGINED_PER_COLUMN = 0.05  # pairs without an edge, where correlations are widespread
+
+# The steps of learning.
+_NUDGE = 1e-5  # for derivatives by differences
+_NUDGES = _NUDGE * np.eye(len(_SPREADS) + 1, len(_SPREADS), k=-1)  # none, and then each parameter
+_LONGEST_STEP = 1.0  # of one parameter
+_FRACTIONS = np.array([1, 0.4, 0.1, 0.01])  # of a step, of which the best is taken
+_FIRST_PACE = 0.7  # the share of a step that is tried
+_SLOWEST_PACE = 0.05
+_SLOWING = 0.5  # the pace's factor after a step that overshot
+_QUICKENING = 1.1  # and after any other
+_STALE_FACTOR = 2  # times its edges, by which a pool's may grow
+_STALE_SHARE = 0.01  # of its pairs, by which they may grow besides
 
 
 class Groups(NamedTuple):
@@ -65,16 +73,65 @@ class Groups(NamedTuple):
 
     directions: np.ndarray  # (groups,): the sign of their likeness, or 0 if it is unknown
     levels: np.ndarray  # (groups,): its size, standardised
+    members: np.ndarray | None  # (N · N,): the group of the pair with each key; None if all are 0
+
+    def of(self, keys: np.ndarray) -> np.ndarray:
+        return np.zeros_like(keys) if self.members is None else self.members[keys].astype(np.int64)
+
+    def sizes(self, n: int) -> np.ndarray:
+        """(groups,): the pairs in each."""
+        sizes = np.zeros(len(self.levels))
+        if self.members is not None:  # which has 0 for a key that is of no pair
+            sizes += np.bincount(self.members, minlength=len(sizes))
+        sizes[0] = n * (n - 1) / 2 - sizes[1:].sum()
+        return sizes
 
 
-UNGROUPED = Groups(np.zeros(1), np.zeros(1))
+UNGROUPED = Groups(np.zeros(1), np.zeros(1), None)
+
+
+class Pool(NamedTuple):
+    """Many pairs, as the prior learns from them: through each group's mean posterior alone."""
+
+    shares: np.ndarray  # (groups, components), summed over the pairs
+    masses: np.ndarray  # (groups, components), of the prior under which those were found
+
+    def shares_under(self, masses: np.ndarray) -> np.ndarray:
+        """Brought up to date with another prior, but for a factor in each group."""
+        return self.shares * (masses / self.masses)
+
+    def is_stale(self, masses: np.ndarray) -> bool:
+        """Whether a prior expects so many more edges among them that they must be seen again."""
+        before = self.shares[:, FIRST_EDGE:].sum()
+        now = self.shares_under(masses)[:, FIRST_EDGE:].sum()
+        return now > _STALE_FACTOR * before + _STALE_SHARE * self.shares.sum()
+
+
+class _Lines(NamedTuple):
+    """Posteriors to learn from: a line for each candidate, and one for each group of a pool."""
+
+    shares: np.ndarray  # (lines, components)
+    groups: np.ndarray  # (lines,)
+    pairs: np.ndarray  # (lines,): how many have that posterior
+
+    def means(self, values: np.ndarray) -> np.ndarray:
+        """(sets, lines): each posterior's mean of the (sets, groups, components) `values`."""
+        means = np.empty((len(values), len(self.shares)))
+        _fill_means(self.shares, self.groups, values, means)
+        return means
 
 
 @dataclass
 class Prior:
-    """`is_sparse` is for N columns that show no widespread correlation.
+    """For a table of `n` columns. `is_sparse` if they show no widespread correlation.
 
-    Their noise could pass for very many tiny edges, so as many pairs again are imagined without.
+    Their noise could then pass for very many tiny edges, so as many pairs again are imagined
+    without an edge.
+
+    Attributes
+    ----------
+    values : (7,), the present `Parameters`.
+    masses : (groups, components), each line of which sums to 1. Learning makes a new array.
     """
 
     groups: Groups
@@ -82,12 +139,14 @@ class Prior:
     is_sparse: bool = False
 
     def __post_init__(self) -> None:
-        self._imagined = max(1, self.n * ((self.n - 1) / 2 if self.is_sparse else _SPARSITY))
-        degree = _SPARSE_DEGREE if self.is_sparse else _DEGREE
-        centre = np.log([degree / max(self.n, 4 * _DEGREE), _SIZE, _SHAPE])
-        self._centre = np.pad(centre, (0, len(_SPREADS) - len(centre)))
-        self._last_step = np.zeros(len(self._centre))
-        self._pace = 0.7
+        imagined_per_column = (self.n - 1) / 2 if self.is_sparse else _IMAGINED_PER_COLUMN
+        self._imagined = max(1, self.n * imagined_per_column)
+        degree = _SPARSE_DEGREE if self.is_sparse else _USUAL_DEGREE
+        odds = degree / max(self.n, 4 * _USUAL_DEGREE)  # at most 1 to 4, among few columns
+        self._centre = np.zeros(len(_SPREADS))
+        self._centre[:3] = np.log([odds, _USUAL_SIZE, _USUAL_SHAPE])
+        self._last_step = np.zeros(len(_SPREADS))
+        self._pace = _FIRST_PACE
         self._move_to(self._centre)
 
     def ungrouped(self) -> "Prior":
@@ -101,85 +160,128 @@ class Prior:
 
     def _move_to(self, values: np.ndarray) -> None:
         self.values = values
-        nudges = np.vstack((np.zeros(len(values)), _NUDGE * np.eye(len(values))))
-        weights = _weights(values + nudges, self.groups)
-        self.weights = weights[0]  # (groups, components)
-        self._slopes = (weights[1:] - weights[0]) / (_NUDGE * weights[0])  # of their logarithms
+        nudged = _masses(values + _NUDGES, self.groups)
+        self.masses = nudged[0]
+        # (parameters, groups, components): the derivatives of the masses' logarithms.
+        self._slopes = (nudged[1:] - self.masses) / (_NUDGE * self.masses)
 
-    def learn(self, shares: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> float:
+    def learn(self, shares: np.ndarray, groups: np.ndarray, pool: Pool) -> float:
         """One step towards the most probable parameters. Returns its length in standard errors.
 
-        `shares` is (rows, components), the posterior of `counts[row]` pairs in `groups[row]`.
+        The candidates have the (pairs, components) `shares` and the (pairs,) `groups`. The other
+        pairs are in `pool`.
         """
-        # Fisher scoring gives the direction.
-        scores = _by_own_group(shares, groups, self._slopes)
-        offsets = self.values - self._centre
-        precisions = (_FREEDOM + 1) / (_FREEDOM * np.square(_SPREADS) + offsets**2)
-        without = self._slopes[:, :, 0].mean(axis=1)  # the score of a pair that has no edge
-        gradient = counts @ scores - precisions * offsets + self._imagined * without
-        information = (scores.T * counts) @ scores + np.diag(precisions)
-        information[0, 0] -= self._imagined * without[0] * self.weights[:, 0].mean()
-        step = np.linalg.solve(information, gradient)
-        step /= max(1, np.abs(step).max() / _LONGEST_STEP)
-
+        pooled = pool.shares_under(self.masses)
+        pooled /= pooled.sum(axis=1, keepdims=True) + 1e-300
+        evidence = _Lines(
+            shares=np.concatenate((shares, pooled)),
+            groups=np.concatenate((groups, np.arange(len(pooled)))),
+            pairs=np.concatenate((np.ones(len(shares)), pool.shares.sum(axis=1))),
+        )
+        step, gradient = self._scoring_step(evidence)
         # The pairs' likelihoods lag behind the prior, which would make full steps swing.
         has_overshot = gradient @ self._last_step < 0
-        self._pace = max(0.05, self._pace * 0.5) if has_overshot else min(1.0, 1.1 * self._pace)
+        self._pace *= _SLOWING if has_overshot else _QUICKENING
+        self._pace = min(max(self._pace, _SLOWEST_PACE), 1.0)
         self._last_step = step
-        trials = np.maximum(self.values + np.outer(self._pace * _FRACTIONS, step), _LOWEST)
-        changes = _weights(trials, self.groups) / self.weights
-        gains = counts @ np.log(_by_own_group(shares, groups, changes) + 1e-300)
-        gains += self._imagined * np.log(changes[:, :, 0]).mean(axis=1)
-        distances = np.square((trials - self._centre) / _SPREADS)
-        gains -= np.log1p(distances / _FREEDOM) @ (_FREEDOM + 1) / 2
-        best = gains.argmax()
+
+        fractions = self._pace * _FRACTIONS
+        trials = np.maximum(self.values + fractions[:, None] * step, _LOWEST)
+        best = self._log_posteriors(trials, evidence).argmax()
         self._move_to(trials[best])
-        return float(self._pace * _FRACTIONS[best] * np.sqrt(max(gradient @ step, 0)))
+        return float(fractions[best] * np.sqrt(max(gradient @ step, 0)))
 
+    def _scoring_step(self, evidence: _Lines) -> tuple[np.ndarray, np.ndarray]:
+        """Fisher scoring's step in the parameters, and their log posterior's gradient."""
+        scores = evidence.means(self._slopes)  # (parameters, lines)
+        offsets = self.values - self._centre
+        precisions = (_FREEDOM + 1) / (_FREEDOM * _SPREADS**2 + offsets**2)
+        imagined_per_group = self._imagined / len(self.masses)
+        imagined_score = imagined_per_group * self._slopes[:, :, NO_EDGE].sum(axis=1)
+        gradient = scores @ evidence.pairs - precisions * offsets + imagined_score
+        information = (scores * evidence.pairs) @ scores.T + np.diag(precisions)
+        information[0, 0] -= imagined_score[0] * self.masses[:, NO_EDGE].sum() / len(self.masses)
+        step = np.linalg.solve(information, gradient)
+        return step / max(1, np.abs(step).max() / _LONGEST_STEP), gradient
 
-def _by_own_group(shares: np.ndarray, groups: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(rows, sets): each row's mean of (sets, groups, components) `values`, in its own group."""
-    means = np.empty((len(shares), len(values)))
-    _fill_means(shares, groups, np.ascontiguousarray(values), means)
-    return means
+    def _log_posteriors(self, trials: np.ndarray, evidence: _Lines) -> np.ndarray:
+        """Of each line of the (trials, parameters) `trials`, up to a constant."""
+        # A pair's marginal likelihood changes by the posterior mean of the masses' change.
+        changes = _masses(trials, self.groups) / self.masses
+        of_pairs = np.log(evidence.means(changes) + 1e-300) @ evidence.pairs
+        imagined_per_group = self._imagined / len(self.masses)
+        of_imagined = imagined_per_group * np.log(changes[:, :, NO_EDGE]).sum(axis=1)
+        distances = ((trials - self._centre) / _SPREADS) ** 2
+        return of_pairs + of_imagined - np.log1p(distances / _FREEDOM) @ (_FREEDOM + 1) / 2
 
 
 @kernel
 def _fill_means(
     shares: np.ndarray, groups: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
-    for row in range(len(shares)):
-        for place in range(len(values)):
+    """Overwrite `out` with `_Lines.means`."""
+    for line in range(len(shares)):
+        group = at(groups, line)
+        for which in range(len(values)):
             mean = splat(0.0)
-            for k in range(0, shares.shape[1], 8):
-                mean += load(shares, (row, k)) * load(values, (place, groups[row], k))
-            out[row, place] = total(mean)
+            for k in range(0, COMPONENTS, 8):
+                mean = multiply_add(load(shares, (line, k)), load(values, (which, group, k)), mean)
+            out[which, line] = total(mean)
 
 
-def _weights(values: np.ndarray, groups: Groups) -> np.ndarray:
-    """(sets, groups, components), from (sets, parameters)."""
-    given = Parameters(*values.T[:, :, None, None])
-    agrees = groups.directions[:, None] * _SIGNS  # (groups, signs)
-    likeness = agrees * groups.levels[:, None]
-    mean = np.exp(
-        given.log_size + given.contrary_size * (agrees < 0) + given.size_by_likeness * likeness
-    )
-    odds = np.exp(given.log_odds + given.odds_by_likeness * likeness)
-    odds = odds * special.expit(given.agreement * agrees)
+def _masses(values: np.ndarray, groups: Groups) -> np.ndarray:
+    """(sets, groups, components), from (sets, parameters) `values`."""
+    masses = np.empty((len(values), len(groups.levels), COMPONENTS))
+    _fill_masses(values, groups.directions, groups.levels, masses)
+    return masses
 
-    odds += _TURNED_SHARE * (odds[..., ::-1] - odds)
 
-    # Over the sizes, (sets, groups, signs, sizes); the density is 1 at the mean.
-    relative = _SIZES / mean[..., None]
-    shape = 1 / (np.exp(-given.log_shape)[..., None] + 1 / _SHARPEST)
-    gamma = np.exp(shape * (np.log(relative) + 1 - relative)) * (_WIDTHS / _SIZES * _TAPER) + 1e-100
-    sizes = (1 - _UNLIKE_SHARE) * gamma / gamma.sum(
-        axis=-1, keepdims=True
-    ) + _UNLIKE_SHARE * _UNLIKE
+@kernel
+def _fill_masses(
+    values: np.ndarray, directions: np.ndarray, levels: np.ndarray, out: np.ndarray
+) -> None:
+    """Overwrite `out` with `_masses`. `directions` and `levels` are those of `Groups`."""
+    for which in range(len(values)):
+        given = Parameters(
+            log_odds=at(values, (which, 0)),
+            log_size=at(values, (which, 1)),
+            log_shape=at(values, (which, 2)),
+            agreement=at(values, (which, 3)),
+            contrary_size=at(values, (which, 4)),
+            odds_by_likeness=at(values, (which, 5)),
+            size_by_likeness=at(values, (which, 6)),
+        )
+        shape = 1 / (np.exp(-given.log_shape) + 1 / _SHARPEST)
+        for group in range(len(levels)):
+            direction = at(directions, group)
+            level = at(levels, group)
+            positive = _odds(given, direction, level)
+            negative = _odds(given, -direction, level)
+            no_edge = 1 / (1 + positive + negative)
+            out[which, group, NO_EDGE] = no_edge
+            out[which, group, NO_EDGE + 1] = _LEAST_MASS * no_edge
+            turned = _TURNED_SHARE * (negative - positive)
+            for is_negative in range(2):
+                agrees = -direction if is_negative else direction
+                mass = no_edge * (negative - turned if is_negative else positive + turned)
+                log_mean = given.log_size + given.size_by_likeness * agrees * level
+                log_mean += given.contrary_size if agrees < 0 else 0.0
+                mean = np.exp(log_mean)
+                first = FIRST_EDGE + is_negative
+                whole = 0.0
+                for size in range(len(SIZES)):  # the gamma distribution, scaled to 1 at its mean
+                    exponent = at(_LOG_SIZES, size) - log_mean + 1 - at(SIZES, size) / mean
+                    gamma = np.exp(shape * exponent) * at(_BIN_FACTORS, size) + _LEAST_MASS
+                    out[which, group, first + 2 * size] = gamma
+                    whole += gamma
+                for size in range(len(SIZES)):
+                    index = (which, group, first + 2 * size)
+                    usual = (1 - _UNLIKE_SHARE) / whole * at(out, index)
+                    out[index] = mass * (usual + _UNLIKE_SHARE * at(_UNLIKE, size))
 
-    weights = np.empty((*odds.shape[:2], len(CENTRES)))
-    weights[..., :FIRST_EDGE] = [1, 1e-100]
-    weights[..., FIRST_EDGE:] = (
-        (odds[..., None] * sizes).swapaxes(2, 3).reshape(*odds.shape[:2], -1)
-    )
-    return weights / weights.sum(axis=-1, keepdims=True)
+
+@inline
+def _odds(given: Parameters, agrees: float, level: float) -> float:
+    """Of an edge with one sign. `agrees` is that sign times the direction of its likeness."""
+    either_sign = np.exp(given.log_odds + given.odds_by_likeness * agrees * level)
+    return either_sign / (1 + np.exp(-given.agreement * agrees))

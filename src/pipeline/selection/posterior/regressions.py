@@ -1,257 +1,260 @@
-"""Each node's conditional log-likelihood around a point: derivatives, scores and residuals."""
+"""Each node's conditional log-likelihood around a point: its derivatives, and its residuals."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel, map_threads, split_work
+from pipeline.jit import inline, kernel, map_threads, split_work
 from pipeline.jit.functions import exp
 from pipeline.jit.lanes import (
-    Lanes,
     aligned_empty,
     at,
     choose,
     load,
     multiply_add,
     splat,
+    square_root,
     store,
     total,
 )
-from pipeline.selection.posterior.design import CHUNK, Design, Observed, Point, fill_design
-from pipeline.spins.correlations import signed_sums
+from pipeline.selection.posterior.design import ROWS_TOGETHER, Design, Observed, Point, fill_design
+from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_products, allocate_lines
 
-# The rows of `terms`, each times its row's weight: s − E[s], Var(s), P(s = +1) and P(s = −1).
-_RESIDUAL, _VARIANCE, _UP, _DOWN = range(4)
+# The lines of `terms`. With a row's weight w: the local field, w (s − E[s]), √(w Var(s)),
+# w P(s = +1) and w P(s = −1).
+_FIELD, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(5)
+# Vector steps for eight rows, of one node and of each of its variables; for sharing out the work.
+_STEPS_PER_NODE = 40
+_STEPS_PER_VARIABLE = 8
 
 
 class Expansion(NamedTuple):
-    """Node i's variables are its C shifts and then its entries.
+    """Each node's log-likelihood to second order in its variables.
 
-    Its Hessian (of minus the log-likelihood) and then its gradient are the rows of a
-    (variables + 1, variables) block of `blocks`, which begins at `corners[i]`.
+    A node with V variables has a block of V lines, each `line_length(V)` long. Line a holds the
+    upper triangle of the information matrix in its places a to V − 1, and the slope in place V.
+    The other places are 0.
     """
 
-    corners: np.ndarray  # (N + 1,)
-    blocks: np.ndarray
-    tables: np.ndarray  # (entries, 4): the rows that the point expects of ++, +−, −+ and −−
+    corners: np.ndarray  # (N + 1,): where each node's block begins
+    blocks: np.ndarray  # (corners[N],)
+    counts: np.ndarray  # (entries, 4): the rows expected of (node, neighbour) = ++, +−, −+ and −−
+
+
+def line_length(widths: np.ndarray) -> np.ndarray:
+    """Whole vectors, with room for the slope, and for one more column that `marginals` adds."""
+    return (widths + 2 + 7) // 8 * 8
+
+
+_NO_EXPANSION = Expansion(np.empty(0, np.int64), np.empty(0), np.empty((0, 4)))
+_NO_RESIDUALS = np.empty((0, 0))
 
 
 class _Work(NamedTuple):
+    """One thread's room. V is the most variables that a node has."""
+
     design: Design
-    terms: np.ndarray  # (4, rows)
-    weighted: np.ndarray  # (2, CHUNK): two predictors times the variance
-    block: np.ndarray  # the Hessian's lower triangle, and the gradient in the last row
-    sums: np.ndarray  # (8, N): each of `terms` against the columns' values, then their gaps
-    scores: np.ndarray  # (widest node, 2)
+    terms: np.ndarray  # (5, CHUNK)
+    slopes: np.ndarray  # (V,)
+    informations: np.ndarray  # (V + spare, V + spare), the lower triangle
 
 
 def _allocate(data: Observed, point: Point) -> _Work:
-    n = len(data.means)
-    width = len(data.covariates) + int(np.diff(point.starts).max())
-    values = aligned_empty((width + 2, CHUNK))
-    values.fill(0)  # the Hessian's blocks read up to two rows past the last predictor
+    width = len(data.covariates) + int((point.starts[1:] - point.starts[:-1]).max())
+    places = np.full(len(data.means), -1)
     return _Work(
-        Design(values, np.full(n, -1), aligned_empty((width, 8))),
-        aligned_empty((4, len(data.weights))),
-        aligned_empty((2, CHUNK)),
-        np.empty((width + 3, width + 2)),
-        np.empty((8, n)),
-        np.empty((width, 2)),
+        Design(allocate_lines(width, CHUNK), places, np.empty((width, 8))),
+        aligned_empty((5, CHUNK)),
+        np.empty(width),
+        np.zeros((width + SPARE_LINES, width + SPARE_LINES)),
     )
 
 
-def expand(
-    data: Observed, point: Point, earlier: Expansion | None = None, keeps: np.ndarray | None = None
-) -> Expansion:
-    """An `earlier` expansion on the same pairs is overwritten, but for the Hessians it `keeps`."""
+def expand(data: Observed, point: Point) -> Expansion:
     widths = len(data.covariates) + np.diff(point.starts)
-    corners = np.concatenate(([0], np.cumsum(widths * (widths + 1))))
-    out = earlier or Expansion(corners, np.empty(corners[-1]), np.empty((len(point.columns), 4)))
-    renews = np.ones(len(widths), bool) if keeps is None else ~keeps
-    operations = (
-        (widths**2 @ renews / 2 + 8 * widths.sum() + 40 * len(widths)) * len(data.weights) / 8
-    )
-    map_threads(
-        lambda part: _expand(
-            data, point, renews, part.start, part.stop, _allocate(data, point), out
-        ),
-        split_work(len(widths), operations),
-    )
-    return out
+    corners = np.concatenate(([0], np.cumsum(widths * line_length(widths))))
+    blocks = aligned_empty((int(corners[-1]),))
+    blocks.fill(0)
+    expansion = Expansion(corners, blocks, np.empty((len(point.columns), 4)))
+    expand_again(data, point, expansion, np.ones(len(widths), bool))
+    return expansion
 
 
-def score_later_columns(
-    data: Observed, point: Point, order: np.ndarray, ranks: range
-) -> tuple[np.ndarray, np.ndarray]:
-    """Try each node `order[rank]` against every column after it in `order`, one at a time.
+def expand_again(data: Observed, point: Point, expansion: Expansion, renews: np.ndarray) -> None:
+    """Overwrite an `expansion` on the same entries, at a new point.
 
-    Returns (pairs, 2) slopes and informations with only the field refitted, and (pairs, 4) tables.
+    Only the nodes marked in the (N,) `renews` get a new information matrix, which is the dear part.
     """
-    count = sum(len(order) - 1 - rank for rank in ranks)
-    scores = np.empty((count, 2))
-    tables = np.empty((count, 4))
-    _score(data, point, order, ranks.start, ranks.stop, _allocate(data, point), scores, tables)
-    return scores, tables
+    n = len(renews)
+    steps = (
+        (expansion.corners[1:] - expansion.corners[:-1]) @ renews / 2
+        + _STEPS_PER_VARIABLE * len(point.columns)
+        + _STEPS_PER_NODE * n
+    )
+
+    def expand_part(nodes: slice) -> None:
+        work = _allocate(data, point)
+        _regress(data, point, np.arange(n)[nodes], renews, work, expansion, _NO_RESIDUALS)
+
+    map_threads(expand_part, split_work(n, steps * len(data.weights) / 8))
 
 
-def residuals(data: Observed, point: Point, nodes: range) -> np.ndarray:
-    """(nodes, rows): each cell minus its expectation, times its weight; 0 where it is left out."""
+def residuals(data: Observed, point: Point, nodes: np.ndarray) -> np.ndarray:
+    """(nodes, padded rows): each cell less its expectation, times its weight; 0 if left out."""
     out = np.empty((len(nodes), len(data.weights)))
-    _fill_residuals(data, point, nodes.start, _allocate(data, point), out)
+
+    def fill_part(part: slice) -> None:
+        work = _allocate(data, point)
+        _regress(data, point, nodes[part], np.empty(0, bool), work, _NO_EXPANSION, out[part])
+
+    map_threads(fill_part, split_work(len(nodes), _STEPS_PER_NODE * out.size / 8))
     return out
 
 
 @kernel
-def _expand(
+def _regress(
     data: Observed,
     point: Point,
+    nodes: np.ndarray,
     renews: np.ndarray,
-    first: int,
-    last: int,
     work: _Work,
-    out: Expansion,
+    expansion: Expansion,
+    residuals: np.ndarray,
 ) -> None:
-    for node in range(first, last):
-        begin = point.starts[node]
-        neighbours = point.columns[begin : point.starts[node + 1]]
-        width = len(data.covariates) + len(neighbours)
-        _predict(data, point, node, width, width * renews[node], work)
-        _score_columns(data, neighbours, work, work.scores, out.tables[begin:])
-        block = out.blocks[out.corners[node] :]
+    """Overwrite the (nodes, padded rows) `residuals`; or, if that is empty, the nodes' `expansion`.
+
+    One kernel does both, so that the predictions are compiled once.
+    """
+    for place in range(len(nodes)):
+        node = at(nodes, place)
+        first_entry = at(point.starts, node)
+        width = len(data.covariates) + at(point.starts, node + 1) - first_entry
+        for first_row in range(0, len(data.weights), CHUNK):
+            length = min(CHUNK, len(data.weights) - first_row)
+            fill_design(data, point, node, first_row, length, work.design)
+            _fill_fields(point, node, width, length, work)
+            _fill_terms(data, node, first_row, length, work.terms)
+            if len(residuals):
+                for row in range(0, length, 8):
+                    store(residuals, (place, first_row + row), load(work.terms, (_RESIDUAL, row)))
+                continue
+            _add_counts(data, point, node, first_row, length, work.terms, expansion.counts)
+            _add_slopes(width, first_row == 0, length, work)
+            if renews[node]:
+                _add_informations(width, length, work)
+        if not len(residuals):
+            _move_to_block(node, width, renews[node], work, expansion)
+
+
+@inline
+def _fill_fields(point: Point, node: int, width: int, length: int, work: _Work) -> None:
+    """Overwrite the local fields in `work.terms`. Four sums at once hide each one's wait."""
+    values = work.design.values
+    shift_count = point.shifts.shape[1]
+    to_entry = at(point.starts, node) - shift_count
+    for row in range(0, length, ROWS_TOGETHER):
+        first = second = third = fourth = splat(0.0)
         for a in range(width):
-            block[width * width + a] = work.block[-1, a]
-            for b in range((a + 1) * renews[node]):
-                block[a * width + b] = block[b * width + a] = work.block[a, b]
+            is_shift = a < shift_count
+            factor = at(point.shifts, (node, a)) if is_shift else at(point.couplings, to_entry + a)
+            first = multiply_add(load(values, (a, row)), factor, first)
+            second = multiply_add(load(values, (a, row + 8)), factor, second)
+            third = multiply_add(load(values, (a, row + 16)), factor, third)
+            fourth = multiply_add(load(values, (a, row + 24)), factor, fourth)
+        store(work.terms, (_FIELD, row), first)
+        store(work.terms, (_FIELD, row + 8), second)
+        store(work.terms, (_FIELD, row + 16), third)
+        store(work.terms, (_FIELD, row + 24), fourth)
 
 
-@kernel
-def _score(
+@inline
+def _fill_terms(data: Observed, node: int, first_row: int, length: int, terms: np.ndarray) -> None:
+    """Overwrite the other `terms`, from the local fields."""
+    for row in range(0, length, 8):  # a loop of its own, whose steps can overlap
+        store(terms, (_DOWN, row), exp(-2.0 * load(terms, (_FIELD, row))))
+    for row in range(0, length, 8):
+        byte = (first_row + row) >> 3
+        weight = load(data.weights, first_row + row)
+        if len(data.left_out):
+            weight = choose(at(data.left_out, (node, byte)), 0.0, weight)
+        odds_of_down = load(terms, (_DOWN, row))
+        chance_of_up = 1.0 / (1.0 + odds_of_down)
+        up = weight * chance_of_up
+        down = up * odds_of_down
+        store(terms, (_RESIDUAL, row), choose(at(data.not_up, (node, byte)), -2.0 * up, 2.0 * down))
+        store(terms, (_DEVIATION, row), 2.0 * square_root(chance_of_up * down))
+        store(terms, (_UP, row), up)
+        store(terms, (_DOWN, row), down)
+
+
+@inline
+def _add_counts(
     data: Observed,
     point: Point,
-    order: np.ndarray,
-    first: int,
-    last: int,
-    work: _Work,
-    scores: np.ndarray,
-    tables: np.ndarray,
+    node: int,
+    first_row: int,
+    length: int,
+    terms: np.ndarray,
+    counts: np.ndarray,
 ) -> None:
-    done = 0
-    for rank in range(first, last):
-        _predict(data, point, order[rank], np.int64(0), np.int64(0), work)
-        _score_columns(data, order[rank + 1 :], work, scores[done:], tables[done:])
-        done += len(order) - 1 - rank
+    """Add to the node's lines of the (entries, 4) `counts`, which the first chunk overwrites.
 
-
-@kernel
-def _fill_residuals(data: Observed, point: Point, first: int, work: _Work, out: np.ndarray) -> None:
-    for place in range(len(out)):
-        _predict(data, point, first + place, np.int64(0), np.int64(0), work)
-        for row in range(0, out.shape[1], 8):
-            store(out, (place, row), load(work.terms, (_RESIDUAL, row)))
-
-
-@helper
-def _predict(
-    data: Observed, point: Point, node: int, slopes: int, curvatures: int, work: _Work
-) -> None:
-    """Overwrite `work.terms`, and `work.block` with so many variables' derivatives."""
-    count = len(data.covariates)
-    couplings = point.couplings[point.starts[node] : point.starts[node + 1]]
-    values = work.design.values
-    for a in range(slopes):
-        work.block[-1, a] = 0.0
-    for a in range(curvatures + 1):
-        for b in range(curvatures + 2):
-            work.block[a, b] = 0.0
-    for first_row in range(0, len(data.weights), CHUNK):
-        length = min(CHUNK, len(data.weights) - first_row)
-        fill_design(data, point, node, first_row, length, work.design)
+    A row counts for an entry if the neighbour is observed in it.
+    """
+    for entry in range(at(point.starts, node), at(point.starts, node + 1)):
+        j = at(point.columns, entry)
+        up_up = up_seen = down_up = down_seen = splat(0.0)
         for row in range(0, length, 8):
-            field = splat(0.0)
-            for a in range(count):
-                field = multiply_add(load(values, (a, row)), at(point.shifts, (node, a)), field)
-            for a in range(len(couplings)):
-                field = multiply_add(load(values, (count + a, row)), at(couplings, a), field)
-            _store_terms(data, node, first_row + row, field, work.terms)
-        for a in range(slopes):
-            slope = splat(0.0)
-            for row in range(0, length, 8):
-                residual = load(work.terms, (_RESIDUAL, first_row + row))
-                slope = multiply_add(load(values, (a, row)), residual, slope)
-            work.block[-1, a] += total(slope)
-        _add_hessian(curvatures, first_row, length, work)
+            byte = (first_row + row) >> 3
+            up = load(terms, (_UP, row))
+            down = load(terms, (_DOWN, row))
+            if len(data.gaps):
+                up = choose(at(data.gaps, (j, byte)), 0.0, up)
+                down = choose(at(data.gaps, (j, byte)), 0.0, down)
+            up_seen += up
+            down_seen += down
+            up_up += choose(at(data.not_up, (j, byte)), 0.0, up)
+            down_up += choose(at(data.not_up, (j, byte)), 0.0, down)
+        sums = (total(up_up), total(up_seen - up_up), total(down_up), total(down_seen - down_up))
+        for k in range(4):
+            counts[entry, k] = sums[k] + (at(counts, (entry, k)) if first_row else 0.0)
 
 
 @inline
-def _store_terms(data: Observed, node: int, row: int, field: Lanes, terms: np.ndarray) -> None:
-    weight = load(data.weights, row)
-    if len(data.left_out):
-        weight = choose(at(data.left_out, (node, row // 8)), 0.0, weight)
-    odds = exp(-2.0 * field)
-    up = 1.0 / (1.0 + odds)
-    down = odds * up
-    is_down = at(data.not_up, (node, row // 8))
-    store(terms, (_RESIDUAL, row), weight * choose(is_down, -2.0 * up, 2.0 * down))
-    store(terms, (_VARIANCE, row), weight * 4.0 * up * down)
-    store(terms, (_UP, row), weight * up)
-    store(terms, (_DOWN, row), weight * down)
+def _add_slopes(width: int, is_first: bool, length: int, work: _Work) -> None:
+    """Add to `work.slopes`, which the first chunk overwrites."""
+    values = work.design.values
+    for a in range(width):
+        even = odd = splat(0.0)
+        for row in range(0, length, 16):
+            even = multiply_add(load(values, (a, row)), load(work.terms, (_RESIDUAL, row)), even)
+            later = row + 8
+            odd = multiply_add(load(values, (a, later)), load(work.terms, (_RESIDUAL, later)), odd)
+        work.slopes[a] = total(even + odd) + (0.0 if is_first else at(work.slopes, a))
 
 
 @inline
-def _add_hessian(width: int, first_row: int, length: int, work: _Work) -> None:
-    """In blocks of 2 × 3, whose sums fit the registers of any x86 CPU."""
+def _add_informations(width: int, length: int, work: _Work) -> None:
+    """Add Σ_rows w Var(s) x_a x_b to `work.informations`. This spoils the design's values x."""
     values = work.design.values
-    for a in range(0, width, 2):
+    for a in range(width):
         for row in range(0, length, 8):
-            variance = load(work.terms, (_VARIANCE, first_row + row))
-            store(work.weighted, (0, row), variance * load(values, (a, row)))
-            store(work.weighted, (1, row), variance * load(values, (a + 1, row)))
-        for b in range(0, min(a + 2, width), 3):
-            top_0 = top_1 = top_2 = low_0 = low_1 = low_2 = splat(0.0)
-            for row in range(0, length, 8):
-                top = load(work.weighted, (0, row))
-                low = load(work.weighted, (1, row))
-                top_0 = multiply_add(top, load(values, (b, row)), top_0)
-                low_0 = multiply_add(low, load(values, (b, row)), low_0)
-                top_1 = multiply_add(top, load(values, (b + 1, row)), top_1)
-                low_1 = multiply_add(low, load(values, (b + 1, row)), low_1)
-                top_2 = multiply_add(top, load(values, (b + 2, row)), top_2)
-                low_2 = multiply_add(low, load(values, (b + 2, row)), low_2)
-            for offset, sums in enumerate(((top_0, low_0), (top_1, low_1), (top_2, low_2))):
-                work.block[a, b + offset] += total(sums[0])
-                work.block[a + 1, b + offset] += total(sums[1])
-
-
-@helper
-def _score_columns(
-    data: Observed, columns: np.ndarray, work: _Work, scores: np.ndarray, tables: np.ndarray
-) -> None:
-    """From `work.terms`, over the rows in which each column is observed."""
+            store(values, (a, row), load(values, (a, row)) * load(work.terms, (_DEVIATION, row)))
     zero = np.int64(0)
-    for term in range(4):
-        everywhere = splat(0.0)
-        for row in range(0, len(data.weights), 8):
-            everywhere += load(work.terms, (term, row))
-        whole = total(everywhere)
-        if_up = work.sums[term]
-        if_down = work.sums[4 + term]
-        signed_sums(data.not_up, zero, columns, work.terms[term], if_up)
-        if len(data.gaps):
-            signed_sums(data.gaps, zero, columns, work.terms[term], if_down)
-        for a in range(len(columns)):
-            seen = 0.5 * (whole + if_down[a]) if len(data.gaps) else whole
-            if_up[a] = 0.5 * (whole + if_up[a])
-            if_down[a] = seen - if_up[a]
-    if_up = work.sums[:4]
-    if_down = work.sums[4:]
-    for a in range(len(columns)):
-        variance_up = max(if_up[_VARIANCE, a], 1e-12)
-        variance_down = max(if_down[_VARIANCE, a], 1e-12)
-        scale = 2.0 / (variance_up + variance_down)
-        pull = if_up[_RESIDUAL, a] * variance_down - if_down[_RESIDUAL, a] * variance_up
-        scores[a, 0] = scale * pull
-        scores[a, 1] = 2.0 * scale * variance_up * variance_down
-        tables[a, 0] = if_up[_UP, a]
-        tables[a, 1] = if_down[_UP, a]
-        tables[a, 2] = if_up[_DOWN, a]
-        tables[a, 3] = if_down[_DOWN, a]
+    add_products(values, values, zero, width, zero, length, work.informations)
+
+
+@inline
+def _move_to_block(node: int, width: int, renews: bool, work: _Work, expansion: Expansion) -> None:
+    """Copy the sums to the node's block, and leave `work.informations` at 0 for the next node."""
+    corner = at(expansion.corners, node)
+    stride = (at(expansion.corners, node + 1) - corner) // width
+    for a in range(width):
+        expansion.blocks[corner + a * stride + width] = at(work.slopes, a)
+    if renews:
+        for b in range(width):
+            for a in range(b + 1):
+                expansion.blocks[corner + a * stride + b] = at(work.informations, (b, a))
+        for b in range(width + SPARE_LINES):
+            for a in range(width + SPARE_LINES):
+                work.informations[b, a] = 0.0

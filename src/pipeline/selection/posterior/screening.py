@@ -1,23 +1,42 @@
 """The pairs outside the regressions, each tried alone: which deserve to enter, and the rest."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit.threads import iterate_threads
+from pipeline.jit import map_threads
+from pipeline.selection.dependence import Dependence
+from pipeline.selection.posterior.components import NO_EDGE
 from pipeline.selection.posterior.design import Observed, Point
-from pipeline.selection.posterior.pairs import Likelihoods, weigh
-from pipeline.selection.posterior.regressions import score_later_columns
+from pipeline.selection.posterior.pairs import QUADRATIC, Likelihoods, logit, pooled_moments
+from pipeline.selection.posterior.prior import Pool, Prior
+from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT
+from pipeline.selection.posterior.scores import ONE_IN, Ranking, Scores, score_pairs
 
-_PAIRS_AT_ONCE = 2**17
+_ENTERS = logit(0.02)  # the log odds of an edge that a pair needs
+_ALWAYS_ENTERS = logit(0.99)  # and that it needs past the usual number of candidates
+_USUAL_CANDIDATES = 40  # for each node
+_FIRST_ADMITTED = 6  # for each node, doubling with each round
+_FIRST_SCORE = 2  # standard errors; a pair with less can wait for the second round
 _LEAST_SIZE = 0.004  # a pair that is expected to be smaller does not disturb the others
-_ONE_IN = 31  # faint pairs, that is weighed
 _TIE = 1e-6  # in log odds
+_AMPLE = (
+    15  # rows in each of a pair's counts, from which its log-likelihood is as good as quadratic
+)
+
+# Pairs are screened in blocks, which do not depend on the number of threads.
+_MOST_BLOCKS = 16  # unless they would be too large
+_LEAST_PAIR_ROWS = 2**21  # a block's pairs times rows: about what setting it up costs
+_ROWS_PER_PAIR = 2000  # a pair's posterior costs as much as its sums over so many
+_MOST_PAIRS = 2**18  # of a block
+_MOST_RESIDUALS = 2**21
 
 
 class Screened(NamedTuple):
-    """Pairs as keys, first · N + second with first < second."""
+    """Pairs, with the posteriors that their score tests give. Each array is (pairs,)."""
 
     keys: np.ndarray
     likelihoods: Likelihoods
@@ -29,6 +48,9 @@ class Screened(NamedTuple):
             self.keys[pairs], self.likelihoods.take(pairs), self.log_odds[pairs], self.sizes[pairs]
         )
 
+    def without(self, pairs: np.ndarray) -> "Screened":
+        return self.take(np.delete(np.arange(len(self.keys)), pairs))
+
     @classmethod
     def stack(cls, parts: "list[Screened]") -> "Screened":
         keys, likelihoods, log_odds, sizes = zip(*parts, strict=True)
@@ -36,67 +58,120 @@ class Screened(NamedTuple):
         return cls(np.concatenate(keys), stacked, np.concatenate(log_odds), np.concatenate(sizes))
 
 
-def screen(
-    data: Observed,
-    point: Point,
-    order: np.ndarray,
-    inside: np.ndarray,
-    describe: Callable[[np.ndarray, np.ndarray, np.ndarray], Likelihoods],
-    weights: np.ndarray,
-    keep: Callable[[Screened], np.ndarray],
-    least_square: float,
-) -> tuple[Screened, np.ndarray]:
-    """The pairs that `keep` picks, and the (groups, components) shares summed over all of them.
+class Screening(NamedTuple):
+    """What one pass over the pairs outside the regressions found."""
 
-    A pair is judged by the regression of whichever end comes first in `order`. `inside` has the
-    sorted keys to skip, and `describe` turns keys, scores and tables into likelihoods. Of the pairs
-    whose squared score is below `least_square`, none is kept, and a sample stands for their shares.
-    """
-    inside = np.append(inside, -1)
-
-    def screen_block(ranks: range) -> tuple[Screened, np.ndarray]:
-        scores, tables = score_later_columns(data, point, order, ranks)
-        starts = np.cumsum([0, *(len(order) - 1 - rank for rank in ranks)])
-
-        def weigh_pairs(pairs: np.ndarray) -> tuple[Screened, np.ndarray]:
-            rows = np.searchsorted(starts, pairs, side="right") - 1
-            nodes = order[ranks.start + rows]
-            others = order[ranks.start + rows + 1 + pairs - starts[rows]]
-            keys = np.minimum(nodes, others) * len(order) + np.maximum(nodes, others)
-            is_outside = inside[np.searchsorted(inside[:-1], keys)] != keys
-            keys = keys[is_outside]
-            pairs = pairs[is_outside]
-            likelihoods = describe(keys, scores.take(pairs, axis=0), tables.take(pairs, axis=0))
-            moments = weigh(likelihoods, weights, likelihoods.groups, len(weights))
-            return Screened(keys, likelihoods, moments.log_odds, moments.sizes), moments.shares
-
-        is_faint = scores[:, 0] ** 2 < least_square * scores[:, 1]
-        block, shares = weigh_pairs(np.flatnonzero(~is_faint))
-        if is_faint.any():
-            shares += _ONE_IN * weigh_pairs(_ONE_IN * np.flatnonzero(is_faint[::_ONE_IN]))[1]
-        return block.take(keep(block)), shares
-
-    blocks, shares = zip(*iterate_threads(screen_block, _blocks(len(order))), strict=True)
-    return Screened.stack(list(blocks)), np.sum(shares, axis=0)
+    entering: Screened
+    outside: list[Screened]  # the others that the result would list
+    pool: Pool  # all the others
 
 
-def _blocks(n: int) -> Iterator[range]:
-    first = 0
-    while first < n - 1:
-        last = min(n - 1, first + max(1, _PAIRS_AT_ONCE // (n - first)))
-        yield range(first, last)
-        first = last
+class _Block(NamedTuple):
+    best: Screened  # that might enter
+    others: Screened  # that the result would list
+    shares: np.ndarray  # (groups, components), summed over all its pairs
 
 
-def best_for_their_nodes(pairs: Screened, n: int, count: int, least: float) -> np.ndarray:
-    """The positions of the pairs above `least` log odds that are among an end's best `count`."""
-    above = np.flatnonzero((pairs.log_odds > least) & (pairs.sizes > _LEAST_SIZE))
-    above = above[np.argsort(-pairs.log_odds[above], kind="stable")]
-    ends = np.column_stack(np.divmod(pairs.keys[above], n)).ravel()
-    by_node = np.argsort(ends, kind="stable")
-    ranks = np.arange(len(ends)) - np.searchsorted(ends[by_node], ends[by_node])
-    # Pairs that tie with a node's last enter too, so that no order decides between them.
-    lasts = by_node[ranks == count - 1]
-    bars = np.full(n, least)
-    bars[ends[lasts]] = pairs.log_odds[above[lasts // 2]] - _TIE
-    return above[pairs.log_odds[above] > bars[ends].reshape(-1, 2).min(axis=1)]
+@dataclass(frozen=True, eq=False)
+class Screen:
+    """One round's pass. A pair is tested in the regression of whichever end is ranked first."""
+
+    data: Observed
+    point: Point
+    ranking: Ranking
+    prior: Prior
+    dependence: Dependence
+    round_number: int  # 0 before any pair has entered
+
+    def run(self, advance: Callable[[], object]) -> Screening:
+        """`advance` is called after each block, from any thread."""
+
+        def screen_block(ranks: range) -> _Block:
+            advance()
+            return self._screen_block(ranks)
+
+        blocks = map_threads(screen_block, self._blocks())
+        promising = Screened.stack([block.best for block in blocks])
+        chosen = self._best_for_their_nodes(promising)
+        clear = np.count_nonzero(promising.log_odds[chosen] > _ALWAYS_ENTERS)
+        room = _USUAL_CANDIDATES * self.prior.n - len(self.point.columns) // 2
+        chosen = chosen[: max(clear, room)]
+        entering = promising.take(chosen)
+
+        of_all = np.sum([block.shares for block in blocks], axis=0)
+        of_others = np.maximum(of_all - summed_shares(entering.likelihoods, self.prior.masses), 0)
+        outside = [promising.without(chosen), *(block.others for block in blocks)]
+        return Screening(entering, outside, Pool(of_others, self.prior.masses))
+
+    def _blocks(self) -> Iterator[range]:
+        """Runs of ranks with about equally many pairs, and an even number of nodes."""
+        n = self.prior.n
+        rows = len(self.data.weights)
+        pairs = max(n * n // (2 * _MOST_BLOCKS), _LEAST_PAIR_ROWS // (rows + _ROWS_PER_PAIR))
+        pairs = min(pairs, _MOST_PAIRS)
+        first = 0
+        while first < n - 1:
+            nodes = min(pairs // (n - first), _MOST_RESIDUALS // rows)
+            last = min(n - 1, first + max(2, nodes + nodes % 2))
+            yield range(first, last)
+            first = last
+
+    def _screen_block(self, ranks: range) -> _Block:
+        scores = score_pairs(self.data, self.point, self.ranking, ranks, self._least_square())
+        likelihoods = self._likelihoods(scores)
+        groups = len(self.prior.masses)
+        lines = likelihoods.groups + groups * scores.is_faint
+        posterior = pooled_moments(likelihoods, self.prior.masses, lines, 2 * groups)
+        shares = posterior.shares[:groups] + ONE_IN * posterior.shares[groups:]
+
+        log_odds = np.where(scores.is_faint, -np.inf, posterior.log_odds)  # none of them is kept
+        pairs = Screened(scores.keys, likelihoods, log_odds, posterior.sizes)
+        best = self._best_for_their_nodes(pairs)
+        if self.prior.n <= ALL_PAIRS_KEPT:
+            is_listed = np.full(len(log_odds), self.round_number > 0)
+        else:
+            is_listed = (log_odds > logit(DOUBT)) & (self.round_number > 1)
+        is_listed[best] = False
+        return _Block(pairs.take(np.sort(best)), pairs.take(np.flatnonzero(is_listed)), shares)
+
+    def _least_square(self) -> float:
+        """The squared score below which a pair is faint: it neither enters nor is listed."""
+        least = 0.0
+        if self.prior.n > ALL_PAIRS_KEPT:
+            # No Bayes factor is above e^(z²/2), so a pair with a small score z cannot enter.
+            prior_log_odds = -logit(self.prior.masses[:, NO_EDGE].min())
+            least = 2 * (_ENTERS - prior_log_odds)
+        return least if self.round_number else max(least, _FIRST_SCORE**2)
+
+    def _likelihoods(self, scores: Scores) -> Likelihoods:
+        """Overwrites the arrays of `scores`, and uses them."""
+        keys, slopes, informations, counts, _ = scores
+        if not self.dependence.is_independent:
+            worth = 1 / self.dependence.inflations(*np.divmod(keys, self.prior.n))
+            slopes *= worth
+            informations *= worth
+            counts *= worth[:, None]
+        is_ample = reduce(np.minimum, counts.T) > _AMPLE
+        counts[:, 0] = np.where(is_ample, QUADRATIC, counts[:, 0])  # which is far quicker
+        points = np.zeros(len(keys))
+        return Likelihoods(points, slopes, informations, counts, self.prior.groups.of(keys))
+
+    def _best_for_their_nodes(self, pairs: Screened) -> np.ndarray:
+        """The positions of the pairs that may enter and are among an end's best, the best first."""
+        n = self.prior.n
+        admitted = _FIRST_ADMITTED << self.round_number
+        able = np.flatnonzero((pairs.log_odds > _ENTERS) & (pairs.sizes > _LEAST_SIZE))
+        able = able[np.argsort(-pairs.log_odds[able], kind="stable")]
+        ends = np.column_stack(np.divmod(pairs.keys[able], n)).ravel()  # two for each of `able`
+        by_node = np.argsort(ends, kind="stable")
+        places = np.arange(len(ends)) - np.searchsorted(ends[by_node], ends[by_node])  # at its node
+        # Pairs that tie with a node's last enter too, so that no order decides between them.
+        lasts = by_node[places == admitted - 1]
+        bars = np.full(n, _ENTERS)
+        bars[ends[lasts]] = pairs.log_odds[able[lasts // 2]] - _TIE
+        return able[pairs.log_odds[able] > np.minimum(bars[ends[::2]], bars[ends[1::2]])]
+
+
+def summed_shares(likelihoods: Likelihoods, masses: np.ndarray) -> np.ndarray:
+    """(groups, components): the pairs' posterior shares, summed in each group."""
+    return pooled_moments(likelihoods, masses, likelihoods.groups, len(masses)).shares
