@@ -91,7 +91,7 @@ def _load(builder: Any, address: Any, vector: ir.VectorType) -> Any:
 
 def _call(builder: Any, name: str, *args: Any) -> Any:
     vector = args[0].type
-    element = "f64" if vector.element == ir.DoubleType() else str(vector.element)
+    element = vector.element.intrinsic_name
     kind = ir.FunctionType(vector, [vector] * len(args))
     full_name = f"llvm.{name}.v{vector.count}{element}"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, full_name), args)
@@ -219,7 +219,7 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    lanes = LanesType(types.float64)
+    lanes = _lanes_among(left, right, addend) or LanesType(types.float64)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return _call(builder, "fmuladd", *_operands(context, builder, lanes, signature.args, args))
