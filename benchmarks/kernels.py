@@ -4,7 +4,9 @@ import numba
 import numpy as np
 
 from benchmarks.common import RANDOM_REGULAR, synthetic, timed
-from pipeline.sampling.heat_bath import allocate_scratch, prepare_bath, run_chains
+from pipeline.jit.lanes import aligned_empty
+from pipeline.sampling.bath import prepare_bath
+from pipeline.sampling.heat_bath import run_chains
 from pipeline.spins import Spins
 
 
@@ -35,9 +37,10 @@ def run(paths):
     )
 
     model = RANDOM_REGULAR.build(200, seed=1)
-    bath, scratch = prepare_bath(model.couplings, model.fields, np.ones(1)), allocate_scratch()
-    chains, keys = np.zeros((1, 200, 8), np.uint64), np.zeros(1, np.uint64)
-    seconds, _ = timed(lambda: run_chains(bath, chains, chains[:0], keys, 1000, scratch))
+    bath = prepare_bath(model.couplings, model.fields, betas=np.ones(1))
+    block = aligned_empty((1, 200, 8), np.uint64)
+    keys = np.zeros(1, np.uint64)
+    seconds, _ = timed(lambda: run_chains(bath, block, keys, sweeps=1000))
     yield row(
-        "±K updates: 32 draws of 9 operations, 5 comparisons each", 200 * 1000 * 32 * 14, seconds
+        "±K updates: 12 draws of 9 operations, each compared in 5", 200 * 1000 * 12 * 14, seconds
     )

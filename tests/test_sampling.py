@@ -1,10 +1,19 @@
+from dataclasses import replace
+
+import numba
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import special, stats
 
 from pipeline import ConvergenceError, GraphFamily, IsingModel
 from pipeline.jit import limit_threads
+from pipeline.jit.lanes import store
 from pipeline.sampling import redraw_cells
+from pipeline.sampling.bath import prepare_bath
+from pipeline.sampling.heat_bath import couple_from_past
+from pipeline.sampling.streams import block_keys, draw, open_stream
 from pipeline.spins import Spins
 from references import RR, enumerate_states
 
@@ -13,6 +22,9 @@ FRUSTRATED = {
     "equal strengths": GraphFamily(family="regular", coupling=1.0, signs="random", field_sd=0.5),
     "real-valued": GraphFamily(
         family="regular", degree=4, coupling=0.9, distribution="gaussian", field_sd=0.5
+    ),
+    "summed": GraphFamily(
+        family="regular", degree=9, coupling=0.2, distribution="gaussian", field_sd=0.5
     ),
     "high degree": GraphFamily(
         family="regular", degree=11, coupling=0.12, signs="random", field=0.1
@@ -137,10 +149,91 @@ def test_the_odds_of_a_hub_do_not_overflow(method):
     assert star.sample(2048, seed=0, method=method)[:, 0].mean() == pytest.approx(0, abs=0.08)
 
 
-def test_sums_of_log_odds_draw_what_their_products_draw(monkeypatch):
-    def rows():
-        return FRUSTRATED["real-valued"].build(12, 0).sample(600, seed=0, method="gibbs")
+def test_each_lane_of_a_stream_is_numpys_sfc64():
+    @numba.njit
+    def fill(key, start, draws):
+        stream = open_stream(key)
+        for part, lanes in enumerate(stream):
+            store(start, (part, 0), lanes)
+        for step in range(len(draws)):
+            bits, stream = draw(stream)
+            store(draws, (step, 0), bits)
 
-    products = rows()
-    monkeypatch.setattr("pipeline.sampling.heat_bath._LARGEST_LOG_ODDS", 0)
-    assert np.array_equal(rows(), products)
+    start, draws = np.empty((4, 8), np.uint64), np.empty((100, 8), np.uint64)
+    fill(np.uint64(1234567), start, draws)
+    # From the seed 1234567, SplitMix64's published outputs.
+    assert start[0, 1:3].tolist() == [6457827717110365317, 3203168211198807973]
+    assert len(np.unique(start[:3])) == 24
+    generator = np.random.SFC64()
+    for lane in range(8):
+        generator.state = generator.state | {"state": {"state": start[:, lane].copy()}}
+        assert np.array_equal(generator.random_raw(100), draws[:, lane])
+
+
+def splitmix(key, numbers):
+    x = np.atleast_1d(numbers).astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + key
+    x = (x ^ x >> 30) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ x >> 27) * np.uint64(0x94D049BB133111EB)
+    return x ^ x >> 31
+
+
+def as_bits(words):
+    return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=-1, bitorder="little")
+
+
+def plain_sweep(model, has_table, bounds, key):
+    """One sweep of (2, N, 512) bounds of ±1, from the random numbers that the kernel takes."""
+    generators = [np.random.SFC64() for _ in range(8)]
+    for generator, start in zip(generators, splitmix(key, range(24)).reshape(3, 8).T, strict=True):
+        generator.state = generator.state | {"state": {"state": np.append(start, np.uint64(1))}}
+    for site, couplings in enumerate(model.couplings.toarray()):
+        digits = 12 if has_table[site] else 32
+        noise = np.column_stack([generator.random_raw(digits) for generator in generators])
+        if has_table[site]:
+            leading = 2 ** np.arange(digits)[::-1] @ as_bits(noise)
+        else:
+            leading = noise.view(np.uint32).T.ravel()
+        further = splitmix(key, 24 + 512 * site + np.arange(512)) / 2**64
+        uniform = (leading + further) / 2**digits
+        local = couplings.clip(min=0) @ bounds + couplings.clip(max=0) @ bounds[::-1]
+        chances = special.expit(-2 * (local + model.fields[site]))
+        bounds[:, site] = np.where(uniform < chances, -1, 1)
+
+
+@given(
+    degree=st.sampled_from([1.5, 4, 8, 20, 38]),
+    strength=st.sampled_from([0.1, 1, 4, 40]),
+    distribution=st.sampled_from(["constant", "gaussian"]),
+    field_sd=st.sampled_from([0, 0.5, 20]),
+    seed=st.integers(0, 999),
+)
+def test_bounds_are_bit_for_bit_those_of_plain_arithmetic(
+    degree, strength, distribution, field_sd, seed
+):
+    """An example has some 20 ties, so a quick comparison that misjudges one is caught."""
+    model = GraphFamily(
+        family="erdos_renyi",
+        degree=degree,
+        coupling=min(strength / degree, 5),
+        distribution=distribution,
+        signs="random",
+        field_sd=field_sd,
+    ).build(40, seed)
+    bath = prepare_bath(model.couplings, model.fields, np.ones(1))
+    keys = block_keys(seed, 1)
+    bounds = np.stack((-np.ones((40, 512)), np.ones((40, 512))))
+    first_meeting = 0
+    for sweeps, key in enumerate(splitmix(keys[0], np.arange(-5, 0)), 1):
+        plain_sweep(model, np.diff(bath.group_starts) > 0, bounds, key)
+        if not first_meeting and np.array_equal(*bounds):
+            first_meeting = sweeps
+    met, lower = couple_from_past(bath, keys, 5)
+    assert met[0] == first_meeting
+    assert np.array_equal(as_bits(lower[0]), bounds[0] < 0)
+
+
+def test_a_block_whose_bounds_need_longer_gives_the_same_rows():
+    sampler = RR.build(40, 0).sampler("heat_bath")
+    rows = sampler.draw(4096, seed=0).unpack()
+    sampler.evidence = replace(sampler.evidence, sweeps=5)
+    assert np.array_equal(sampler.draw(4096, seed=0).unpack(), rows)

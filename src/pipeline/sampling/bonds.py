@@ -7,38 +7,27 @@ from scipy import sparse
 
 from pipeline.jit import helper, kernel
 from pipeline.jit.lanes import at, choose, load, store
+from pipeline.spins import BLOCK
 
 
 class Bonds(NamedTuple):
     """Each edge once, and then each nonzero field as a bond from its site to that site itself."""
 
-    first: np.ndarray
-    second: np.ndarray
-    strengths: np.ndarray
+    first: np.ndarray  # (bonds,) sites
+    second: np.ndarray  # (bonds,) sites
+    strengths: np.ndarray  # (bonds,) J or h, with its sign
 
 
 def list_bonds(couplings: sparse.csr_array, fields: np.ndarray) -> Bonds:
-    edges, sites = sparse.triu(couplings, format="coo"), np.flatnonzero(fields)
+    edges = sparse.triu(couplings, format="coo")
+    sites = np.flatnonzero(fields)
     first, second = (np.concatenate((ends, sites)).astype(np.int64) for ends in edges.coords)
     return Bonds(first, second, np.concatenate((edges.data, fields[sites])))
 
 
-@helper
-def weigh_chains(bonds: Bonds, state: np.ndarray, out: np.ndarray) -> None:
-    """Minus the energy of each of 512 chains, given as (N, 64) bytes, up to a shared constant."""
-    for chain in range(512):
-        out[chain] = 0.0
-    for bond in range(len(bonds.strengths)):
-        i, j, twice = bonds.first[bond], bonds.second[bond], 2.0 * bonds.strengths[bond]
-        partner = 0 if i == j else 255
-        for byte in range(64):
-            negative = at(state, (i, byte)) ^ (at(state, (j, byte)) & partner)
-            so_far = load(out, 8 * byte)
-            store(out, 8 * byte, choose(negative, so_far - twice, so_far))
-
-
 def log_weights(bonds: Bonds, blocks: np.ndarray) -> np.ndarray:
-    out = np.empty((len(blocks), 512))
+    """For each chain of (blocks, N, WORDS) words, its log-weight less that of the state all +1."""
+    out = np.empty((len(blocks), BLOCK))
     _weigh_blocks(bonds, blocks.view(np.uint8), out)
     return out.ravel()
 
@@ -47,3 +36,19 @@ def log_weights(bonds: Bonds, blocks: np.ndarray) -> np.ndarray:
 def _weigh_blocks(bonds: Bonds, blocks: np.ndarray, out: np.ndarray) -> None:
     for block in range(len(blocks)):
         weigh_chains(bonds, blocks[block], out[block])
+
+
+@helper
+def weigh_chains(bonds: Bonds, block: np.ndarray, out: np.ndarray) -> None:
+    """Overwrite the (BLOCK,) `out` with the `log_weights` of a block, given as (N, 64) bytes."""
+    for chain in range(BLOCK):
+        out[chain] = 0.0
+    for bond in range(len(bonds.strengths)):
+        i = bonds.first[bond]
+        j = bonds.second[bond]
+        loss = 2.0 * bonds.strengths[bond]  # where the bond's product is −1
+        partner = 0 if i == j else 0xFF  # a field has none
+        for byte in range(BLOCK // 8):
+            is_negative = at(block, (i, byte)) ^ (at(block, (j, byte)) & partner)
+            so_far = load(out, 8 * byte)
+            store(out, 8 * byte, choose(is_negative, so_far - loss, so_far))

@@ -10,24 +10,34 @@ from scipy.sparse import csgraph
 
 from pipeline.sampling.bonds import Bonds, log_weights
 
-_LIMIT_FOR_ONE = 4.0  # standard errors, for a single statistic
-_MOST_POOLED = 4096  # spins and bonds that enter the pooled overlap
+_LIMIT_FOR_ONE = 4.0  # standard errors, which a single statistic passes by chance once in 16,000
+_MOST_POOLED = 4096  # spins and bonds that enter the pooled overlap, which bounds its memory
 
 
 def worst_discrepancy(bonds: Bonds, early: np.ndarray, late: np.ndarray) -> tuple[float, str]:
-    """The largest test statistic as a share of its limit, and what it tests. Below 1 is a pass."""
-    before, after = _observables(bonds, early), _observables(bonds, late)
-    chains, half = 64 * before.shape[1], before.shape[1] // 2
-    mean_before, mean_after = _means(before), _means(after)
+    """The largest test statistic as a share of its limit, and what it tests. Below 1 is a pass.
+
+    `early` and `late` are the two views, as (blocks, N, WORDS) words.
+    """
+    before = _observables(bonds, early)
+    after = _observables(bonds, late)
+    chains = 64 * before.shape[1]
+    mean_before = _means(before)
+    mean_after = _means(after)
     # The floor keeps a chance pair of rare values from counting as many standard errors.
     variance = 1 - ((mean_before + mean_after) / 2) ** 2 + 2 / np.sqrt(chains)
+
+    # For each observable, in standard errors: its covariance across the lag, and the starts' gap.
     memory = (_means(before ^ after) - mean_before * mean_after) / variance * np.sqrt(chains)
-    origin = (_means(before[:, :half]) - _means(before[:, half:])) / np.sqrt(4 * variance / chains)
+    from_random, from_order = np.split(before, 2, axis=1)
+    origin = (_means(from_random) - _means(from_order)) / np.sqrt(4 * variance / chains)
+    # A normal tail falls as e^(−z²/2), so the largest of many passes this about as rarely.
     limit_for_many = np.sqrt(_LIMIT_FOR_ONE**2 + 2 * np.log(len(before)))
 
     pooled = slice(None, None, -(-len(before) // _MOST_POOLED))
     overlap = np.einsum("oc,oc->c", _centred(before[pooled]), _centred(after[pooled]))
-    first, second = log_weights(bonds, early), log_weights(bonds, late)
+    first = log_weights(bonds, early)
+    second = log_weights(bonds, late)
     shares = {
         "a spin or bond remembers its past": np.abs(memory).max() / limit_for_many,
         "a spin or bond depends on the start": np.abs(origin).max() / limit_for_many,
@@ -50,10 +60,12 @@ def _observables(bonds: Bonds, blocks: np.ndarray) -> np.ndarray:
 
 
 def _means(words: np.ndarray) -> np.ndarray:
+    """Of each observable's ±1 values. A set bit, of the 64 in a word, is −1."""
     return 1 - np.bitwise_count(words).mean(axis=1) / 32
 
 
 def _centred(words: np.ndarray) -> np.ndarray:
+    """(observables, chains) bits, less their means."""
     bits = np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=1).astype(np.float32)
     return bits - bits.mean(axis=1, keepdims=True)
 
@@ -64,7 +76,7 @@ def _share_of_limit(values: np.ndarray) -> float:
 
 
 def ordered_starts(couplings: sparse.csr_array) -> np.ndarray:
-    """(N, 8) words of chains in four states: all +1, one that suits the couplings, and their flips.
+    """(N, WORDS) words of four states: all +1, one that suits the couplings, and their flips.
 
     Random starts can all fall into one basin, while a narrower one holds more of the probability.
     The second state satisfies a maximum spanning forest, so it is a ground state if any state
@@ -86,4 +98,4 @@ def ordered_starts(couplings: sparse.csr_array) -> np.ndarray:
     )[1]
     suited = labels[:n] > labels[n:]
     states = np.column_stack((np.zeros(n, bool), np.ones(n, bool), suited, ~suited))
-    return -np.tile(states, 2).astype(np.uint64)
+    return -np.tile(states, 2).astype(np.uint64)  # −1 has every bit set

@@ -6,18 +6,19 @@ from scipy import sparse
 from pipeline.sampling.streams import Seed
 from pipeline.spins import Spins
 
-LARGEST_ENUMERATED = 24
+LARGEST_ENUMERATED = 24  # spins, whose probabilities take 134 MB
 
 
 def state_probabilities(couplings: sparse.csr_array, fields: np.ndarray) -> np.ndarray:
-    """Indexed by the number whose bit i is set where spin i is −1."""
-    dense, weights = couplings.toarray(), np.zeros(1)
+    """(2^N,), indexed by the number whose bit i is set where spin i is −1."""
+    dense = couplings.toarray()
+    log_weights = np.zeros(1)  # of the states of the sites so far; each further site doubles it
     for site, field in enumerate(fields):
         local = np.array([field])
         for coupling in dense[site, :site]:
             local = np.concatenate((local + coupling, local - coupling))
-        weights = np.concatenate((weights + local, weights - local))
-    weights = np.exp(weights - weights.max())
+        log_weights = np.concatenate((log_weights + local, log_weights - local))
+    weights = np.exp(log_weights - log_weights.max())
     return weights / weights.sum()
 
 
@@ -27,11 +28,13 @@ def every_state(n: int) -> Spins:
 
 
 def draw_states(cumulative: np.ndarray, m: int, seed: Seed) -> Spins:
+    """`cumulative` is the running sum of `state_probabilities`."""
     states = np.searchsorted(cumulative[:-1], np.random.default_rng(seed).random(m), side="right")
     return _as_rows(states, len(cumulative))
 
 
 def count_states(cumulative: np.ndarray, m: int, seed: Seed) -> tuple[Spins, np.ndarray]:
+    """The distinct states among `m` draws, and how often each was drawn."""
     probabilities = np.diff(cumulative, prepend=0) / cumulative[-1]
     counts = np.random.default_rng(seed).multinomial(m, probabilities)
     states = np.flatnonzero(counts)

@@ -7,16 +7,17 @@ from scipy import optimize, sparse, special
 from scipy.sparse import csgraph
 
 from pipeline.errors import ConvergenceError
-from pipeline.sampling.bonds import list_bonds, log_weights
+from pipeline.sampling.bonds import Bonds, list_bonds, log_weights
 from pipeline.sampling.exact import LARGEST_ENUMERATED, state_probabilities
 from pipeline.sampling.sampler import Sampler, redraw_cells
 from pipeline.spins import Spins
 
 _CHAINS = 1024  # in each direction
 _ROWS = 16 * _CHAINS  # for the mean log-weight
-_FIRST_STAGES, _MOST_STAGES = 32, 8192
+_FIRST_STAGES = 32  # of annealing; they grow fourfold until the error is small enough
+_MOST_STAGES = 8192
 _BUDGET = 1e8  # stages times sites and bonds
-_WANTED_ERROR = 0.02
+_WANTED_ERROR = 0.02  # nats, in log Z
 _FEWEST_SHARED = 10  # chains' worth of overlap between the two directions
 
 
@@ -38,11 +39,12 @@ def measure_partition(
     sizes = np.bincount(labels)
     lone = fields[sizes[labels] == 1]
     log_z = np.logaddexp(lone, -lone).sum()
-    mean = lone @ np.tanh(lone)
+    mean = lone @ np.tanh(lone)  # of the log-weight, which falls short of log Z by the entropy
     for label in np.flatnonzero((sizes > 1) & (sizes <= LARGEST_ENUMERATED)):
         sites = np.flatnonzero(labels == label)
         own = couplings[sites][:, sites]
         probabilities = state_probabilities(own, fields[sites])
+        # Any one state gives log Z, as its log-weight less its log-probability.
         likeliest = 1 - 2 * (probabilities.argmax() >> np.arange(len(sites)) & 1)
         own_log_z = likeliest @ (own @ likeliest / 2 + fields[sites]) - np.log(probabilities.max())
         log_z += own_log_z
@@ -66,13 +68,14 @@ def _anneal(
     """Annealed importance sampling (Neal 2001) from independent spins to the model, and back.
 
     The way back starts from checked samples, so no mode is missed. Bennett's (1976) estimator
-    joins the two.
+    joins the two. Returns log Z and the mean log-weight.
     """
     sampler = Sampler(couplings, fields)
     rows = sampler.draw(_ROWS, random)
-    energies = _log_weights(couplings, fields, rows)
-    mean = Measured(energies.mean(), energies.std() / np.sqrt(_ROWS))
-    simple = np.arctanh(rows.means() * (1 - 1 / _ROWS))
+    own = _log_weights(list_bonds(couplings, fields), rows)
+    mean = Measured(own.mean(), own.std() / np.sqrt(_ROWS))
+    simple = np.arctanh(rows.means() * (1 - 1 / _ROWS))  # fields that give the same means alone
+    beyond_simple = list_bonds(couplings, fields - simple)
     nothing = Spins.all_up(_CHAINS, len(fields))
 
     def gains(spins: Spins, shares: np.ndarray) -> np.ndarray:
@@ -82,7 +85,7 @@ def _anneal(
             spins = redraw_cells(
                 share * couplings, simple + share * (fields - simple), spins, nothing, 1, random
             )
-            total += _log_weights(couplings, fields - simple, spins)
+            total += _log_weights(beyond_simple, spins)
         return total / len(shares)
 
     stages = _FIRST_STAGES
@@ -101,18 +104,21 @@ def _anneal(
             )
 
 
-def _log_weights(couplings: sparse.csr_array, fields: np.ndarray, spins: Spins) -> np.ndarray:
-    bonds = list_bonds(couplings, fields)
+def _log_weights(bonds: Bonds, spins: Spins) -> np.ndarray:
     return log_weights(bonds, spins.to_blocks()) + bonds.strengths.sum()
 
 
 def _bennett(forward: np.ndarray, backward: np.ndarray) -> tuple[float, float, float]:
-    """The difference in log Z, its standard error, and the number of chains that overlap."""
+    """The difference in log Z, its standard error, and the number of chains that overlap.
+
+    `forward` and `backward` are (chains,) gains in log-weight, towards the model.
+    """
     both = np.append(forward, backward)
 
     def imbalance(difference: float) -> float:
         return special.expit(both - difference).sum() - len(backward)
 
     difference = optimize.brentq(imbalance, both.min() - 1, both.max() + 1)
-    shared = (special.expit(both - difference) * special.expit(difference - both)).sum() + 1e-300
-    return difference, float(np.sqrt(max(1 / shared - 4 / len(both), 0))), shared
+    shared = (special.expit(both - difference) * special.expit(difference - both)).sum()
+    variance = 1 / max(shared, np.finfo(float).tiny) - 4 / len(both)
+    return difference, float(np.sqrt(max(variance, 0))), shared

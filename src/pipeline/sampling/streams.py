@@ -1,49 +1,64 @@
-"""Eight xoshiro256++ generators side by side (Blackman and Vigna 2021)."""
+"""Random bits for kernels.
+
+A *key* is a random 64-bit word. `subkey` makes any number of keys from one, in any order, so that a
+sweep can be replayed. A *stream* is eight of Doty-Humphrey's SFC64 generators side by side: NumPy's
+`SFC64`, which needs no multiplication and so is fast in vectors of any width.
+"""
+
+from typing import Any
 
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.jit.lanes import Lanes, load, reinterpret
+from pipeline.jit.lanes import Lanes, load, reinterpret, splat
 
-Stream = tuple[Lanes, Lanes, Lanes, Lanes]
+Stream = tuple[Lanes, Lanes, Lanes, Lanes]  # SFC64's a, b, c and counter
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_LANE_NUMBERS = np.arange(8, dtype=np.uint64)
+WORDS = 8  # of 64 bits, in the vector that holds one bit for each chain of a block
+STREAM_SUBKEYS = 3 * WORDS  # a stream starts from the subkeys numbered from 0 up to this
+
+# SplitMix64's constants (Steele, Lea and Flood 2014).
+_STEP = np.uint64(0x9E3779B97F4A7C15)
+_FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
+_LANE_NUMBERS = np.arange(WORDS, dtype=np.uint64)
+_ONE_AND_HALF_A_STEP = np.float64(1 + 2.0**-33).view(np.uint64)
 
 
 def block_keys(seed: Seed, blocks: int) -> np.ndarray:
+    """(blocks,) keys. More blocks start with the same ones."""
     return np.random.default_rng(seed).integers(0, 2**64, blocks, np.uint64)
 
 
 @inline
-def _mix(x: Lanes) -> Lanes:
-    """SplitMix64's output function."""
-    x = (x ^ (x >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ (x >> 27)) * np.uint64(0x94D049BB133111EB)
+def subkey(key: np.uint64, number: Any) -> Any:
+    """SplitMix64's output at the position `number`, a uint64 or lanes of them, from `key`."""
+    x = number * _STEP + key
+    x = (x ^ (x >> 30)) * _FIRST_MULTIPLIER
+    x = (x ^ (x >> 27)) * _SECOND_MULTIPLIER
     return x ^ (x >> 31)
 
 
 @inline
-def open_stream(key: np.uint64, time: int) -> Stream:
-    """A stream that depends on the key and the time alone, so that a sweep can be replayed."""
-    x = (load(_LANE_NUMBERS, 0) + 32 * time) * _GOLDEN + key
-    step = np.uint64(8) * _GOLDEN
-    return _mix(x), _mix(x + step), _mix(x + step + step), _mix(x + step + step + step)
+def open_stream(key: np.uint64) -> Stream:
+    """Subkeys are well mixed already, so no draw needs to be thrown away."""
+    lanes = load(_LANE_NUMBERS, 0)
+    a = subkey(key, lanes)
+    b = subkey(key, lanes + WORDS)
+    c = subkey(key, lanes + 2 * WORDS)
+    return a, b, c, splat(np.uint64(1))
 
 
 @inline
 def draw(stream: Stream) -> tuple[Lanes, Stream]:
     """512 random bits, and the stream after them."""
-    a, b, c, d = stream
-    mixed = a + d
-    bits = ((mixed << 23) | (mixed >> 41)) + a
-    c, d = c ^ a, d ^ b
-    return bits, (a ^ d, b ^ c, c ^ (b << 17), (d << 45) | (d >> 19))
+    a, b, c, counter = stream
+    bits = a + counter + b
+    return bits, (b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + bits, counter + 1)
 
 
 @inline
 def uniform(bits: Lanes) -> Lanes:
     """The top 32 bits of each word as a number in (0, 1): they become the mantissa of 1.x."""
-    one_point_half_step = np.uint64(0x3FF0000000080000)
-    return reinterpret(((bits >> 32) << 20) | one_point_half_step, np.float64) - 1.0
+    return reinterpret(((bits >> 32) << 20) | _ONE_AND_HALF_A_STEP, np.float64) - 1.0

@@ -5,13 +5,19 @@ import numpy as np
 from pipeline.jit import inline, kernel
 from pipeline.jit.functions import exp
 from pipeline.jit.lanes import aligned_empty, below, load, store
+from pipeline.sampling.bath import Bath
 from pipeline.sampling.bonds import Bonds, weigh_chains
-from pipeline.sampling.heat_bath import Bath, Scratch, allocate_scratch, sweep
-from pipeline.sampling.streams import Stream, draw, open_stream, uniform
+from pipeline.sampling.heat_bath import sweep
+from pipeline.sampling.streams import WORDS, Stream, draw, open_stream, subkey, uniform
+from pipeline.sampling.updates import Scratch, allocate_scratch
+from pipeline.spins import BLOCK
 
 
-def ladder(bonds: Bonds, n: int) -> np.ndarray:
-    """Inverse temperatures from 1 down to 0, about one standard deviation of the energy apart."""
+def choose_betas(bonds: Bonds, n: int) -> np.ndarray:
+    """Inverse temperatures from 1 down to 0, about one standard deviation of the energy apart.
+
+    That deviation is the norm of the strengths at β = 0, and falls roughly as √N / β.
+    """
     hot_spread = max(float(np.linalg.norm(bonds.strengths)), 1.0)
     betas = [0.0]
     while betas[-1] < 1:
@@ -20,50 +26,64 @@ def ladder(bonds: Bonds, n: int) -> np.ndarray:
 
 
 def run_ladders(
-    bath: Bath, bonds: Bonds, betas: np.ndarray, ladders: np.ndarray, keys: np.ndarray, sweeps: int
+    bath: Bath, bonds: Bonds, ladders: np.ndarray, keys: np.ndarray, sweeps: int
 ) -> None:
-    """Advance (blocks, rungs, N, 8) words. Rung 0 is the model itself."""
-    weights, swaps = aligned_empty((len(betas), 512)), np.empty(8, np.uint64)
-    _run(bath, bonds, betas, ladders, keys, sweeps, weights, swaps, allocate_scratch())
+    """Advance (blocks, rungs, N, WORDS) words in place. Rung 0 is the model itself."""
+    log_weights = aligned_empty((len(bath.betas), BLOCK))
+    accepted = np.empty(WORDS, np.uint64)
+    _run(bath, bonds, ladders, keys, sweeps, log_weights, accepted, allocate_scratch(bath))
 
 
 @kernel
 def _run(
     bath: Bath,
     bonds: Bonds,
-    betas: np.ndarray,
     ladders: np.ndarray,
     keys: np.ndarray,
     sweeps: int,
-    weights: np.ndarray,
-    swaps: np.ndarray,
+    log_weights: np.ndarray,
+    accepted: np.ndarray,
     scratch: Scratch,
 ) -> None:
-    n, zero = ladders.shape[2], np.int64(0)
+    rungs = len(bath.betas)
     for block in range(len(ladders)):
-        stream, rungs = open_stream(keys[block], zero), ladders[block]
+        ladder = ladders[block]
+        nothing_frozen = ladder[:0]
         for time in range(sweeps):
-            for rung in range(len(betas)):
-                stream = sweep(bath, rung, rungs[rung : rung + 1], zero, n, stream, scratch)
-                weigh_chains(bonds, rungs[rung].view(np.uint8), weights[rung])
+            time_key = subkey(keys[block], np.uint64(time))
+            for rung in range(rungs):
+                key = subkey(time_key, np.uint64(rung))
+                sweep(bath, rung, ladder[rung : rung + 1], nothing_frozen, key, scratch)
+                weigh_chains(bonds, ladder[rung].view(np.uint8), log_weights[rung])
+            stream = open_stream(subkey(time_key, np.uint64(rungs)))
             # Alternating even and odd pairs carries a state along the ladder without dithering.
-            for cold in range(time % 2, len(betas) - 1, 2):
-                gap = betas[cold] - betas[cold + 1]
-                stream = _swap(rungs, weights, cold, gap, stream, swaps)
+            for cold in range(time % 2, rungs - 1, 2):
+                gap = bath.betas[cold] - bath.betas[cold + 1]
+                stream = _swap(ladder, log_weights, cold, gap, stream, accepted)
 
 
 @inline
 def _swap(
-    rungs: np.ndarray, weights: np.ndarray, cold: int, gap: float, stream: Stream, swaps: np.ndarray
+    ladder: np.ndarray,
+    log_weights: np.ndarray,
+    cold: int,
+    gap: float,
+    stream: Stream,
+    accepted: np.ndarray,
 ) -> Stream:
-    swap_bytes = swaps.view(np.uint8)
-    for byte in range(64):
-        gain = gap * (load(weights, (cold + 1, 8 * byte)) - load(weights, (cold, 8 * byte)))
+    """Exchange the states at the rung `cold` and the next, in the chains where Metropolis accepts.
+
+    `log_weights` is (rungs, BLOCK), at β = 1. `accepted` is overwritten with a bit for each chain.
+    """
+    accepted_bytes = accepted.view(np.uint8)
+    for byte in range(BLOCK // 8):
+        gain = load(log_weights, (cold + 1, 8 * byte)) - load(log_weights, (cold, 8 * byte))
         bits, stream = draw(stream)
-        swap_bytes[byte] = below(uniform(bits), exp(gain))
-    for site in range(rungs.shape[1]):
-        colder, hotter = load(rungs, (cold, site, 0)), load(rungs, (cold + 1, site, 0))
-        change = (colder ^ hotter) & load(swaps, 0)
-        store(rungs, (cold, site, 0), colder ^ change)
-        store(rungs, (cold + 1, site, 0), hotter ^ change)
+        accepted_bytes[byte] = below(uniform(bits), exp(gap * gain))
+    for site in range(ladder.shape[1]):
+        colder = load(ladder, (cold, site, 0))
+        hotter = load(ladder, (cold + 1, site, 0))
+        change = (colder ^ hotter) & load(accepted, 0)
+        store(ladder, (cold, site, 0), colder ^ change)
+        store(ladder, (cold + 1, site, 0), hotter ^ change)
     return stream

@@ -1,0 +1,70 @@
+"""The Markov chains of one model under one method, and what they cost."""
+
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.jit import map_threads, split_work
+from pipeline.jit.lanes import aligned_empty
+from pipeline.sampling.bath import Bath, prepare_bath
+from pipeline.sampling.bonds import Bonds, list_bonds
+from pipeline.sampling.cluster import run_clusters
+from pipeline.sampling.heat_bath import run_chains
+from pipeline.sampling.streams import WORDS, Seed
+from pipeline.sampling.tempering import choose_betas, run_ladders
+
+# Work is counted in visits of a block to a site or an edge. It is not a time, so that every machine
+# makes the same choices. The methods stand in the order in which they are tried.
+COST_PER_VISIT = {"heat_bath": 1, "gibbs": 1, "cluster": 16, "tempering": 2}
+_OPERATIONS_PER_VISIT = 100  # on vectors, roughly
+
+
+class Chains:
+    """Its chains are kept as *ladders*: (blocks, rungs, N, WORDS) words, with a bit for each chain.
+
+    Rung 0 is at the model's own temperature. Only tempering has any others.
+    """
+
+    def __init__(self, couplings: sparse.csr_array, fields: np.ndarray, method: str) -> None:
+        self.couplings = couplings
+        self.fields = fields
+        self.method = method
+        self.n = len(fields)
+        self.betas = choose_betas(self.bonds, self.n) if method == "tempering" else np.ones(1)
+        self.visits = self.n + couplings.nnz / 2  # in a sweep of one rung
+        self.sweep_cost = self.visits * len(self.betas) * COST_PER_VISIT[method]
+
+    @cached_property
+    def bonds(self) -> Bonds:
+        return list_bonds(self.couplings, self.fields)
+
+    @cached_property
+    def bath(self) -> Bath:
+        return prepare_bath(self.couplings, self.fields, self.betas)
+
+    def split(self, blocks: int, sweeps: int) -> list[slice]:
+        """The blocks, in parts for threads."""
+        return split_work(blocks, _OPERATIONS_PER_VISIT * blocks * sweeps * self.sweep_cost)
+
+    def random_start(self, seeds: list[Seed]) -> np.ndarray:
+        """Ladders of random spins, with a block for each seed."""
+        ladders = aligned_empty((len(seeds), len(self.betas), self.n, WORDS), np.uint64)
+        for ladder, seed in zip(ladders, seeds, strict=True):
+            ladder[:] = np.random.default_rng(seed).integers(0, 2**64, ladder.shape, np.uint64)
+        return ladders
+
+    def advance(self, ladders: np.ndarray, keys: np.ndarray, sweeps: int) -> np.ndarray:
+        """Run the ladders on in place, with a key for each block. Returns a copy of rung 0."""
+        bath = self.bath
+
+        def run(part: slice) -> None:
+            if self.method == "tempering":
+                run_ladders(bath, self.bonds, ladders[part], keys[part], sweeps)
+            elif self.method == "cluster":
+                run_clusters(bath, self.bonds, ladders[part, 0], keys[part], sweeps)
+            else:
+                run_chains(bath, ladders[part, 0], keys[part], sweeps)
+
+        map_threads(run, self.split(len(ladders), sweeps))
+        return ladders[:, 0].copy()
