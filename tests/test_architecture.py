@@ -3,9 +3,9 @@ import ast
 from references import ROOT
 
 LAYERS = [
-    "__init__", "errors", "progress", "losses", "choices", "jit", "spins", "sampling", "models",
-    "solvers", "theory", "selection", "generative", "specs", "data", "estimators", "comparison",
-    "planning", "study", "plots", "reports", "cli", "examples", "__main__",
+    "__init__", "errors", "progress", "losses", "topologies", "choices", "jit", "spins", "sampling",
+    "models", "solvers", "theory", "selection", "generative", "specs", "data", "estimators",
+    "comparison", "planning", "study", "plots", "reports", "cli", "examples", "__main__",
 ]  # fmt: skip
 
 

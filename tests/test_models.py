@@ -1,3 +1,5 @@
+import contextlib
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -6,6 +8,8 @@ from scipy import sparse
 
 from pipeline import GraphFamily, InputError, IsingModel
 from pipeline.models.metrics import score
+from pipeline.topologies import TOPOLOGIES
+from references import ROOT
 
 
 @pytest.mark.parametrize(
@@ -20,6 +24,24 @@ def test_families_have_their_number_of_edges(family, n, edges):
     model = GraphFamily(family=family).build(n, 0)
     assert model.to_networkx().number_of_edges() == edges
     assert set(model.couplings.data) == {0.4}
+
+
+@pytest.mark.parametrize("name", [name for name in TOPOLOGIES if name != "file"])
+def test_each_family_is_what_it_declares(name):
+    family = GraphFamily(family=name)
+    for n in range(200, 1025):
+        with contextlib.suppress(InputError):
+            model = family.build(n, 0)
+            break
+    else:
+        pytest.fail("no N from 200 to 1,024 gives a graph without loops")
+    assert set(model.couplings.data) == {0.4}, "an edge is listed twice"
+    assert model.fingerprint() == family.build(n, 0).fingerprint()
+    assert model.degrees.mean() == pytest.approx(family.mean_degree(n), rel=0.2)
+    if TOPOLOGIES[name].is_regular:
+        assert set(model.degrees) == {family.mean_degree(n)}
+    assert TOPOLOGIES[name].title
+    assert f"`{name}`" in (ROOT / "docs/config.md").read_text(encoding="utf-8")
 
 
 def test_random_parameters_have_their_moments():

@@ -3,22 +3,22 @@
 from typing import TYPE_CHECKING, Literal, get_args
 
 from pipeline.losses import DEFINITIONS
+from pipeline.topologies import TOPOLOGIES
 
 LOSSES = tuple(DEFINITIONS)
+FAMILIES = tuple(TOPOLOGIES)
 if TYPE_CHECKING:
     Loss = str
+    Family = str
 else:
     Loss = Literal[LOSSES]
+    Family = Literal[FAMILIES]
 
 Rule = Literal["and", "or"]
 Missing = Literal["impute", "drop"]
 Sampling = Literal["auto", "exact", "heat_bath", "gibbs", "cluster", "tempering"]
 Signs = Literal["positive", "random", "negative"]
 Distribution = Literal["constant", "uniform", "gaussian"]
-Family = Literal[
-    "regular", "erdos_renyi", "small_world", "scale_free", "tree", "chain", "star",
-    "grid", "open_grid", "cubic", "open_cubic", "complete", "file",
-]  # fmt: skip
 
 LARGEST_ENUMERATED_UNASKED = 20  # spins, up to which the sampling method "auto" is "exact"
 
@@ -27,4 +27,3 @@ MISSING: tuple[Missing, ...] = get_args(Missing)
 SAMPLINGS: tuple[Sampling, ...] = get_args(Sampling)
 SIGNS: tuple[Signs, ...] = get_args(Signs)
 DISTRIBUTIONS: tuple[Distribution, ...] = get_args(Distribution)
-FAMILIES: tuple[Family, ...] = get_args(Family)

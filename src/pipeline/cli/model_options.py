@@ -13,12 +13,14 @@ from pipeline.errors import require
 if TYPE_CHECKING:
     from pipeline.models import IsingModel
 
+_FAMILIES = [name for name in FAMILIES if name != "file"]  # which is --edges here
+
 model_options = together(
     click.option(
         "--family",
-        type=click.Choice([name for name in FAMILIES if name != "file"]),
+        type=click.Choice(_FAMILIES),
         metavar="NAME",
-        help=f"A graph family: {', '.join(FAMILIES[:-1])}.",
+        help=f"A graph family: {', '.join(_FAMILIES)}.",
     ),
     click.option("-n", "--n", "n", type=int, help="The family's number of spins."),
     click.option(

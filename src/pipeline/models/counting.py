@@ -4,4 +4,5 @@ _FEWEST_COUNTED = 10_000  # rows; fewer are quicker to fit as bits
 
 
 def worth_counting(n: int, m: int) -> bool:
+    """Whether M rows of N spins outnumber the patterns that they could show."""
     return m > max(2**n, _FEWEST_COUNTED)

@@ -1,4 +1,4 @@
-"""Graph families, with their couplings and fields."""
+"""Recipes for models: a graph from `pipeline.topologies`, with couplings and fields."""
 
 from typing import Annotated, Self
 
@@ -8,16 +8,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pipeline.choices import Distribution, Family, Signs
 from pipeline.errors import require, require_count
 from pipeline.models.model import STRONGEST_COUPLING, IsingModel
+from pipeline.topologies import TOPOLOGIES, Topology
 
 MOST_EDGES = 10**7
 _STRONGEST = STRONGEST_COUPLING / 10  # leaves room for a Gaussian's tail
-DEFAULT_DEGREES = {"regular": 3, "erdos_renyi": 3, "small_world": 4, "scale_free": 2}
-_DIMENSIONS = {"chain": 1, "grid": 2, "open_grid": 2, "cubic": 3, "open_cubic": 3}
-_PERIODIC = ("grid", "cubic")
 
 
 class GraphFamily(BaseModel):
-    """A recipe for models of any size; docs/config.md describes the keys.
+    """A recipe for models of any size: a family of graphs, with its couplings and fields.
+
+    Its keys are those of a graph in the config, which docs/config.md describes.
 
     >>> GraphFamily(family="grid", coupling=0.7, weak_links=1, weak_coupling=-0.4).build(16)
     IsingModel(16 spins, 32 edges)
@@ -39,17 +39,12 @@ class GraphFamily(BaseModel):
 
     @model_validator(mode="after")
     def _check_keys(self) -> Self:
-        degree = self._sparse_degree
         given = self.model_fields_set
         require(
-            self.degree is None or self.family in DEFAULT_DEGREES,
+            self.degree is None or TOPOLOGIES[self.family].default_degree,
             f"degree does not apply to the family {self.family}; remove it",
         )
-        require(self.family != "regular" or degree % 1 == 0, "degree must be a whole number")
-        require(
-            self.family not in ("small_world", "scale_free") or degree % 2 == 0,
-            f"degree must be even for the family {self.family}",
-        )
+        self._topology()  # which checks the degree
         require(
             "rewire" not in given or self.family == "small_world",
             "rewire applies to small_world only",
@@ -67,60 +62,51 @@ class GraphFamily(BaseModel):
         )
         return self
 
+    def _topology(self) -> Topology:
+        return TOPOLOGIES[self.family](self)
+
     def mean_degree(self, n: int) -> float:
         """Exact for regular graphs and periodic lattices, and a large-N value otherwise."""
-        return n - 1 if self.family == "complete" else self._sparse_degree
-
-    @property
-    def _sparse_degree(self) -> float:
-        return (
-            self.degree or DEFAULT_DEGREES.get(self.family) or 2 * _DIMENSIONS.get(self.family, 1)
-        )
+        return self._topology().mean_degree(n)
 
     @property
     def sign_pattern(self) -> Signs:
+        """`signs`, or its default for the distribution."""
         return self.signs or ("random" if self.distribution == "gaussian" else "positive")
 
     @property
     def has_fields(self) -> bool:
+        """Whether the models have any field."""
         return bool(self.field or self.field_sd)
 
     @property
     def is_homogeneous(self) -> bool:
         """One degree, one strength and no fields, as the replica theory assumes."""
-        regular = self.family == "regular" or self.family in _PERIODIC
-        uniform = self.distribution == "constant" and not self.weak_links
-        return regular and uniform and not self.has_fields
+        has_one_strength = self.distribution == "constant" and not self.weak_links
+        return self._topology().is_regular and has_one_strength and not self.has_fields
 
     def check_size(self, n: int) -> None:
+        """Raise InputError unless the family has a graph of `n` spins."""
         require_count("N", n, least=2)
-        degree = self.mean_degree(n)
         require(
-            n * degree / 2 <= MOST_EDGES, f"N = {n:,} is past the limit of {MOST_EDGES:,} edges"
+            n * self.mean_degree(n) / 2 <= MOST_EDGES,
+            f"N = {n:,} is past the limit of {MOST_EDGES:,} edges",
         )
-        if self.family in DEFAULT_DEGREES:
-            require(degree < n, f"degree {degree:g} needs N above {degree:g}; got N = {n}")
-        require(
-            self.family != "regular" or n * degree % 2 == 0,
-            f"an odd degree needs an even N; got N = {n}",
-        )
-        if dimensions := _DIMENSIONS.get(self.family):
-            side = max(round(n ** (1 / dimensions)), 3 if self.family in _PERIODIC else 2)
-            require(
-                side**dimensions == n,
-                f"the family {self.family} needs N = side^{dimensions}, such as "
-                f"{side**dimensions}; got N = {n}",
-            )
+        self._topology().check_size(n)
 
     def build(self, n: int, seed: int | np.random.SeedSequence | None = None) -> IsingModel:
+        """Draw a model of `n` spins."""
         self.check_size(n)
+        n = int(n)
         random = np.random.default_rng(seed)
-        ends = self._edges(int(n), int(random.integers(2**32)))
-        return IsingModel.from_edges(int(n), ends, *self.draw_parameters(int(n), len(ends), random))
+        ends = np.asarray(self._topology().edges(n, seed=int(random.integers(2**32))))
+        couplings, fields = self.draw_parameters(n, len(ends), random)
+        return IsingModel.from_edges(n, ends, couplings, fields)
 
     def draw_parameters(
         self, n: int, edges: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
+        """The (edges,) couplings and (N,) fields, for a graph that is already drawn."""
         strengths = np.full(edges, self.coupling)
         if self.distribution == "uniform":
             strengths *= 1 + self.spread * random.uniform(-1, 1, edges)
@@ -136,32 +122,3 @@ class GraphFamily(BaseModel):
             )
             couplings[random.choice(edges, self.weak_links, replace=False)] = self.weak_coupling
         return couplings, fields
-
-    def _edges(self, n: int, seed: int) -> np.ndarray:
-        if self.family in _DIMENSIONS:
-            return _lattice_edges(n, _DIMENSIONS[self.family], self.family in _PERIODIC)
-        if self.family == "complete":
-            return np.column_stack(np.triu_indices(n, 1))
-        require(self.family != "file", "the family file needs the path of an edge list")
-        import networkx as nx
-
-        degree = int(self._sparse_degree)
-        generators = {
-            "regular": lambda: nx.random_regular_graph(degree, n, seed),
-            "erdos_renyi": lambda: nx.fast_gnp_random_graph(n, self._sparse_degree / (n - 1), seed),
-            "small_world": lambda: nx.watts_strogatz_graph(n, degree, self.rewire, seed),
-            "scale_free": lambda: nx.barabasi_albert_graph(n, degree // 2, seed),
-            "tree": lambda: nx.random_labeled_tree(n, seed=seed),
-            "star": lambda: nx.star_graph(n - 1),
-        }
-        return np.array(sorted(map(sorted, generators[self.family]().edges)), np.int64)
-
-
-def _lattice_edges(n: int, dimensions: int, periodic: bool) -> np.ndarray:
-    sites = np.arange(n).reshape((round(n ** (1 / dimensions)),) * dimensions)
-    pairs = []
-    for axis in range(dimensions):
-        lines = np.moveaxis(sites, axis, 0)
-        ends = np.stack((lines, np.roll(lines, -1, axis=0)), axis=-1)
-        pairs.append((ends if periodic else ends[:-1]).reshape(-1, 2))
-    return np.concatenate(pairs)

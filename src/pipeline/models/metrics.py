@@ -1,6 +1,6 @@
 """How well estimated neighbourhoods match a model."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -28,55 +28,79 @@ def connected_mean(recalls: np.ndarray, degrees: np.ndarray) -> np.ndarray:
     return share(recalls[degrees > 0].sum(axis=0), np.count_nonzero(degrees))
 
 
+class _Coefficients(NamedTuple):
+    """Those of an estimate that count. Each array is (coefficients,)."""
+
+    nodes: np.ndarray  # whose regression it is in
+    partners: np.ndarray  # the node that it multiplies
+    values: np.ndarray
+    is_edge: np.ndarray  # of the model
+
+
 def score(
     model: IsingModel, estimate: sparse.csr_array, nodes: np.ndarray | None = None
 ) -> dict[str, float]:
-    """Means over `nodes` (default: all), whose regressions are the rows of `estimate`.
+    """Means over `nodes` (default: all), whose regressions are the rows of the (N, N) `estimate`.
 
     The whole-graph metrics need every node, and are NaN otherwise.
     """
     n = model.n
-    truth = model.couplings
-    counted = np.abs(estimate.data) > NEGLIGIBLE
-    rows = np.repeat(np.arange(n), np.diff(estimate.indptr))[counted]
-    columns = estimate.indices[counted].astype(np.int64)
-    values = estimate.data[counted]
-    true_rows = np.repeat(np.arange(n), model.degrees)
-    places, correct = _find(true_rows * n + truth.indices, rows * n + columns)
-    errors = truth.data.copy()
-    errors[places[correct]] -= values[correct]
-    hits = np.bincount(rows[correct], minlength=n)
-    false = np.bincount(rows[~correct], minlength=n)
-    rss = np.bincount(true_rows, errors**2, n)
-    rss = rss + np.bincount(rows[~correct], values[~correct] ** 2, n)
-
+    found, rss = _match(model, estimate)
+    hits = np.bincount(found.nodes[found.is_edge], minlength=n)
+    false_positives = np.bincount(found.nodes[~found.is_edge], minlength=n)
     chosen = slice(None) if nodes is None else nodes
     degrees = model.degrees[chosen]
     scores = {
-        "precision": share(hits, hits + false)[chosen].mean(),
+        "precision": share(hits, hits + false_positives)[chosen].mean(),
         "recall": connected_mean(share(hits[chosen], degrees), degrees),
         "rss": rss[chosen].mean(),
-        "false_positives": false[chosen].mean(),
+        "false_positives": false_positives[chosen].mean(),
     } | dict.fromkeys(GRAPH_METRICS, np.nan)
     if len(degrees) == n:
-        order = np.argsort(rows * n + columns)
-        mirrors, mutual = _find((rows * n + columns)[order], columns * n + rows)
-        for rule, edges in ("and", mutual / 2), ("or", 1 - mutual / 2):
-            found = edges.sum()
-            right = edges[correct].sum()
-            scores[f"edge_precision_{rule}"] = share(right, found)
-            scores[f"edge_recall_{rule}"] = share(right, truth.nnz / 2)
-            scores[f"exact_{rule}"] = right == found == truth.nnz / 2
-        scores["exact"] = hits.sum() == len(values) == truth.nnz
-        # Averaging an edge's two coefficients removes the antisymmetric part of the error.
-        asymmetry = (values @ values - values[mutual] @ values[order[mirrors[mutual]]]) / 2
-        if truth.nnz:
-            scores["relative_error"] = np.sqrt(
-                max(rss.sum() - asymmetry, 0) / (truth.data**2).sum()
-            )
+        scores |= _score_graph(model, found, rss.sum())
     return {name: float(value) for name, value in scores.items()}
 
 
-def _find(ordered: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    places = np.searchsorted(ordered, keys)
-    return places, np.append(ordered, -1)[places] == keys
+def _match(model: IsingModel, estimate: sparse.csr_array) -> tuple[_Coefficients, np.ndarray]:
+    """The estimate's coefficients, and each node's sum of squared errors."""
+    n = model.n
+    truth = model.couplings
+    counts = np.abs(estimate.data) > NEGLIGIBLE
+    nodes = np.repeat(np.arange(n), np.diff(estimate.indptr))[counts]
+    partners = estimate.indices[counts].astype(np.int64)
+    values = estimate.data[counts]
+    true_nodes = np.repeat(np.arange(n), model.degrees)
+    places, is_edge = _find(true_nodes * n + truth.indices, nodes * n + partners)
+
+    errors = truth.data.copy()
+    errors[places[is_edge]] -= values[is_edge]
+    on_edges = np.bincount(true_nodes, errors**2, n)
+    off_edges = np.bincount(nodes[~is_edge], values[~is_edge] ** 2, n)
+    return _Coefficients(nodes, partners, values, is_edge), on_edges + off_edges
+
+
+def _score_graph(model: IsingModel, found: _Coefficients, total_rss: float) -> dict[str, Any]:
+    truth = model.couplings
+    pairs = found.nodes * model.n + found.partners
+    order = np.argsort(pairs)
+    mirrors, is_mutual = _find(pairs[order], found.partners * model.n + found.nodes)
+    scores: dict[str, Any] = {"exact": found.is_edge.sum() == len(pairs) == truth.nnz}
+    # A coefficient stands for half an edge if its mirror counts too, and else for none or a whole.
+    for rule, edges in ("and", is_mutual / 2), ("or", 1 - is_mutual / 2):
+        selected = edges.sum()
+        right = edges[found.is_edge].sum()
+        scores[f"edge_precision_{rule}"] = share(right, selected)
+        scores[f"edge_recall_{rule}"] = share(right, truth.nnz / 2)
+        scores[f"exact_{rule}"] = right == selected == truth.nnz / 2
+    if truth.nnz:
+        # Averaging an edge's two coefficients removes the antisymmetric part of the error.
+        values = found.values
+        asymmetry = (values @ values - values[is_mutual] @ values[order[mirrors[is_mutual]]]) / 2
+        scores["relative_error"] = np.sqrt(max(total_rss - asymmetry, 0) / (truth.data**2).sum())
+    return scores
+
+
+def _find(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The place of each of `wanted` in `ordered`, and whether it is there. None is negative."""
+    places = np.searchsorted(ordered, wanted)
+    return places, np.append(ordered, -1)[places] == wanted

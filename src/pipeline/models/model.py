@@ -1,4 +1,4 @@
-"""The model."""
+"""An Ising model: its parameters, rows drawn from it, and its partition function."""
 
 from __future__ import annotations
 
@@ -18,16 +18,18 @@ if TYPE_CHECKING:
     from pipeline.sampling import Sampler, Seed
     from pipeline.sampling.partition import Measured
 
+# Far past what data can show: odds of e^100 and e^600. A double overflows at e^709.
 STRONGEST_COUPLING = 50.0
 STRONGEST_FIELD = 300.0
-_CELLS_AT_ONCE = 2**22
+_CELLS_AT_ONCE = 2**22  # as doubles, 34 MB
 
 
 class IsingModel:
     """P(s) ∝ exp(Σ_{i<j} J_ij s_i s_j + Σ_i h_i s_i) over s ∈ {±1}^N.
 
-    `couplings` is J: symmetric with a zero diagonal, dense or scipy.sparse. `fields` is h, or one
-    number for all spins. `names` label the spins in tables and graphs.
+    `couplings` is J: (N, N), symmetric with a zero diagonal, dense or scipy.sparse. `fields` is h:
+    (N,), or one number for all spins. `names` label the spins in tables and graphs. The model has
+    these three as attributes, with J as a CSR array, and N as `n`.
 
     >>> pair = IsingModel([[0, 0.5], [0.5, 0]])
     >>> pair.sample(1000, seed=0).shape
@@ -78,6 +80,7 @@ class IsingModel:
 
     @property
     def degrees(self) -> np.ndarray:
+        """(N,) numbers of neighbours."""
         return np.diff(self.couplings.indptr)
 
     def fingerprint(self) -> bytes:
@@ -114,8 +117,8 @@ class IsingModel:
         is_binary = np.isin(rows, (-1, 1)).all() or np.isin(rows, (0, 1)).all()
         require(is_binary, "X must hold ±1 or 0/1, without missing cells")
         total = 0.0
-        for block in np.array_split(rows, 1 + rows.size // _CELLS_AT_ONCE):
-            spins = np.where(block > 0, 1.0, -1.0)
+        for part in np.array_split(rows, 1 + rows.size // _CELLS_AT_ONCE):
+            spins = np.where(part > 0, 1.0, -1.0)
             total += np.sum(spins * (spins @ self.couplings / 2 + self.fields))
         log_z = self.log_partition(seed)
         return log_z._replace(value=float(total / len(rows) - log_z.value))
@@ -126,6 +129,7 @@ class IsingModel:
         return self._remembered(seed, lambda: measure_partition(self.couplings, self.fields, seed))
 
     def _remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """Compute once for each key: a sampling method, or the seed of a partition function."""
         parameters = self.fingerprint()
         if parameters != self._known_for:  # the model was edited
             self._known = {}
@@ -143,10 +147,9 @@ class IsingModel:
         fields: Any = None,
         names: Sequence[Hashable] | None = None,
     ) -> IsingModel:
-        """From an (edges, 2) array of positions that lists each edge once."""
-        half = sparse.coo_array(
-            (couplings, tuple(np.reshape(ends, (-1, 2)).astype(np.int64).T)), shape=(n, n)
-        )
+        """From (edges, 2) positions that list each edge once, and its (edges,) couplings."""
+        first, second = np.reshape(ends, (-1, 2)).astype(np.int64).T
+        half = sparse.coo_array((couplings, (first, second)), shape=(n, n))
         return cls(half + half.T, fields, names)
 
     def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.models.families import DEFAULT_DEGREES, GraphFamily
+from pipeline.models.families import GraphFamily
 from pipeline.plots.names import shorten
+from pipeline.topologies import TOPOLOGIES
 
 _SYMBOLS = {
     "lam": "λ", "lam_scale": "λ scale", "alpha": "α", "c_per_degree": "M/(d ln N)", "gamma": "γ",
@@ -36,18 +37,6 @@ _AXIS_LABELS = _SYMBOLS | {
     "cpu_seconds": "CPU seconds per fit",
     "c0": "sample complexity, c₀",
 }
-_FAMILIES = {
-    "regular": "random regular graph",
-    "erdos_renyi": "Erdős–Rényi graph",
-    "small_world": "small world",
-    "scale_free": "scale-free graph",
-    "tree": "random tree",
-    "grid": "periodic square lattice",
-    "open_grid": "open square lattice",
-    "cubic": "periodic cubic lattice",
-    "open_cubic": "open cubic lattice",
-    "complete": "complete graph",
-}
 _C0_CAPTION = (
     "c₀ is a limit: with M = c ln N and N → ∞, precision tends to 1 above c₀ and to 0 below it. It "
     "is approached slowly: false positives go roughly as N to the power 1 − c/c₀, which at 10% "
@@ -72,10 +61,11 @@ def setting(column: str, value: Any) -> str:
 def describe_model(keys: Mapping[str, Any]) -> str:
     """`keys` are a graph's in the config, with None for those that are axes."""
     fixed = {key: value for key, value in keys.items() if value is not None}
-    family = fixed.get("family", "")
-    parts = [shorten(fixed["path"]) if "path" in fixed else _FAMILIES.get(family, family)]
-    if "degree" not in keys and (degree := DEFAULT_DEGREES.get(family)):
-        fixed["degree"] = degree
+    topology = TOPOLOGIES.get(fixed.get("family", ""))
+    title = topology.title if topology else ""
+    parts = [shorten(fixed["path"]) if "path" in fixed else title]
+    if "degree" not in keys and topology and topology.default_degree:
+        fixed["degree"] = topology.default_degree
     parts += [setting(key, fixed[key]) for key in ("degree", "rewire") if key in fixed]
     if "path" not in keys and None not in (keys.get("distribution", ""), keys.get("signs", "")):
         parts.append(_describe_couplings(keys))
