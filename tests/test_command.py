@@ -1,13 +1,18 @@
 import json
+import os
+import subprocess
+import sys
 from html.parser import HTMLParser
 from pathlib import Path
 
 import networkx as nx
+import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
 from pipeline import IsingSelector, read_model, read_table
+from pipeline.data.samples import write_samples
 from references import DATA, command, edge_set
 
 BASE = DATA / "awkward" / "base.csv"
@@ -23,10 +28,41 @@ def test_fit_gives_what_python_gives():
     expected = IsingSelector(n_bootstrap=20).fit(read_table(BASE)).edges_
     for stored in pd.read_csv("out/edges.csv"), pd.read_parquet("out/edges.parquet"):
         pd.testing.assert_frame_equal(stored[expected.columns], expected)
+    graph = nx.read_graphml("out/network.graphml")
+    assert nx.to_pandas_edgelist(graph)["coupling"].tolist() == expected["coupling"].tolist()
     assert (
         json.loads(pq.read_schema("out/nodes.parquet").metadata[b"ising_select"])["format_version"]
         == 1
     )
+
+
+def modules_loaded_by(*arguments):
+    """In a process of its own, as the installed command runs."""
+    program = (
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
+        "from pipeline.cli import main; main()"
+    )
+    call = [sys.executable, "-c", program, *map(str, arguments)]
+    output = subprocess.run(call, capture_output=True, text=True, check=True).stdout
+    return set(output.splitlines()[-1].split())
+
+
+def test_help_loads_no_library_and_names_commands_that_exist():
+    assert not modules_loaded_by("--help") & {"numpy", "pydantic"}
+    names = [line.split()[0] for line in command("--help").split("Commands:\n")[1].splitlines()]
+    assert "job" not in names
+    assert all(name in command(name, "--help") for name in names)
+    assert "[default: 0.25]" in command("fit", "--help")
+
+
+@pytest.mark.skipif(os.cpu_count() == 1, reason="one core needs no second process")
+def test_a_second_process_draws_what_the_first_would():
+    loaded = modules_loaded_by("fit", BASE, "--out", "two")
+    assert not loaded & {"sklearn", "matplotlib", "networkx", "scipy.stats"}
+    command("fit", BASE, "--out", "one", "--threads", 1)
+    assert len(list(Path("one").iterdir())) == len(list(Path("two").iterdir()))
+    for name in "network.png", "network.pdf", "report.html":
+        assert Path("one", name).read_bytes() == Path("two", name).read_bytes()
 
 
 def test_names_stay_text():
@@ -37,8 +73,11 @@ def test_names_stay_text():
     assert pd.read_parquet("out/nodes.parquet")["node"].tolist() == names
     assert list(nx.read_graphml("out/network.graphml")) == read_model("out").names == names
 
-    tags, texts, parser = set(), [], HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda tag, _: tags.add(tag), texts.append
+    tags = set()
+    texts = []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, _: tags.add(tag)
+    parser.handle_data = texts.append
     parser.feed(Path("out/report.html").read_text())
     assert not tags & {"b", "script"}
     assert all(texts.count(name) >= 4 for name in names)  # the picture, the matrix and the table
@@ -81,6 +120,17 @@ def test_sample_then_fit_recovers_the_model(suffix):
         map(frozenset, truth[["source", "target"]].to_numpy())
     )
     assert json.loads(Path(f"rows.{suffix}.json").read_text())["evidence"]["method"] == "heat_bath"
+
+
+@pytest.mark.parametrize(("suffix", "separator"), [("csv", ","), ("tsv", "\t")])
+def test_samples_as_text_are_what_pandas_reads(suffix, separator, monkeypatch):
+    monkeypatch.setattr("pipeline.data.samples._CELLS_AT_ONCE", 20)
+    spins = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), (50, 3))
+    names = ['say "no"', "a,b\tc", "é"]
+    write_samples(spins, names, Path(f"rows.{suffix}"))
+    table = pd.read_csv(f"rows.{suffix}", sep=separator)
+    assert list(table) == names
+    assert np.array_equal(table, spins)
 
 
 def planned(*arguments):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from pipeline import GraphFamily, InputError, IsingModel, compare_networks
+from pipeline import GraphFamily, InputError, IsingModel, IsingSelector, compare_networks
 from pipeline.cli import main
 from pipeline.data.options import FitOptions
 from pipeline.reports.dataset import write_dataset
@@ -121,6 +121,18 @@ def test_columns_that_say_nothing():
 def test_refusals(groups, options, message):
     with pytest.raises(InputError, match=message):
         compare_networks(table([MODEL, MODEL], [300, 300]).assign(g=groups), "g", **options)
+
+
+def test_each_groups_fit_is_that_of_its_rows_alone():
+    rows = table([MODEL, altered(by=0.5)], [400, 600]).rename(columns=str)
+    random = np.random.default_rng(0)
+    rows = rows.assign(age=random.normal(size=1000), wt=random.uniform(0.5, 2, 1000))
+    options = {"covariates": "age", "weights": "wt"}
+    for name, fit in compare_networks(rows, "g", **options).fits.items():
+        own = rows[rows["g"] == name]
+        alone = IsingSelector(exclude="g", **options).fit(own)
+        pd.testing.assert_frame_equal(fit.pairs_, alone.pairs_, atol=1e-6)
+        assert fit.score(own) == pytest.approx(alone.score(own))
 
 
 def test_the_command_and_a_data_set_give_what_python_gives(tmp_path, monkeypatch):

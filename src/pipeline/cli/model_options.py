@@ -59,7 +59,9 @@ def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[Isi
     from pipeline.models.families import GraphFamily
 
     recipe = given(options)
-    n, edges, nodes = (recipe.pop(name, None) for name in ("n", "edges", "nodes"))
+    n = recipe.pop("n", None)
+    edges = recipe.pop("edges", None)
+    nodes = recipe.pop("nodes", None)
     require(("family" in recipe) != (edges is not None), "give either --family or --edges")
     require((n is None) != (edges is None), "--family needs -n, and --edges has its own")
     require(edges or not nodes, "--nodes needs --edges")

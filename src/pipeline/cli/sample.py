@@ -33,12 +33,11 @@ def sample(
     """Draw independent rows of ±1 from a model."""
     from pipeline.data.folders import is_signed, require_apart, require_free
     from pipeline.data.networks import MODEL_RESULTS, network_files, write_model
+    from pipeline.data.samples import SAMPLE_FORMATS, write_samples
     from pipeline.data.storage import provenance, write_json
-    from pipeline.data.tables import CELL_FORMATS, write_cells
 
-    require(
-        out.suffix.lower() in CELL_FORMATS, f"--out must end in one of {', '.join(CELL_FORMATS)}"
-    )
+    formats = ", ".join(SAMPLE_FORMATS)
+    require(out.suffix.lower() in SAMPLE_FORMATS, f"--out must end in one of {formats}")
     record = Path(f"{out}.json")
     tables = [truth / name for name in MODEL_RESULTS.always] if truth else []
     inputs = network_files(options["edges"], options["nodes"]) if options["edges"] else []
@@ -65,7 +64,7 @@ def sample(
     described = provenance(settings) | {"config": settings}
     # Until the rows are in place, the record claims the name but vouches for nothing.
     write_json(provenance(settings), record)
-    write_cells(rows, names, out)
+    write_samples(rows, names, out)
     write_json(described | {"evidence": asdict(evidence)}, record)
     if truth:
         write_model(model, names, truth, settings)

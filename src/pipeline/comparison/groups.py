@@ -43,27 +43,31 @@ class GroupTests:
         """The nodes' names for figures."""
         return self._intake.coding.labels()
 
-    def _fit_groups(self) -> dict[Hashable, FittedNetwork]:
-        return {
-            name: fit_intake(self._group_intake(place), self._options, np.random.default_rng(0))
-            for place, name in enumerate(self.sizes.index)
-        }
 
-    def _group_intake(self, place: int) -> Intake:
-        """Its side columns are the covariates that vary within the group."""
-        intake = self._intake.take_rows(np.flatnonzero(self._members == place))
-        cells = intake.cells
-        if intake.weighting == "survey":  # the group has an effective size of its own
-            cells = replace(cells, weights=weigh(cells, cells.row_weights, "survey")[0])
-        if cells.units is not None and len(np.unique(cells.units)) == cells.m:
-            cells = replace(cells, units=None)
-        return replace(
-            intake,
-            cells=cells,
-            side={name: values for name, values in intake.side.items() if len(set(values)) > 1},
-            notes=[f"Used the {counted(cells.m, 'row')} of the group “{self.sizes.index[place]}”."],
-            cautions=[],
-        )
+def fit_groups(tests: GroupTests) -> dict[Hashable, FittedNetwork]:
+    """Each group's own network, by the group's name."""
+    networks = {}
+    for place, name in enumerate(tests.sizes.index):
+        intake = _group_intake(tests._intake, np.flatnonzero(tests._members == place), name)
+        networks[name] = fit_intake(intake, tests._options, np.random.default_rng(0))
+    return networks
+
+
+def _group_intake(whole: Intake, rows: np.ndarray, name: Hashable) -> Intake:
+    """Its side columns are the covariates that vary within the group."""
+    intake = whole.take_rows(rows)
+    cells = intake.cells
+    if intake.weighting == "survey":  # the group has an effective size of its own
+        cells = replace(cells, weights=weigh(cells, cells.row_weights, "survey")[0])
+    if cells.units is not None and len(np.unique(cells.units)) == cells.m:
+        cells = replace(cells, units=None)
+    return replace(
+        intake,
+        cells=cells,
+        side={column: values for column, values in intake.side.items() if len(set(values)) > 1},
+        notes=[f"Used the {counted(cells.m, 'row')} of the group “{name}”."],
+        cautions=[],
+    )
 
 
 def compare_groups(

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from pipeline.comparison.groups import GroupTests, compare_groups
+from pipeline.comparison.groups import GroupTests, compare_groups, fit_groups
 from pipeline.data.advice import quoted
 from pipeline.errors import DataWarning, require
 from pipeline.estimators.selector import IsingSelector
@@ -35,7 +35,7 @@ class Comparison(GroupTests):
     def fits(self) -> dict[Hashable, IsingSelector]:
         """Each group's own network, by the group's name."""
         with self._template._working():
-            networks = self._fit_groups()
+            networks = fit_groups(self)
         return {name: copy(self._template)._keep(own) for name, own in networks.items()}
 
 

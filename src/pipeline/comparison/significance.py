@@ -30,7 +30,7 @@ class Tested(NamedTuple):
 
 def draw_signs(bundles: int, random: np.random.Generator) -> np.ndarray:
     """(DRAWS, bundles) float32, ±1."""
-    return random.choice(np.array([-1, 1], np.float32), (DRAWS, bundles))
+    return np.float32(1) - np.float32(2) * random.integers(2, size=(DRAWS, bundles), dtype=bool)
 
 
 def join_ends(nodes: list[Sums], *, by_precision: bool) -> Sums:

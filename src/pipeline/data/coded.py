@@ -11,6 +11,7 @@ from pipeline.data.columns import Column
 from pipeline.data.tokens import is_number
 
 _RARE = 0.03  # the share of a column's cells below which other values are slips, not a scale
+_MOST_SLIPS = 3  # different values
 MOST_LEVELS = 7  # of a scale in words, or of a form's status
 
 
@@ -50,7 +51,8 @@ class Coded:
 
     @cached_property
     def answers(self) -> list[str]:
-        return [text for text in self.tally if text not in self.non_answers]
+        non_answers = set(self.non_answers)
+        return [text for text in self.tally if text not in non_answers]
 
     @cached_property
     def scores(self) -> list[float]:
@@ -59,11 +61,12 @@ class Coded:
         scores = sorted(number for number in numbers if number is not None)
         return scores if len(scores) == len(numbers) > 2 else []
 
-    @property
+    @cached_property
     def has_only_slips(self) -> bool:
-        others = [text for text in self.strays if text not in self.non_answers]
-        cells = sum(self.tally[text] for text in others)
-        return len(others) <= 3 and cells <= max(1, _RARE * self.tally.total())
+        """Whether the values that the code leaves out are few and rare enough to be typos."""
+        others = set(self.strays) - set(self.non_answers)
+        count = sum(self.tally[text] for text in others)
+        return len(others) <= _MOST_SLIPS and count <= max(1, _RARE * self.tally.total())
 
     @property
     def is_yes_or_no(self) -> bool:

@@ -57,16 +57,22 @@ class Column:
 
     def spelled(self, codes: frozenset[str]) -> frozenset[str]:
         """The codes, with a value label or a truth value in place of its number."""
-        labels = {token(number): text for text, number in self.label_numbers.items()}
         if type(self.values[0]) is bool:
             labels = {"0": "false", "1": "true"}
-        if not labels:
+        elif self.label_numbers:
+            labels = {token(number): text for text, number in self.label_numbers.items()}
+        else:
             return codes
         return frozenset(labels.get(code, code) for code in codes)
 
+    @cached_property
+    def _spellings(self) -> dict[str, Any]:
+        """The first value behind each token."""
+        return dict(zip(self.tokens[::-1], self.values[::-1], strict=True))
+
     def shown(self, text: str) -> str:
         """A token as the table spells it."""
-        value = self.values[self.tokens.index(text)] if text in self.tokens else text
+        value = self._spellings.get(text, text)
         return str(value).strip() if isinstance(value, str) and not is_number(text) else text
 
     def cell(self, row: int) -> str:

@@ -27,7 +27,10 @@ _PADDING = re.compile(rb"^ +| +(?= |\r?$)", re.MULTILINE)
 _SPACED_COMMENT = re.compile(rb"^# ", re.MULTILINE)
 _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 _QUOTED = re.compile(r'"[^"]*"')
-_LEAST_BLOCK = 2**24  # bytes; a block must hold whole rows
+# The bytes that Arrow parses at once. A block must hold whole rows, and costs time for each column.
+_LEAST_BLOCK = 2**24
+_BLOCK_PER_COLUMN = 2**12
+_LARGEST_BLOCK = 2**30
 
 
 def read_delimited(
@@ -102,12 +105,12 @@ def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFr
         return "skip"
 
     names = [str(position) for position in range(width)]
-    table = pyarrow.csv.read_csv(
+    parsed = pyarrow.csv.read_csv(
         # An empty line is no row of empty cells. As a comment, it still counts as a line.
         pa.BufferReader(_EMPTY_LINE.sub(b"\n#", data)),
         pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=min(2**30, max(_LEAST_BLOCK, 2**12 * width)),
+            block_size=min(_LARGEST_BLOCK, max(_LEAST_BLOCK, _BLOCK_PER_COLUMN * width)),
             skip_rows=above,
             column_names=names,
         ),
@@ -121,18 +124,18 @@ def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFr
             column_types=dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string()))
         ),
     )
-    lines = np.arange(len(table) + len(others)) + above + 1
-    cells = _as_categories(table, lines[~np.isin(lines, [row.number for row in others])])
+    lines = np.arange(len(parsed) + len(others)) + above + 1
+    table = _as_categories(parsed, lines[~np.isin(lines, [row.number for row in others])])
     for row in others:
         if row.text.startswith("#") or not row.text.strip(f"{separator} \x1a"):
             continue
-        below = cells[cells.index > row.number].head(HEAD)
+        below = table[table.index > row.number].head(HEAD)
         require(
             row.actual_columns == 1 and (below == "").all(axis=None),  # a footer
             f"line {row.number} has {row.actual_columns} cells, where the others have {width}: "
             f"{row.text[:60]!r}",
         )
-    return cells
+    return table
 
 
 def _as_categories(table: pa.Table, lines: np.ndarray) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from pipeline.selection.select import FEWEST_ROWS
 _FEWEST_SPECIES = 10  # columns of counts, among which one without a zero is no stranger
 _FEWEST_GROUPS = 10
 _MOST_MISSING_CODES = 3
+_MEAN_WEIGHT_SLACK = 0.25  # survey weights are scaled to a mean of 1, before rows are left out
 
 
 def diagnose(table: Table, nodes: Sequence[Coded], ids: Sequence[Column]) -> list[Problem]:
@@ -141,7 +142,7 @@ def _weights_problem(node: Coded, cells: Cells) -> Problem | None:
             {"counts": [node.name]},
         )
     if identifiers.is_named_like_weights(node.name) and np.isclose(
-        np.nanmean(node.column.numbers()), 1, atol=0.25
+        np.nanmean(node.column.numbers()), 1, atol=_MEAN_WEIGHT_SLACK
     ):
         return Problem(
             f"{finding} They look like survey weights; if they are not, use --exclude.",

@@ -8,17 +8,20 @@ from typing import NamedTuple
 from pipeline.data.tokens import MISSING_MARKS, is_number, token
 from pipeline.errors import require
 
-Rows = Sequence[Sequence[str]]
+Rows = Sequence[Sequence[str]]  # a file's first ones, which here include titles and names
 
 HEAD = 200  # rows that are searched for the header
 _MOST_COMPARED = 300  # columns; more tell nothing new about a row
 _MOST_CODES = 3  # no, yes and a mark for missing
+_MOST_DISTINCT = 0.7  # of a column's cells; with more, it holds ids or measures and not codes
+_MOST_TIERS = 3  # the rows of one header, which may repeat each other
+_FEW_ROWS = 10  # in so few, a value that comes back at all counts as data
 _COMMENT = re.compile(r"#(?! of |\s*$|\d|null!|n/a)\s*", re.IGNORECASE)
 
 
 class Header(NamedTuple):
     names: list[str]  # empty if there are none
-    rows: list[int]  # that it takes up
+    places: list[int]  # of the rows that it takes up
     first: int  # the row at which the data begin
 
 
@@ -69,7 +72,7 @@ def _find_header(rows: Rows) -> Header:
         return Header([], [], first)
     best = max(block, key=head.names_in)
     header = _header_at(rows, [best])
-    return header._replace(rows=block[block.index(best) :], first=block[-1] + 1)
+    return header._replace(places=block[block.index(best) :], first=block[-1] + 1)
 
 
 def _filled(row: Sequence[str]) -> int:
@@ -106,7 +109,15 @@ def _two_tiers(rows: Rows, top: int) -> Header:
 
 
 class _Head:
-    """The first rows as tokens, with what is known of each column."""
+    """The first rows as tokens, with what is known of each column.
+
+    Attributes
+    ----------
+    lengths : each row's number of cells; `length` is the commonest.
+    widest : the most filled cells of any row.
+    tallies : of each column's tokens; `last` has the last row of each token.
+    repeating : the columns whose values repeat, as those of data do.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.lengths = [len(row) for row in rows]
@@ -120,9 +131,9 @@ class _Head:
         self.tallies = [Counter(filter(None, column)) for column in columns]
         self.last = [{cell: place for place, cell in enumerate(column)} for column in columns]
         self.repeating = [j for j, tally in enumerate(self.tallies) if len(tally) < tally.total()]
-        coded = [j for j in self.repeating if len(self.tallies[j]) < 0.7 * self.tallies[j].total()]
+        coded = [j for j, own in enumerate(self.tallies) if len(own) < _MOST_DISTINCT * own.total()]
         self.repeating = coded or self.repeating
-        self.slack = 2 if len(rows) > 10 else 0  # rows of one header may repeat each other
+        self.slack = _MOST_TIERS - 1 if len(rows) > _FEW_ROWS else 0
 
     def names_in(self, place: int) -> tuple[int, int]:
         """How many different names the row has, and how many of them are words."""

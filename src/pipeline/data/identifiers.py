@@ -19,6 +19,8 @@ _STATUS_NAME = re.compile(r"complete|finished|status|progress|consent", re.IGNOR
 _FEWEST_IDS = 5  # different values; fewer could be a scale
 _FEWEST_UNITS = 10
 _NEARLY_ALL = 0.95
+_LONGEST_COUNT = 6  # digits; longer numbers of one length are ids
+_WIDEST_STEP = 10  # on average, between rising ids of which some were left out
 
 
 def _words(name: Hashable) -> str:
@@ -62,7 +64,7 @@ def identifies_units(column: Column) -> bool:
 
 def identifies_rows(column: Column, has_cut: bool = False) -> bool:
     """Whether its values are labels or serial numbers, where counts and measures are not."""
-    if len(column.counts) < 3:
+    if len(column.counts) <= 2:
         return False
     tally = column.tally(MISSING_MARKS)
     if is_named_like_a_unit(column.name) or _ROW_NAME.fullmatch(_words(column.name)):
@@ -76,6 +78,6 @@ def identifies_rows(column: Column, has_cut: bool = False) -> bool:
     if is_weighing or len(whole) < _NEARLY_ALL * len(tally):
         return False
     is_serial = max(whole) - min(whole) < 2 * len(whole)
-    is_fixed_width = len(str(min(whole))) == len(str(max(whole))) > 6  # too large for counts
-    is_rising = whole == sorted(whole) and max(whole) - min(whole) < 10 * len(whole)
+    is_fixed_width = len(str(min(whole))) == len(str(max(whole))) > _LONGEST_COUNT
+    is_rising = whole == sorted(whole) and max(whole) - min(whole) < _WIDEST_STEP * len(whole)
     return is_serial or (not has_cut and (is_fixed_width or is_rising))

@@ -10,7 +10,7 @@ from pipeline.data import remarks
 from pipeline.data.advice import refusal
 from pipeline.data.coding import Coding
 from pipeline.data.columns import Column, Table, as_table
-from pipeline.data.nodes import Nodes, read_every_column, read_nodes, recode
+from pipeline.data.nodes import Nodes, read_nodes, recode
 from pipeline.data.options import TableOptions
 from pipeline.data.request import Request
 from pipeline.data.tokens import is_number
@@ -19,8 +19,6 @@ from pipeline.data.units import Units, find_units
 from pipeline.data.weights import Weighting, row_weights, weigh
 from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
-
-__all__ = ["Intake", "read_every_column", "recode", "take_in"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +69,12 @@ def take_in(
 
     sides = request.named([str(name) for name in side])
     weight_name = options.counts or options.weights
-    weighing = [request.one(weight_name)] if weight_name else []
+    weight_columns = [request.one(weight_name)] if weight_name else []
     units = find_units(request, table) if coding is None else Units()
     if coding is None:
-        nodes = read_nodes(request, table, [*sides, *weighing, *units.positions], most_columns)
+        nodes = read_nodes(
+            request, table, [*sides, *weight_columns, *units.positions], most_columns
+        )
     else:
         if options.transpose:  # scikit-learn has checked the columns of any other table
             found = [table.names[place] for place in coding.positions if place < len(table.names)]
@@ -87,9 +87,11 @@ def take_in(
 
     has_data = _rows_with_data(table, nodes, options)
     weights = row_weights(sample_weight, given.m)
-    require(weights is None or not weighing, "give sample_weight or a column of weights, not both")
-    if weighing:
-        weights = _column_weights(table, table.column(weighing[0]), has_data)
+    require(
+        weights is None or not weight_columns, "give sample_weight or a column of weights, not both"
+    )
+    if weight_columns:
+        weights = _column_weights(table, table.column(weight_columns[0]), has_data)
         weighting = "counts" if options.counts else "survey"
     elif weights is not None:
         weights = weights[table.positions]

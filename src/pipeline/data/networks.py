@@ -50,9 +50,17 @@ def read_model(
     recipe: GraphFamily | None = None,
     seed: int | np.random.SeedSequence = 0,
 ) -> IsingModel:
-    """Edges have `source`, `target` and `coupling`; nodes have `node` and `field`.
+    """Read a model. Edges have `source`, `target` and `coupling`; nodes have `node` and `field`.
 
-    `recipe` draws the couplings or the fields, where the files give none.
+    `path` is an edge list, or the folder of a fit. `recipe` draws the couplings or the fields,
+    where the files give none.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("links.csv").write_text("source,target,coupling\\na,b,0.5\\nb,c,-0.2\\n")
+    >>> read_model("links.csv").names
+    ['a', 'b', 'c']
     """
     edge_file, *node_file = network_files(path, nodes)
     edges = _read(edge_file, ("source", "target"))

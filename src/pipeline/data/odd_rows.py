@@ -15,11 +15,14 @@ from pipeline.data.tokens import is_number
 from pipeline.selection.cells import Cells
 
 _FEWEST_UNOPENED = 10
+_BEYOND_CHANCE = 1e-6  # that so many marked rows would all be blank; many columns are tried
+_FEWEST_TO_JUDGE = 5  # rows, among which one can be odd
+_WIDEST_LONG_FORM = 6  # columns
 
 
 def totals_and_headings(table: Table, nodes: Sequence[Coded]) -> list[int]:
     """Rows that are no observations: totals at the end, or words where the rest are codes."""
-    if table.m < 5:
+    if table.m < _FEWEST_TO_JUDGE:
         return []
     votes = np.zeros(table.m, int)
     for node in nodes:
@@ -47,9 +50,9 @@ def _totals(nodes: Sequence[Coded]) -> list[int]:
 
 
 def odd_row_problem(table: Table, row: int, nodes: Sequence[Coded]) -> Problem:
-    cells = [node.column.cell(row) for node in nodes[:4]]
+    shown = [node.column.cell(row) for node in nodes[:4]]
     return Problem(
-        f"{table.locate(row)} holds {', '.join(map(repr, cells))}, unlike the other rows. It looks "
+        f"{table.locate(row)} holds {', '.join(map(repr, shown))}, unlike the other rows. It looks "
         "like totals or a heading, not an observation.",
         {"exclude_rows": [str(table.index[row])]},
     )
@@ -58,7 +61,7 @@ def odd_row_problem(table: Table, row: int, nodes: Sequence[Coded]) -> Problem:
 def long_layout(nodes: Sequence[Coded], ids: Sequence[Column]) -> Problem | None:
     """One row for each person and item: two columns that cross, and hardly any variables."""
     columns = [*ids, *(node.column for node in nodes if node.strays)]
-    if len(nodes) > 6 or sum(not node.strays for node in nodes) > 2:
+    if len(nodes) > _WIDEST_LONG_FORM or sum(not node.strays for node in nodes) > 2:
         return None
     for person, item in permutations(columns, 2):
         grid = len(person.counts) * len(item.counts)
@@ -95,7 +98,7 @@ def unopened_forms(status: Column, cells: Cells) -> Problem | None:
             continue
         # A sum score's zero marks every such row, and is no reason to leave them out.
         share = is_blank[~marked].mean()
-        if share**count < 1e-6 and (share > 0 or is_named_like_a_status(status.name)):
+        if share**count < _BEYOND_CHANCE and (share > 0 or is_named_like_a_status(status.name)):
             others = [status.shown(other) for other in status.counts if other != text]
             condition = f"={others[0]}" if len(others) == 1 else f"!={status.shown(text)}"
             return Problem(

@@ -1,4 +1,4 @@
-"""What users can say about a table, declared once for Python, the command and the config.
+"""What users can say about a table and about its fit, for Python, the command and the config.
 
 docs/input.md describes the options. Names and codes are kept as text here, and are matched with a
 table in `data.request`.
@@ -17,6 +17,7 @@ from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SE
 EVERY_COLUMN = "*"  # as the key of a mapping
 NO_UNITS = "none"
 _USUAL_REPLICATES = 100
+_LAST_HEADER_LINE = 10**6
 _WORDS = {"node_groups": ("prefix", "communities"), "labels": (), "layout": ("circle",)}
 
 
@@ -76,7 +77,7 @@ def _header_lines(value: Any) -> list[int] | None:
             continue
         ends = [end.strip() for end in part.split("-", 1)]
         require(
-            all(end.isdecimal() and 0 < int(end) < 10**6 for end in ends),
+            all(end.isdecimal() and 0 < int(end) < _LAST_HEADER_LINE for end in ends),
             f"should be a line number such as 3, several such as 1-3, or none; got {value!r}",
         )
         lines += range(int(ends[0]), int(ends[-1]) + 1)

@@ -15,6 +15,7 @@ from pipeline.data.weights import Weighting
 from pipeline.selection.cells import Cells
 
 _MOST_CODES_NOTED = 12
+_BEYOND_CHANCE = 1e-3
 
 
 def notes(
@@ -74,4 +75,4 @@ def _empty_ending(cells: Cells) -> int:
     has_yes = cells.row_sums() > 0
     count = int(np.argmax(has_yes[::-1]))
     share = (cells.m - count - has_yes.sum() + 1) / (cells.m - count + 1)
-    return count if share**count < 1e-3 else 0
+    return count if share**count < _BEYOND_CHANCE else 0

@@ -1,4 +1,4 @@
-"""A file as a table, and a matrix of spins as a file."""
+"""A file as a table."""
 
 import csv
 import zipfile
@@ -9,21 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.csv
-import pyarrow.parquet
 from python_calamine import CalamineError
 
 from pipeline.data.columns import NOTES
 from pipeline.data.delimited import read_delimited
 from pipeline.data.header import HEAD, Header, locate_header
 from pipeline.data.options import FileOptions
-from pipeline.data.storage import as_text, from_text, replacing
+from pipeline.data.storage import from_text
 from pipeline.data.tokens import Labelled, token
 from pipeline.data.validation import validated
 from pipeline.errors import InputError, require
 
 LARGEST_FILE = 4 * 2**30
-CELL_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
 _LABELLED = (".sav", ".zsav", ".dta")
@@ -69,7 +66,13 @@ def read_table(
 
     Examples
     --------
-    >>> table = read_table("survey.csv", header=3)  # doctest: +SKIP
+    >>> from pathlib import Path
+    >>> _ = Path("survey.csv").write_text("My survey\\nsad;tired\\n" + "yes;no\\nno;no\\n" * 3)
+    >>> read_table("survey.csv").head(2)
+          sad tired
+    line
+    3     yes    no
+    4      no    no
     """
     options = validated(FileOptions, {"sheet": sheet, "header": header, "encoding": encoding})
     path = Path(path)
@@ -142,7 +145,7 @@ def _read_workbook(
     )
     sheet = options.sheet
     if sheet is None:
-        tables = [name for name, cells in sheets.items() if min(cells.shape) > 1]
+        tables = [name for name, table in sheets.items() if min(table.shape) > 1]
         require(tables, "it holds no table")
         require(
             len(tables) == 1,
@@ -150,10 +153,10 @@ def _read_workbook(
         )
         sheet = tables[0]
     require(sheet in sheets, f"it has no sheet {sheet!r}, only {', '.join(sheets)}")
-    cells = sheets[sheet].set_axis(pd.RangeIndex(1, len(sheets[sheet]) + 1))
-    head = cells.head(HEAD + max(options.header or [0])).fillna("").astype(str)
+    table = sheets[sheet].set_axis(pd.RangeIndex(1, len(sheets[sheet]) + 1))
+    head = table.head(HEAD + max(options.header or [0])).fillna("").astype(str)
     header = locate_header(head.to_numpy().tolist(), options.header, header_has)
-    return cells.iloc[header.first :], header
+    return table.iloc[header.first :], header
 
 
 def _names(header: list[str], width: int) -> list[str]:
@@ -164,33 +167,19 @@ def _names(header: list[str], width: int) -> list[str]:
     ]
 
 
-def _label(cells: pd.DataFrame, header: Header) -> pd.DataFrame:
+def _label(table: pd.DataFrame, header: Header) -> pd.DataFrame:
     """Name the rows and columns, and drop the columns that have neither a name nor a value."""
-    width = cells.shape[1]
+    width = table.shape[1]
     named = [bool(name.strip()) for name in header.names] + [False] * width
-    keep = [j for j in range(width) if named[j] or any(map(token, cells.iloc[:, j].unique()))]
-    cells.columns = pd.Index(_names(header.names, width))
-    cells.index.name = "line"
-    table = cells if len(keep) == width else cells.iloc[:, keep]
-    if not header.rows:
+    keep = [j for j in range(width) if named[j] or any(map(token, table.iloc[:, j].unique()))]
+    table.columns = pd.Index(_names(header.names, width))
+    table.index.name = "line"
+    if len(keep) < width:
+        table = table.iloc[:, keep]
+    if not header.places:
         table.attrs[NOTES] = ["The file has no header, so its columns are V1, V2, and so on."]
-    elif header.rows != [0]:
-        first = header.rows[0] + 1
+    elif header.places != [0]:
+        first = header.places[0] + 1
         lines = f"lines {first} to {header.first}" if header.first > first else f"line {first}"
         table.attrs[NOTES] = [f"The header was taken from {lines}; --header sets that."]
     return table
-
-
-def write_cells(cells: np.ndarray, names: list[str], path: Path) -> None:
-    """A matrix of ±1, in the format that the suffix names."""
-    suffix = path.suffix.lower()
-    with replacing(path) as draft, draft.open("wb") as file:
-        if suffix == ".npy":
-            np.save(file, cells)
-            return
-        columns = list(np.ascontiguousarray(cells.T))
-        if suffix == ".parquet":
-            pyarrow.parquet.write_table(pa.table(columns, names), file)
-        else:
-            options = pyarrow.csv.WriteOptions(delimiter="," if suffix == ".csv" else "\t")
-            pyarrow.csv.write_csv(pa.table(columns, list(map(as_text, names))), file, options)

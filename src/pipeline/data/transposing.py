@@ -11,6 +11,9 @@ from pipeline.data.options import TableOptions
 from pipeline.data.request import Request
 from pipeline.data.tokens import MISSING_MARKS, is_number
 
+_NEARLY_ALL = 0.9  # of names are distinct
+_LONGEST_SCALE = 10  # more distinct numbers than this can be names
+
 
 def transposed(table: Table, options: TableOptions) -> tuple[Table, TableOptions]:
     """The other options then speak of the new table, but `exclude` may name old columns too."""
@@ -45,8 +48,8 @@ def _cells(column: Column) -> np.ndarray:
 
 def _holds_names(column: Column) -> bool:
     tally = column.tally(MISSING_MARKS)
-    is_distinct = len(tally) > 0.9 * tally.total()
-    return is_distinct and (len(tally) > 10 or not all(map(is_number, tally)))
+    is_distinct = len(tally) > _NEARLY_ALL * tally.total()
+    return is_distinct and (len(tally) > _LONGEST_SCALE or not all(map(is_number, tally)))
 
 
 def transposing_hint(table: Table, ids: list[Column], n: int) -> str | None:

@@ -42,6 +42,7 @@ _NON_ANSWER = re.compile(
 _DEGREE = re.compile(
     r".*\b(sometimes|somewhat|little|slightly|rarely|seldom|occasionally|often|partly|mild)\b.*"
 )
+_LONGEST_SCALE = 10  # from its lowest number to its highest, as in ratings from 0 to 10
 # Codes that surveys keep for a missing answer: 9, 98, 777, −1, −99 and the like.
 _RESERVED_NUMBER = re.compile(r"9*[789]|9+[0-9]|77+|88+|-\d+")
 
@@ -92,6 +93,6 @@ def reserved_numbers(values: Collection[str]) -> set[str]:
     numbers = {text: float(text) for text in values if is_number(text)}
     suspects = {text for text in numbers if _RESERVED_NUMBER.fullmatch(text)}
     scale = sorted(number for text, number in numbers.items() if text not in suspects)
-    if not scale or scale[-1] - scale[0] > 10:
+    if not scale or scale[-1] - scale[0] > _LONGEST_SCALE:
         return set()
     return {text for text in suspects if not scale[0] - 2 <= numbers[text] <= scale[-1] + 1}

@@ -1,1 +1,1 @@
-"""The two scikit-learn estimators, and what they tell users about their data."""
+"""The two scikit-learn estimators, the plain fit behind the selector, and its notes and tables."""

@@ -121,9 +121,9 @@ def _by_node(values: Any, names: Names, columns: tuple[str, ...]) -> pd.DataFram
         values = list(values)
         require(len(values) == len(names), f"got {len(values)} of {what} for {len(names)} nodes")
         values = dict(zip(names, values, strict=True))
-    rows = [listed(value) for _, value in values.items()]
-    require(all(len(row) == len(columns) for row in rows), f"each node needs just its {what}")
-    return _in_order(pd.DataFrame(rows, columns=columns), list(values.keys()), names, source)
+    entries = [listed(value) for _, value in values.items()]
+    require(all(len(own) == len(columns) for own in entries), f"each node needs just its {what}")
+    return _in_order(pd.DataFrame(entries, columns=columns), list(values.keys()), names, source)
 
 
 def _in_order(table: pd.DataFrame, keys: list, names: Names, source: str) -> pd.DataFrame:

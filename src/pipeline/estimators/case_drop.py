@@ -14,8 +14,11 @@ from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 
 # bootnet's defaults.
-DROPPED = np.linspace(0.05, 0.75, 10)
-LEAST_CORRELATION, CERTAINTY = 0.7, 0.95
+DROPPED = np.linspace(0.05, 0.75, 10)  # shares of the cases
+LEAST_CORRELATION = 0.7
+CERTAINTY = 0.95
+
+_ROUNDING = 1e-12  # a measure that varies less does not vary
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,12 @@ def drop_cases(
 
     seeds = random.integers(2**63, size=replicates)
     jobs = list(zip(np.resize(DROPPED, replicates), seeds, strict=True))
-    rows = []
+    records = []
     with progress_bar("case drop", replicates) as bar:
-        for row in iterate_threads(replicate, jobs):
-            rows.append(row)
+        for record in iterate_threads(replicate, jobs):
+            records.append(record)
             bar.update()
-    return CaseDrop(pd.DataFrame(rows))
+    return CaseDrop(pd.DataFrame(records))
 
 
 def _thin_units(cells: Cells, dropped: float, random: np.random.Generator) -> Cells:
@@ -84,4 +87,4 @@ def _thin_counts(cells: Cells, dropped: float, random: np.random.Generator) -> C
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:
     both = np.array([first, second])[:, ~np.isnan(first)]
-    return float(np.corrcoef(both)[0, 1]) if np.ptp(both, axis=1).min() > 1e-12 else 0.0
+    return float(np.corrcoef(both)[0, 1]) if np.ptp(both, axis=1).min() > _ROUNDING else 0.0

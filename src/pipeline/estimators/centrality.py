@@ -64,10 +64,10 @@ def exceeds_in_posterior(findings: Findings, measure: str, nodes: np.ndarray) ->
         of_pairs = of_pairs + moments.means**2 - moments.sizes**2
     half = sparse.csr_array((of_pairs, posterior.ends), shape=(posterior.n, posterior.n))
     places = columns.stand_ins[nodes]
-    rows = (half + half.T)[places]
+    of_nodes = (half + half.T)[places]  # (K, fitted columns): the variance of each pair
     products = np.outer(shares, shares)
-    shared = rows[:, places].toarray() * products
-    apart = rows.sum(axis=1) * shares**2
+    shared = of_nodes[:, places].toarray() * products
+    apart = of_nodes.sum(axis=1) * shares**2
     spread = np.maximum(
         variances[:, None] + variances - 2 * shared,
         _LEAST_VARIANCE * (apart[:, None] + apart - 2 * shared),

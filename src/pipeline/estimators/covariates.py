@@ -11,6 +11,7 @@ from pipeline.errors import require
 from pipeline.selection.cells import Cells
 
 MOST_TERMS = 200
+_LEAST_VARIANCE = 1e-9  # of a direction; levels sum to one, and covariates may repeat each other
 _CURVED_FROM = 8  # distinct values, from which a number's effect may bend
 _KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles, as Harrell (2015) advises for four
 _CODES = 12  # up to so many whole numbers may be codes, as of sites, and have no order
@@ -73,7 +74,7 @@ class Covariates:
         spreads = columns.std(axis=0) + 1e-300
         centred = (columns - columns.mean(axis=0)) / spreads
         variances, directions = np.linalg.eigh(centred.T @ centred / len(columns))
-        varies = variances > 1e-9  # levels sum to one, and covariates may repeat each other
+        varies = variances > _LEAST_VARIANCE
         rotation = directions[:, varies] / np.sqrt(variances[varies]) / spreads[:, None]
         return cls(terms, columns.mean(axis=0), rotation)
 

@@ -33,18 +33,19 @@ class Findings:
 
     @cached_property
     def missing(self) -> np.ndarray:
+        """(N,): the missing cells of each column."""
         return self.cells.column_gaps()
 
     @cached_property
     def flags(self) -> np.ndarray:
-        flags, columns = np.full(self.cells.n, "", object), self.selected.columns
+        """(N,): "separated", "copy", "set aside" or empty."""
+        flags = np.full(self.cells.n, "", object)
+        columns = self.selected.columns
         network = self.selected.network
         strong = network.keep(np.abs(network.couplings) > _STRONG)
-        for i, j in zip(strong.first, strong.second, strict=True):
-            pair = self.cells.take_columns(np.array([i, j])).unpack()
-            combinations = 3 * pair[:, 0] + pair[:, 1]
-            if not np.bincount(combinations + 4, minlength=9)[[0, 2, 6, 8]].all():
-                flags[[i, j]] = "separated"
+        for ends in np.column_stack((strong.first, strong.second)):
+            if not _has_every_combination(self.cells.take_columns(ends)):
+                flags[ends] = "separated"
         flags[self.selected.separated] = "separated"
         for group in columns.copies():
             flags[group] = "copy"
@@ -89,3 +90,9 @@ class Findings:
             ),
             "expected_influence": on_all(posterior.influences(), columns.shares, tied.couplings),
         }
+
+
+def _has_every_combination(pair: Cells) -> bool:
+    """Whether two columns show all of yes-yes, yes-no, no-yes and no-no."""
+    first, second = pair.unpack().T
+    return all(np.any((first == a) & (second == b)) for a in (-1, 1) for b in (-1, 1))

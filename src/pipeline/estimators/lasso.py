@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from pipeline.choices import RULES, Loss, Rule
-from pipeline.data.intake import read_every_column, recode
+from pipeline.data.nodes import read_every_column, recode
 from pipeline.data.validation import validated
 from pipeline.data.weights import are_whole, row_weights, weigh
 from pipeline.errors import InputError, require, require_choice
@@ -86,7 +86,7 @@ class IsingLasso(NetworkEstimator):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """`X` is (M, N), in any two-valued coding, without missing cells."""
+        """Regress the nodes. `X` is (M, N), in any two-valued coding, without missing cells."""
         with limit_threads(self.n_jobs):
             self._keep(self._solve(X, None, sample_weight), 0)
         return self

@@ -150,7 +150,7 @@ class IsingSelector(NetworkEstimator):
         return tags
 
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
-        """`X` is (M, N): a DataFrame, an array or a sparse matrix."""
+        """Learn the network. `X` is (M, N): a DataFrame, an array or a sparse matrix."""
         options, weighting = self._options()
         require_count("n_bootstrap", self.n_bootstrap, least=0)
         require(

@@ -36,6 +36,9 @@ _UNBOUNDED = ("relative_error", "cpu_seconds", *M_STARS)  # measures that can sp
 _LETTERS_PER_INCH = 15  # of 9-point text
 _LETTERS_OF_A_KEY = 7
 _LINE_INCHES = 0.17
+_LONE_AXES = (6.4, 4.0)  # width and height, in inches
+_SHARED_AXES = (3.3, 2.8)  # of each of several
+_MOST_ACROSS = 3
 
 
 class _Look(NamedTuple):
@@ -70,10 +73,10 @@ def plot_comparison(
         panels = panels[:_MOST_PANELS]
         note += f" Only {_MOST_PANELS} panels of {_MOST_SERIES} curves fit; the tables have all."
 
-    across = min(len(panels), 3) if len(measures) == 1 else 1
-    width, height = (
-        (6.4, 4.0) if across * len(measures) == 1 else (3.3 * across * len(measures), 2.8)
-    )
+    across = min(len(panels), _MOST_ACROSS) if len(measures) == 1 else 1
+    side_by_side = across * len(measures)
+    each_width, height = _LONE_AXES if side_by_side == 1 else _SHARED_AXES
+    width = each_width * side_by_side
     down = ceil(len(panels) / across)
     with sns.axes_style("ticks"), styled():
         handles = _legend_handles(looks, set(table.dropna(how="all", subset=measures)["source"]))

@@ -12,7 +12,9 @@ def plot_plan(plan: Plan) -> Figure:
     """Precision, recall and the share of studies that meet the goal, against M.
 
     >>> from pipeline import GraphFamily, plan_samples
-    >>> figure = plot_plan(plan_samples(GraphFamily(family="chain").build(10)))
+    >>> plan = plan_samples(GraphFamily(family="chain").build(4), loss="linear", lam=0.15)
+    >>> [axes.get_ylabel() for axes in plot_plan(plan).axes]
+    ['precision', 'recall', 'share of studies that meet the goal']
     """
     figure = Figure((10.5, 3.4), layout="constrained")
     simulated = plan.curves[plan.curves["source"] == "simulation"]

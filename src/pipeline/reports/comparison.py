@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 from markupsafe import Markup
 
-from pipeline.comparison.groups import GroupTests
+from pipeline.comparison.groups import GroupTests, fit_groups
 from pipeline.comparison.significance import DRAWS, LEVEL
 from pipeline.data.folders import writing
 from pipeline.data.storage import provenance, write_json, write_table
@@ -33,7 +33,7 @@ def write_comparison(source: Source, result: GroupTests, folder: Path, helper: E
     """Fit each group and write the folder. The `helper` draws the figures meanwhile."""
     options = source.options
     figures = {"differences": helper.submit(render_differences, _difference_panels(result))}
-    networks = result._fit_groups()
+    networks = fit_groups(result)
     titled = {f"{result.sizes.index.name} = {group}": own for group, own in networks.items()}
     scene = compose(titled, options.node_groups, options.layout, options.labels)
     figures["networks"] = helper.submit(render_network, scene)

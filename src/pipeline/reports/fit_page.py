@@ -96,7 +96,8 @@ def _verdict_matrix(network: FittedNetwork, nodes: np.ndarray) -> np.ndarray | N
     order = pd.Index(evidence.VERDICT_COLOURS)
     is_unseen = _is_unseen(network)[nodes]
     matrix = np.where(is_unseen[:, None] | is_unseen, *order.get_indexer(["undecided", "absent"]))
-    rows, columns = (pd.Index(nodes).get_indexer(ends) for ends in (pairs.first, pairs.second))
+    rows = pd.Index(nodes).get_indexer(pairs.first)
+    columns = pd.Index(nodes).get_indexer(pairs.second)
     is_shown = (rows >= 0) & (columns >= 0)
     verdicts = network.pairs["verdict"][is_shown]
     matrix[rows[is_shown], columns[is_shown]] = order.get_indexer(verdicts)
