@@ -11,10 +11,10 @@ from pipeline.errors import require
 # The columns of an array of outcomes, which has one row for each simulated study.
 PRECISION, RECALL, NO_FALSE_EDGE, NO_MISSED_EDGE = range(4)
 _HIGHEST_LEVEL = 0.999  # which takes tens of thousands of simulated studies to confirm
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # lets a study meet a goal that it misses only by rounding
 
 
-class Estimate(NamedTuple):
+class Summary(NamedTuple):
     """Means over studies. `met` is the share of them that meet the goal, each on its own."""
 
     precision: float
@@ -23,6 +23,13 @@ class Estimate(NamedTuple):
     recall_se: float
     met: float = np.nan
     met_se: float = np.nan
+
+
+class Shortfalls(NamedTuple):
+    """What is to blame for missing the goal. Neither is, if it is met."""
+
+    false_edges: bool
+    missed_edges: bool
 
 
 @dataclass(frozen=True)
@@ -66,24 +73,36 @@ class Goal:
             return outcomes[:, [NO_FALSE_EDGE, NO_MISSED_EDGE]] == 1
         return outcomes[:, [PRECISION, RECALL]] + _ROUNDING >= (self.precision, self.recall)
 
-    def summarise(self, outcomes: np.ndarray) -> Estimate:
-        met = self.passes(outcomes).all(axis=1)
-        values = np.column_stack((outcomes[:, [PRECISION, RECALL]], met))
-        means = values.mean(axis=0).tolist()
-        errors = (values.std(axis=0, ddof=1) / np.sqrt(len(values))).tolist()
-        return Estimate(means[0], means[1], errors[0], errors[1], means[2], errors[2])
+    def summarise(self, outcomes: np.ndarray, models: int = 1) -> Summary:
+        """Of studies that took so many `models` in turn."""
+        precision = outcomes[:, PRECISION]
+        recall = outcomes[:, RECALL]
+        met = np.all(self.passes(outcomes), axis=1)
+        return Summary(
+            precision=float(precision.mean()),
+            recall=float(recall.mean()),
+            precision_se=_standard_error(precision, models),
+            recall_se=_standard_error(recall, models),
+            met=float(met.mean()),
+            met_se=_standard_error(met, 1),
+        )
 
-    def mean_shortfalls(self, estimate: Estimate) -> tuple[bool, bool]:
-        return estimate.precision < self.precision, estimate.recall < self.recall
+    def mean_shortfalls(self, summary: Summary) -> Shortfalls:
+        return Shortfalls(summary.precision < self.precision, summary.recall < self.recall)
 
-    def shortfalls(self, outcomes: np.ndarray) -> tuple[bool, bool]:
-        """Whether false edges are to blame for missing the goal, and whether missed ones are."""
-        if not self.level:
-            return self.mean_shortfalls(self.summarise(outcomes))
+    def share_shortfalls(self, outcomes: np.ndarray) -> Shortfalls:
+        """Both, if each alone fails too many studies; otherwise the one that fails more."""
         passes = self.passes(outcomes)
         if passes.all(axis=1).mean() >= self.level:
-            return False, False
+            return Shortfalls(False, False)
         precise, complete = passes.mean(axis=0)
         if max(precise, complete) < self.level:
-            return True, True
-        return bool(precise < complete), bool(precise >= complete)
+            return Shortfalls(True, True)
+        return Shortfalls(bool(precise < complete), bool(precise >= complete))
+
+
+def _standard_error(values: np.ndarray, models: int) -> float:
+    """Of their mean. Where each model had as many turns, their differences add no error."""
+    is_balanced = len(values) % models == 0 and len(values) > models
+    turns = values.reshape(-1, models if is_balanced else 1)
+    return float(np.sqrt(turns.var(axis=0, ddof=1).mean() / len(values)))

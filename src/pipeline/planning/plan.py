@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,22 +14,32 @@ from pipeline.data.validation import validated
 from pipeline.errors import DataWarning, require, require_count
 from pipeline.jit import map_threads
 from pipeline.models import IsingModel
+from pipeline.planning.for_a_share import ForAShare
 from pipeline.planning.goal import Goal
-from pipeline.planning.planner import Planner
-from pipeline.planning.search import FEWEST
+from pipeline.planning.on_average import OnAverage
+from pipeline.planning.search import FEWEST_ROWS
 from pipeline.progress import progress_bar, showing_progress
 from pipeline.specs import Spec, method_settings, rebuilt, shorthand, spec_class
+from pipeline.specs.lasso import Lasso
 from pipeline.specs.selection import SELECTORS, Selector
 from pipeline.theory.local import MOST_ROWS
 
 if TYPE_CHECKING:
     from pipeline.estimators.selector import IsingSelector
 
-USUAL_GOAL = 0.95  # for precision and for recall
-PILOT_ASSURANCE = 0.8
-PILOT_MIN_COUPLING = 0.1  # an odds ratio of 1.5
+_USUAL_GOAL = 0.95  # for precision and for recall
+_PILOT_ASSURANCE = 0.8  # the customary power of a study
+_PILOT_MIN_COUPLING = 0.1  # an odds ratio of 1.5
 _PLAUSIBLE_MODELS = 100
-_NAMED_OTHERWISE = {"use", "loss", "lam", "fit_fields"}
+_NAMED_OTHERWISE = {"use", "loss", "lam", "fit_fields"}  # in `Plan.how`
+
+
+class _Defaults(NamedTuple):
+    """Of the goal."""
+
+    precision: float = _USUAL_GOAL
+    assurance: float | None = None
+    min_coupling: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -110,25 +120,24 @@ def plan_samples(
     >>> 200 < plan.m < 1000
     True
     """
-    require_count("max_m", max_m, least=FEWEST)
+    require_count("max_m", max_m, least=FEWEST_ROWS)
     require(max_m <= MOST_ROWS, f"max_m is limited to {MOST_ROWS:,}")
     require(loss is None or estimator is None, "give loss or estimator, not both")
     pilot = _as_pilot(model)
     if estimator is None:
-        estimator = shorthand(loss or "logistic")
-        if pilot is not None and loss is None and lam is None:
+        if pilot and loss is None and lam is None:
             estimator = method_settings(pilot.get_params())
+        else:
+            estimator = shorthand(loss or "logistic")
     spec = _spec(estimator, lam, fit_fields)
-    # A selection method keeps its share of false edges near one level, however many rows it has.
-    if pilot is not None and precision is None and exact is None and isinstance(spec, Selector):
-        precision = 0.0
-    goal = _goal(precision, recall, exact, assurance, min_coupling, is_pilot=pilot is not None)
+    defaults = _pilots_defaults(spec) if pilot else _Defaults()
+    goal = _goal(precision, recall, exact, assurance, min_coupling, defaults)
     models = _with_edges(_plausible_models(pilot, seed) if pilot else model, goal)
     require(
         models[0].n <= spec.most_columns,
         f"N = {models[0].n:,} is past the limit of {spec.most_columns:,} for {spec.use}",
     )
-    if "fit_fields" in type(spec).model_fields.keys() - spec.model_fields_set:
+    if isinstance(spec, Lasso) and "fit_fields" not in spec.model_fields_set:
         spec = spec.model_copy(update={"fit_fields": any(each.fields.any() for each in models)})
 
     with showing_progress(progress), progress_bar("Planning") as line:
@@ -139,23 +148,23 @@ def plan_samples(
             line.update()
 
         map_threads(IsingModel.sampler, models)  # their pilots run once here, not in every thread
-        planner = Planner(models, spec, goal, int(max_m), seed, on_run)
-        point = planner.solve()
-        curves = planner.curves(point)
-    if spec.needs_lam:
-        spec = spec.model_copy(update={"lam": point.lam})
+        kind = ForAShare if goal.level else OnAverage
+        planner = kind(models, spec, goal, int(max_m), seed, on_run)
+        answer = planner.solve()
+        curves = planner.curves(answer)
+    spec = spec.with_lam(answer.point.lam)
     return Plan(
-        m=point.m,
-        lam=spec.penalty(models[0].n, point.m),
+        m=answer.point.m,
+        lam=spec.penalty(models[0].n, answer.point.m),
         loss=spec.name,
-        fit_fields=spec.settings.get("fit_fields", True),
-        **point.confirmed._asdict(),
+        fit_fields=spec.fits_fields,
+        **answer.confirmed._asdict(),
         goal=(goal.precision, goal.recall),
         exact=goal.exact,
         assurance=goal.assurance,
         min_coupling=goal.min_coupling,
         estimator=spec.settings,
-        theory_m=point.theory_m,
+        theory_m=answer.theory_m,
         curves=curves,
     )
 
@@ -181,28 +190,36 @@ def _plausible_models(pilot: IsingSelector, seed: int) -> list[IsingModel]:
     return [pilot.to_model()]
 
 
+def _pilots_defaults(spec: Spec) -> _Defaults:
+    # A selection method keeps its share of false edges near one level, however many rows it has.
+    precision = 0.0 if isinstance(spec, Selector) else _USUAL_GOAL
+    return _Defaults(precision, _PILOT_ASSURANCE, _PILOT_MIN_COUPLING)
+
+
 def _goal(
     precision: float | None,
     recall: float | None,
     exact: float | None,
     assurance: float | None,
     min_coupling: float | None,
-    is_pilot: bool,
+    defaults: _Defaults,
 ) -> Goal:
     if min_coupling is None:
-        min_coupling = PILOT_MIN_COUPLING if is_pilot else 0.0
+        min_coupling = defaults.min_coupling
     if exact is not None:
         require(
             precision is None and recall is None and assurance is None,
             "exact is the share of studies with no wrong edge, so it takes the place of precision, "
             "recall and assurance",
         )
-        return Goal(1.0, 1.0, exact, None, min_coupling)
+        return Goal(
+            precision=1.0, recall=1.0, exact=exact, assurance=None, min_coupling=min_coupling
+        )
     return Goal(
-        precision=USUAL_GOAL if precision is None else precision,
-        recall=USUAL_GOAL if recall is None else recall,
+        precision=defaults.precision if precision is None else precision,
+        recall=_USUAL_GOAL if recall is None else recall,
         exact=None,
-        assurance=PILOT_ASSURANCE if is_pilot and assurance is None else assurance,
+        assurance=defaults.assurance if assurance is None else assurance,
         min_coupling=min_coupling,
     )
 
@@ -228,10 +245,8 @@ def _spec(settings: Mapping[str, Any], lam: float | None, fit_fields: bool | Non
     kind = spec_class(settings.get("use"))
     given = dict(settings)
     if lam is not None:
-        require(
-            "lam" in kind.model_fields, f"lam does not apply to {given['use']}, only to a lasso"
-        )
+        require(kind is Lasso, f"lam does not apply to {given['use']}, only to a lasso")
         given["lam"] = lam
-    if fit_fields is not None and "fit_fields" in kind.model_fields:
+    if fit_fields is not None and kind is Lasso:
         given["fit_fields"] = fit_fields
     return validated(kind, given)

@@ -1,63 +1,82 @@
-"""The least M, and a λ, at which an estimate of precision and recall meets a goal."""
+"""The least M, and a λ, at which a goal is met."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-FEWEST = 10
-_LAM_RESOLUTION = 1.012
-_LEAST_NOISE_MULTIPLE = 0.05
+from pipeline.planning.goal import Shortfalls
 
-Shortfalls = Callable[[int, float], tuple[bool, bool]]  # whether precision, and recall, fall short
+FEWEST_ROWS = 10
+_LAM_RESOLUTION = 1.012  # a factor: about one step in the three digits that λ is rounded to
+_LEAST_NOISE_MULTIPLE = 0.05  # at which next to every spin is selected
+# Until the answer is bracketed, each step is longer than the last, up to these factors.
+_LONGEST_M_STEP = 4.0
+_LONGEST_LAM_STEP = 2.0
+_LAM_STEP_POWER = 0.3  # the best λ√M moves less than M does, so its first step is shorter
+
+
+class Point(NamedTuple):
+    m: int
+    lam: float | None  # None unless the estimator leaves λ to the search
 
 
 @dataclass
 class Search:
-    """`multiple` is λ√M, which changes little with M, so each search for λ starts from the last."""
+    """Bisection in ln M and, at each M, in ln λ."""
 
-    shortfalls: Shortfalls
-    fixed_lam: float | None
-    multiple: float
-    step: float  # the first factor by which M and λ move, before it widens
+    shortfalls: Callable[[Point], Shortfalls]
+    # λ√M, or None if there is no λ to find. It changes little with M, so each search for λ
+    # starts from where the last one left it.
+    noise_multiple: float | None
+    step: float  # the first factor by which M moves
     resolution: float = 1.025  # the factor within which M is found
 
-    def least_m(self, m: int, most: int) -> tuple[int, float] | None:
-        low = None  # the largest M that failed
+    def least_m(self, m: int, most: int) -> Point | None:
+        """Starting from `m`. None if even `most` rows are too few."""
+        failed = 0  # the largest M that did
         best = None
         step = self.step
         while True:
-            m = int(np.clip(m, FEWEST, most))
-            lam = self._lam_that_meets(m)
-            if lam is None:
-                low = m
+            m = int(np.clip(m, FEWEST_ROWS, most))
+            if point := self._meeting_the_goal(m):
+                best = point
             else:
-                best = m, lam
+                failed = m
             if best is None and m == most:
                 return None
-            if best and (
-                best[0] == FEWEST or (low and best[0] <= max(low + 1, low * self.resolution))
-            ):
+            if best and best.m <= max(FEWEST_ROWS, failed + 1, failed * self.resolution):
                 return best
-            if best and low:
-                m = max(low + 1, round(np.sqrt(low * best[0])))
+            if best and failed:
+                m = max(failed + 1, round(np.sqrt(failed * best.m)))
             else:
                 m = int(m / step) if best else int(m * step) + 1
-                step = min(step**2, 4.0)
+                step = min(step**2, _LONGEST_M_STEP)
 
-    def _lam_that_meets(self, m: int) -> float | None:
+    def point_at(self, m: int) -> Point:
+        """With the λ that the search would try next."""
+        if self.noise_multiple is None:
+            return Point(m, None)
+        return Point(m, float(f"{self.noise_multiple / np.sqrt(m):.3g}"))
+
+    def _meeting_the_goal(self, m: int) -> Point | None:
         """A larger λ trades recall for precision, so if both fall short, no λ will do."""
-        if self.fixed_lam is not None:
-            return None if any(self.shortfalls(m, self.fixed_lam)) else self.fixed_lam
-        low, high = 0.0, np.inf
-        step = self.step**0.3
-        while high > low * _LAM_RESOLUTION and high > _LEAST_NOISE_MULTIPLE and low < np.sqrt(m):
-            lam = float(f"{self.multiple / np.sqrt(m):.3g}")
-            imprecise, incomplete = self.shortfalls(m, lam)
-            if imprecise == incomplete:
-                return None if imprecise else lam
-            low, high = (self.multiple, high) if imprecise else (low, self.multiple)
-            widened = self.multiple * (step if imprecise else 1 / step)
-            self.multiple = np.sqrt(low * high) if low and high < np.inf else widened
-            step = min(step**1.5, 2.0)
+        low = 0.0  # the multiples that are known to be too low and too high
+        high = np.inf
+        step = self.step**_LAM_STEP_POWER
+        while high > max(low * _LAM_RESOLUTION, _LEAST_NOISE_MULTIPLE) and low < np.sqrt(m):
+            point = self.point_at(m)
+            shortfalls = self.shortfalls(point)
+            if not any(shortfalls):
+                return point
+            if all(shortfalls) or self.noise_multiple is None:
+                return None
+            if shortfalls.false_edges:
+                low = self.noise_multiple
+                self.noise_multiple = np.sqrt(low * high) if high < np.inf else low * step
+            else:
+                high = self.noise_multiple
+                self.noise_multiple = np.sqrt(low * high) if low else high / step
+            step = min(step**1.5, _LONGEST_LAM_STEP)
         return None

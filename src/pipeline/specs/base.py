@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from math import nan
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
@@ -92,9 +92,18 @@ class Spec(BaseModel):
         return False
 
     @property
+    def fits_fields(self) -> bool:
+        """What the tables and plans give as `fit_fields`."""
+        return self.settings.get("fit_fields") is not False
+
+    @property
     def settings(self) -> dict[str, Any]:
         """All that rebuilds it, as JSON."""
         return self.model_dump(mode="json")
+
+    def with_lam(self, lam: float | None) -> Self:
+        """With the λ that was left open. None leaves it as it is."""
+        return self if lam is None else self.model_copy(update={"lam": lam})
 
     def penalty(self, n: int, m: float) -> float | None:
         """λ, if it is known before the fit."""

@@ -87,7 +87,7 @@ class Contender:
             "estimator": self.name,
             "loss": self.spec.name,
             "lam": settings["lam"] if isinstance(settings.get("lam"), int | float) else None,
-            "fit_fields": settings.get("fit_fields") is not False,
+            "fit_fields": self.spec.fits_fields,
         }
 
     def _column(self, key: str) -> str:
@@ -192,7 +192,7 @@ class Sweep:
             )
             if spec.needs_lam:
                 require(lams, "give lam or lam_scale, or lam on the graph or the experiment")
-                specs = [spec.model_copy(update={"lam": lam}) for lam in lams]
+                specs = [spec.with_lam(lam) for lam in lams]
                 contenders += [Contender(name, each, (*listed, "lam")) for each in specs]
             else:
                 contenders.append(Contender(name, spec, listed))
