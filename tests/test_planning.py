@@ -3,6 +3,9 @@ import pytest
 
 from pipeline import GraphFamily, InputError, IsingLasso, IsingModel, plan_samples
 from pipeline.models.metrics import score
+from pipeline.planning.goal import Goal
+from pipeline.planning.search import Point
+from pipeline.planning.simulation import Simulation
 from pipeline.solvers import Sample
 from pipeline.specs import rebuilt
 from references import RR
@@ -65,6 +68,20 @@ def test_the_assured_share_of_studies_meets_the_goal_over_uncertain_models():
         met += list((precision.mean(axis=1) >= 0.9) & ((hits / model.degrees).mean(axis=1) >= 0.9))
     assert np.mean(met) == pytest.approx(0.85, abs=0.05)
     assert plan.met == pytest.approx(np.mean(met), abs=3 * plan.met_se)
+
+
+def test_errors_over_unlike_models_match_the_spread_of_the_means():
+    models = [GraphFamily(family="chain", coupling=k).build(30) for k in (0.05, 0.2, 0.5)]
+    lasso = rebuilt({"use": "lasso", "lam": 0.15})
+    goal = Goal(0.9, 0.9, exact=None, assurance=None, min_coupling=0.0)
+    runs = []
+    summaries = [
+        Simulation(models, lasso, goal, (seed,), runs.append).means(Point(200, None), 0.02)
+        for seed in range(50)
+    ]
+    assert len(runs) == 50 * 33  # recalls near 0.1, 0.7 and 1 would otherwise take 400 each
+    spread = np.std([summary.recall for summary in summaries], ddof=1)
+    assert np.mean([summary.recall_se for summary in summaries]) == pytest.approx(spread, rel=0.25)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from pipeline.solvers import Sample
 
+LARGEST_NUMBER = 10**15  # in a config; up to here a float holds every whole number
 _PRACTICE_SHAPE = (256, 6)  # rows and columns: enough to reach the kernels that real fits use
 
 
@@ -29,7 +30,7 @@ def as_number(value: Any) -> Any:
         ) from None
 
 
-NonNegative = Annotated[float, BeforeValidator(as_number), Field(ge=0, le=1e15)]
+NonNegative = Annotated[float, BeforeValidator(as_number), Field(ge=0, le=LARGEST_NUMBER)]
 Threshold = Annotated[
     NonNegative, Field(description="After the fit, coefficients smaller than this become 0.")
 ]
@@ -46,7 +47,10 @@ class Size(NamedTuple):
 
 
 class Work(NamedTuple):
-    """What one fit needs besides its packed rows, on a recent x86 core. It is rough."""
+    """What one fit needs besides its packed rows, on a recent x86 core.
+
+    The rates in each `work` are rough. They size a study's jobs, and no result depends on them.
+    """
 
     seconds: float
     shared_bytes: float
@@ -120,6 +124,7 @@ class Spec(BaseModel):
         from pipeline.solvers import Sample
         from pipeline.spins import Spins
 
+        # A chain: each spin differs from the one before it in three rows of ten.
         steps = np.random.default_rng(0).random(_PRACTICE_SHAPE) < 0.3
         steps[::2, 0] ^= True
         chain = Spins.pack(np.logical_xor.accumulate(steps, axis=1))

@@ -19,8 +19,9 @@ if TYPE_CHECKING:
 
 _FAILURE_RATE = 0.05  # the ε in the λ of Lokhov, Vuffray, Misra and Chertkov (2018)
 _MOST_UNPENALISED = 2000  # columns, which is the solver's limit on neighbours
-_SHARE_OF_A_ROW = 0.1
-_LEAST_TOL = 1e-11
+_SHARE_OF_A_ROW = 0.1  # an optimality violation must stay small beside the pull of a single row
+_LEAST_TOL = 1e-11  # below it, rounding could keep the solver from stopping
+_COUNTED_PASSES = 10  # for the cost of weighted rows, which have no counted correlations to lean on
 
 
 class Lasso(Spec):
@@ -62,7 +63,6 @@ class Lasso(Spec):
         return self.lam or 0.0
 
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        # An optimality violation must stay small beside the pull of a single row.
         tol = min(self.tol, max(_SHARE_OF_A_ROW / sample.size, _LEAST_TOL))
         paths = self.model_copy(update={"tol": tol}).solve(sample, nodes)
         couplings = paths.coefficients.to_matrix(sample.n, nodes)
@@ -92,8 +92,9 @@ class Lasso(Spec):
     def work(self, size: Size) -> Work:
         passing = erfc(self.penalty(size.n, size.m) * sqrt(size.m / 2))  # by noise alone
         selected = min(size.n, 1 + size.degree + min(size.n * passing, size.m))
-        counted = size.rows < size.m  # weighted rows have no counted correlations to lean on
-        return regression_work(size, selected, 10 if counted else DEFINITIONS[self.loss].passes)
+        counted = size.rows < size.m
+        passes = _COUNTED_PASSES if counted else DEFINITIONS[self.loss].passes
+        return regression_work(size, selected, passes)
 
 
 def regression_work(size: Size, selected: float, passes: float) -> Work:

@@ -5,7 +5,7 @@ from math import floor, log, prod
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.specs.base import as_number
+from pipeline.specs.base import LARGEST_NUMBER, as_number
 
 MOST_POINTS = 10_000
 _LEAST_FACTOR = 1.1  # below it, values that are rounded to two digits would repeat
@@ -41,11 +41,15 @@ def combinations(section: dict[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(values, point, strict=True)) for point in product(*values.values())]
 
 
+def _is_usable(number: Any) -> bool:
+    return isinstance(number, int | float) and abs(number) <= LARGEST_NUMBER
+
+
 def _range(given: dict[str, Any]) -> list[float]:
     usage = "a range is {from: 1, to: 3, step: 0.5} or {from: 100, to: 1e4, factor: 2}"
     require(given.keys() in ({"from", "to", "step"}, {"from", "to", "factor"}), usage)
     numbers = {key: as_number(value) for key, value in given.items()}
-    require(all(isinstance(x, int | float) and abs(x) <= 1e15 for x in numbers.values()), usage)
+    require(all(_is_usable(number) for number in numbers.values()), usage)
     first = numbers["from"]
     last = numbers["to"]
     require(first <= last, "a range runs from the lower value to the higher")

@@ -5,6 +5,7 @@ from scipy.optimize import isotonic_regression
 from scipy.special import ndtri
 
 _RESAMPLES = 400
+_ROUNDING = 1e-12  # a share that equals the probability reaches it
 _ONE_SIGMA = (0.1587, 0.8413)  # a normal distribution's quantiles at ±1 standard deviation
 
 
@@ -16,7 +17,7 @@ def crossing(ms: np.ndarray, shares: np.ndarray, probability: float) -> float:
     """
     peak = len(shares) - np.argmax(shares[::-1])
     rising = isotonic_regression(shares[:peak]).x
-    place = np.searchsorted(rising, probability - 1e-12)
+    place = np.searchsorted(rising, probability - _ROUNDING)
     if place in (0, peak):
         return np.inf if place else 0.0
     around = slice(place - 1, place + 1)

@@ -11,7 +11,7 @@ from pipeline.errors import require, require_choice
 from pipeline.models.families import GraphFamily
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.specs import built_ins
-from pipeline.specs.base import NonNegative, as_number
+from pipeline.specs.base import LARGEST_NUMBER, NonNegative, as_number
 from pipeline.study.axes import values_of
 from pipeline.study.batches import Graph, Theory
 
@@ -34,8 +34,8 @@ def _measure(name: str) -> str:
 
 
 Count = Annotated[int, BeforeValidator(as_number), Field(ge=1)]
-Positive = Annotated[float, BeforeValidator(as_number), Field(gt=0, le=1e15)]
-_Size = Annotated[int, BeforeValidator(as_number), Field(ge=2, le=10**15)]
+Positive = Annotated[float, BeforeValidator(as_number), Field(gt=0, le=LARGEST_NUMBER)]
+_Size = Annotated[int, BeforeValidator(as_number), Field(ge=2, le=LARGEST_NUMBER)]
 _Sizes = Annotated[tuple[_Size, ...], _LISTED, _DISTINCT]
 _Positives = Annotated[tuple[Positive, ...], _LISTED, _DISTINCT]
 

@@ -31,6 +31,7 @@ LARGEST_COUNTED_M = 10**10
 _LOCAL_N = 2000
 _LOCAL_M = 10**5
 _LOCAL_DEGREE = 40
+# An estimator's parameter with one of these names gets the column estimator_NAME.
 _TAKEN_COLUMNS = {
     "experiment", "graph", "estimator", "loss", "source", "fit_fields", "seeds", "failures",
     "caveats", "format_version", "package_version", "config_digest",
@@ -104,12 +105,13 @@ class Sweep:
         self, experiment: Experiment, name: str, own: GraphSettings, study_seed: int
     ) -> None:
         section = _of_model(experiment.graphs[name])
-        self.name = name
+        self.name = name  # of the graph
         self.experiment = experiment
         self.graph = own.graph(study_seed)
+        # The graph's keys that are lists, and the value here of each key that the config gives.
         self.axes = [key for key, value in section.items() if is_axis(value)]
         self.labels = own.model_dump(mode="json", include=set(section))
-        self.sizes = own.N or experiment.N
+        self.sizes = own.N or experiment.N  # its values of N
         self._own = own
         self._file_model = self.graph.model(0, 0) if own.path else None
         self._has_fields = own.has_fields
@@ -199,35 +201,39 @@ class Sweep:
         return list({contender.key: contender for contender in contenders}.values())
 
     def _theory_sizes(self) -> dict[Theory, tuple[int, ...]]:
-        """Unless `theory` lists them, each theory is solved wherever it applies."""
+        """The N of each theory. Unless `theory` lists them, each is solved wherever it applies."""
+        return {"replica": self._replica_sizes(), "local": self._local_sizes()}
+
+    def _replica_sizes(self) -> tuple[int, ...]:
         own = self._own
         asked = self.experiment.theory
         beyond = self.experiment.theory_N
+        if asked is not None and "replica" not in asked:
+            require(not beyond, "theory_N needs the replica theory")
+            return ()
         degree = self.degree(max(self.sizes))
-        sizes: dict[Theory, tuple[int, ...]] = {}
-        if asked is None or "replica" in asked:
-            try:
-                require(
-                    own.is_homogeneous and not self._fit_fields,
-                    "the replica theory needs a regular graph or periodic lattice, constant "
-                    "couplings and no fields; use theory: local",
-                )
-                require_paramagnetic(int(degree), own.coupling / own.temperature, own.sign_pattern)
-                sizes["replica"] = tuple(dict.fromkeys(self.sizes + beyond))
-            except InputError:
-                if asked or beyond:
-                    raise
-        require("replica" in sizes or not beyond, "theory_N needs the replica theory")
-        require(min(beyond, default=LARGEST_N) > degree, "theory_N must be above the degree")
-        if asked is None:
-            sizes["local"] = tuple(
-                n
-                for n in self.sizes
-                if n <= _LOCAL_N and max(self.ms(n)) <= _LOCAL_M and self.degree(n) <= _LOCAL_DEGREE
+        try:
+            require(
+                own.is_homogeneous and not self._fit_fields,
+                "the replica theory needs a regular graph or periodic lattice, constant "
+                "couplings and no fields; use theory: local",
             )
-        elif "local" in asked:
-            sizes["local"] = self.sizes
-        return sizes
+            require_paramagnetic(int(degree), own.coupling / own.temperature, own.sign_pattern)
+        except InputError:
+            if asked or beyond:
+                raise
+            return ()
+        require(all(n > degree for n in beyond), "theory_N must be above the degree")
+        return tuple(dict.fromkeys(self.sizes + beyond))
+
+    def _local_sizes(self) -> tuple[int, ...]:
+        if (asked := self.experiment.theory) is not None:
+            return self.sizes if "local" in asked else ()
+        return tuple(
+            n
+            for n in self.sizes
+            if n <= _LOCAL_N and max(self.ms(n)) <= _LOCAL_M and self.degree(n) <= _LOCAL_DEGREE
+        )
 
 
 def _of_model(section: dict[str, Any]) -> dict[str, Any]:

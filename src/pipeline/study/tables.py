@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Any, TypedDict
+from typing import Any, NamedTuple, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -24,6 +24,13 @@ class Part(TypedDict):
     graph_axes: list[str]
     estimator_axes: list[str]
     probability: float  # for M*
+
+
+class _Stack(NamedTuple):
+    """Records, as two tables with the same index. Both may have a column of the same name."""
+
+    labels: pd.DataFrame
+    values: pd.DataFrame
 
 
 _KEYS = ["experiment", "graph", "N", "M", "lam", "loss", "source"]
@@ -47,11 +54,11 @@ class Tables:
         self._order = list(dict.fromkeys([*_KEYS, "estimator", *axes]))
 
     @cached_property
-    def _simulated(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def _simulated(self) -> _Stack:
         return self._stack([p for p in self.parts if p["labels"]["source"] == "simulation"], [])
 
     @cached_property
-    def _predicted(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def _predicted(self) -> _Stack:
         parts = [part for part in self.parts if part["labels"]["source"] != "simulation"]
         return self._stack(parts, ["caveats", "c0", "c0_bound"])
 
@@ -130,8 +137,8 @@ class Tables:
             ]
         return lines
 
-    def _stack(self, parts: list[Part], always: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-        """The labels of the parts' records, and their values."""
+    def _stack(self, parts: list[Part], always: list[str]) -> _Stack:
+        """In the tables' order. The columns `always` are there even if no record has them."""
         labels = []
         values = []
         stored = defaultdict(list)
@@ -147,7 +154,7 @@ class Tables:
         table = table.reindex(columns=list(dict.fromkeys([*table.columns, *always])))
         keys = named[self._order].assign(_seed=table.get("seed", 0))
         order = keys.sort_values(list(keys)).index
-        return named.loc[order].reset_index(drop=True), table.loc[order].reset_index(drop=True)
+        return _Stack(*(each.loc[order].reset_index(drop=True) for each in (named, table)))
 
 
 def fixed_lam(table: pd.DataFrame) -> pd.Series:

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pipeline.theory.prediction import Prediction
-from pipeline.theory.recovery import HOPELESS, RULES
+from pipeline.theory.recovery import HOPELESS, RULE_SUFFIXES
 
-_FEWEST = 4
-_PILOT_SHARE = 6
+_FEWEST = 4  # data sets, to have a spread
+_PILOT_SHARE = 6  # the first prediction takes one data set in this many
+_LARGEST_VARIANCE = 0.25  # of a success, at a chance of ½
 _ROWS_FOR_MEANS = 4 * 10**7  # that all regressions together may read
 _ROWS_FOR_RECOVERY = 4 * 10**8
 _TRIALS_PER_DATA_SET = 25  # for recovery: 20,000 trials allow 800, and an error of 0.018
@@ -31,6 +32,7 @@ class Effort:
 
     @property
     def pilot(self) -> int:
+        """The data sets of the first prediction."""
         return max(_FEWEST, self._most_for_means // _PILOT_SHARE)
 
     def wanted(self, so_far: Prediction, data_sets: int) -> int:
@@ -57,10 +59,10 @@ class Effort:
         """Enough for the error that all the allowed ones give at its worst, a chance of ½."""
         errors = [
             getattr(so_far, f"exact{rule}_se")
-            for rule in RULES
+            for rule in RULE_SUFFIXES
             if getattr(so_far, f"wrong_edges{rule}") < HOPELESS
         ]
         allowed = min(
             self.trials // _TRIALS_PER_DATA_SET, _ROWS_FOR_RECOVERY // (self.m * self.centres)
         )
-        return int(allowed * data_sets * max(errors, default=0.0) ** 2 / 0.25)
+        return int(allowed * data_sets * max(errors, default=0.0) ** 2 / _LARGEST_VARIANCE)

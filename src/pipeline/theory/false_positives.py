@@ -13,7 +13,7 @@ _LAGUERRE = np.polynomial.laguerre.laggauss(40)
 _SAMPLED = 16  # centres that stand for each end of a far pair
 _LEAST_SLOPE = 0.1  # where a tail is too thin to measure
 _MOST_BEND = 50.0  # keeps an absurd threshold finite
-_MOST_ALIGNMENT = 0.9999
+_MOST_ALIGNMENT = 0.9999  # at 1, the joint law of a pair's gradients is singular
 
 
 class Binomial(NamedTuple):
@@ -160,7 +160,8 @@ def expected_precision(
     `hits` and `selected` are (centres, trials). E[1/(a + X)] is the integral over s > 0 of
     e^(−as) E[e^(−sX)], which a Gauss–Laguerre rule takes at any size.
     """
-    nodes, weights = _LAGUERRE
+    points, shares = _LAGUERRE
+    # The integral depends only on the centre and the count, so each such pair is taken once.
     span = int(selected.max()) + 1
     keys, inverse = np.unique(
         np.arange(len(far))[:, None] * span + selected.astype(int), return_inverse=True
@@ -168,8 +169,8 @@ def expected_precision(
     centre = keys[:, None] // span
     count = np.maximum(keys[:, None] % span, 1)
     scale = count + far[centre] * rate[centre]
-    s = nodes / scale
-    integrand = np.exp(nodes - count * s + far[centre] * np.log1p(rate[centre] * np.expm1(-s)))
-    reciprocal = (integrand / scale) @ weights
+    s = points / scale
+    integrand = np.exp(points - count * s + far[centre] * np.log1p(rate[centre] * np.expm1(-s)))
+    reciprocal = (integrand / scale) @ shares
     none_far = np.exp(far * np.log1p(-rate))[:, None]
     return np.where(selected > 0, np.minimum(hits * reciprocal[inverse], 1.0), none_far)

@@ -16,7 +16,13 @@ from pipeline.theory.spectra import Quadrature
 from pipeline.theory.tails import excess_moments, mean_excess
 
 MOST_RATE = 1 - 1e-9  # at 1, g is infinite
+# These steer the iteration. Its fixed point does not depend on them.
 _MOST_ROUNDS = 300
+_MOST_NEWTON_STEPS = 100
+_MOST_SEARCH_STEPS = 60
+_RECOVERY = 1.2  # the factor by which the damping relaxes after a step that did not overshoot
+_LEAST_SHARE = 1e-6  # of the slopes or the curvature, in the quadratic model of `_respond`
+_LEAST_OWN_POWER = 0.1  # the share of the residual power that the model never puts down to Q
 _ONE_CENTRE_SLACK = 15  # each centre may be this many tolerances off, if their mean is within one
 _OVERSHOOT = 0.3  # a step that undoes this share of the last one halves the damping
 _TINY = 1e-100
@@ -25,16 +31,17 @@ _SILENT_TAU = 8.0  # next to no far spin passes it
 _ABOVE = 1.5  # the search starts at this multiple of the τ without far spins, if that is more
 _RESOLUTION = 1e-12  # of ln τ
 _LEAST_TAU = 1e-7
+
 _SCREENING_STEPS = 8  # a fixed number keeps the result smooth in τ
-_SCREENING_DAMPING = 0.35
+_SCREENING_DAMPING = 0.35  # the power of each step's correction
 SIDES = np.array([1.0, -1.0])[:, None, None]  # the upper tail and the lower
 
 
 class Moments(NamedTuple):
     """Means over the rows of the near spins' regression, with the smoothed loss."""
 
-    slope_squared: np.ndarray
-    curvature: np.ndarray
+    slope_squared: np.ndarray  # of ℓ′²
+    curvature: np.ndarray  # of ℓ″
     free_curvature: np.ndarray  # less the share that the active coefficients absorb
 
 
@@ -122,7 +129,7 @@ class FarSpins:
                 return Solution(order, state, rounds + (start.rounds if start else 0))
             undone = -np.vdot(change, last_change)
             overshot = undone > _OVERSHOOT * np.vdot(last_change, last_change)
-            damping = damping / 2 if overshot else min(1.0, 1.2 * damping)
+            damping = damping / 2 if overshot else min(1.0, _RECOVERY * damping)
             state = np.expm1(np.log1p(state) + damping * np.clip(change, -1, 1))
             last_change = change
         raise ConvergenceError(
@@ -132,9 +139,9 @@ class FarSpins:
 
     def curvature(self, order: OrderParameters) -> np.ndarray:
         """κ = E⟨γf⟩/⟨f⟩, the curvature that one far coefficient feels. The paper calls it K."""
-        gamma, weights = self.spectrum
+        gamma, shares = self.spectrum
         f = 1 / (1 + self._resolvent(np.atleast_1d(order.false_positive_rate))[:, None] * gamma)
-        return order.stiffness * ((gamma * f) @ weights) / (f @ weights)
+        return order.stiffness * ((gamma * f) @ shares) / (f @ shares)
 
     def coefficient_scale(self, order: OrderParameters) -> np.ndarray:
         """A far spin of unit variance gets the coefficient soft(z, τ) times this."""
@@ -166,13 +173,17 @@ class FarSpins:
         Plain iteration explodes when M ≪ N, since χ = p/E has a pole. With that model everything
         is a function of τ, so one search finds the solution on the right side of the pole.
         """
-        chi, noise = state
+        chi, noise = state  # at which `near` was measured; "bare" undoes χ, and "own" undoes Q too
         alpha = self.m / self.count
-        slack = np.maximum(1 - chi * near.curvature, 1e-6)  # smoothing shrinks slopes by this
+        slack = np.maximum(
+            1 - chi * near.curvature, _LEAST_SHARE
+        )  # smoothing shrinks slopes by this
         bare_curvature = np.maximum(near.curvature, _TINY) / slack
-        free_share = np.maximum(near.free_curvature / (bare_curvature * slack), 1e-6)
+        free_share = np.maximum(near.free_curvature / (bare_curvature * slack), _LEAST_SHARE)
         bare_power = near.slope_squared / slack**2 + _TINY
-        own_power = np.maximum(bare_power - bare_curvature**2 * noise, 0.1 * bare_power)
+        own_power = np.maximum(
+            bare_power - bare_curvature**2 * noise, _LEAST_OWN_POWER * bare_power
+        )
         power_scale = bare_power / (own_power + bare_curvature**2 * noise)
 
         def attempt(tau: np.ndarray) -> tuple[OrderParameters, np.ndarray]:
@@ -192,28 +203,28 @@ class FarSpins:
 
     def _resolvent(self, rate: np.ndarray) -> np.ndarray:
         """The g that solves ⟨gγf⟩ = p."""
-        gamma, weights = self.spectrum
-        g = rate / (1 - rate) / (gamma @ weights)  # too low by Jensen, so Newton's method rises
-        for _ in range(100):
+        gamma, shares = self.spectrum
+        g = rate / (1 - rate) / (gamma @ shares)  # too low by Jensen, so Newton's method rises
+        for _ in range(_MOST_NEWTON_STEPS):
             f = 1 / (1 + g[:, None] * gamma)
-            shortfall = rate - g * (f @ (gamma * weights))
+            shortfall = rate - g * (f @ (gamma * shares))
             if np.all(shortfall <= 1e-10 * rate + 1e-300):
                 break
-            g = g + shortfall / ((f * f) @ (gamma * weights))
+            g = g + shortfall / ((f * f) @ (gamma * shares))
         return g
 
     def _order_at(
         self, tau: np.ndarray, rate: np.ndarray, squares: np.ndarray, stiffness: np.ndarray
     ) -> OrderParameters:
         """Eq. 19, solved for F. `squares` is (2, centres, kinds), the mean of soft(z, τ)²."""
-        gamma, weights = self.spectrum
+        gamma, shares = self.spectrum
         g = self._resolvent(rate)
         f = 1 / (1 + g[:, None] * gamma)
-        mean_f = f @ weights
-        mean_ff = (f * f) @ weights
-        gamma_f = (gamma * f) @ weights
-        spread = (gamma * f - gamma_f[:, None]) ** 2 @ weights  # Var(γf)
-        w = ((gamma * f * f) @ weights) / mean_ff
+        mean_f = f @ shares
+        mean_ff = (f * f) @ shares
+        gamma_f = (gamma * f) @ shares
+        spread = (gamma * f - gamma_f[:, None]) ** 2 @ shares  # Var(γf)
+        w = ((gamma * f * f) @ shares) / mean_ff
         square = self.kinds.average(squares * self.kinds.unexplained)
 
         gradient_noise = (self.lam * self.m / tau) ** 2 / self.count
@@ -251,7 +262,7 @@ def _highest_root(
         below = attempt(np.exp(low))[1]
 
     was_low = np.zeros(len(start), bool)
-    for _ in range(60):
+    for _ in range(_MOST_SEARCH_STEPS):
         is_straddled = np.isfinite(below) & (above < 0) & (below > 0)
         share = np.divide(above, above - below, out=np.full(len(start), 0.5), where=is_straddled)
         guess = high + share * (low - high)

@@ -15,7 +15,13 @@ _MOST_STEPS = 200
 
 
 class SaddlePoint(NamedTuple):
-    """The free energy's nine variables. Six are those of `OrderParameters`."""
+    """The free energy's nine variables. Six are those of `OrderParameters`.
+
+    >>> from pipeline import asymptotic_prediction
+    >>> point = asymptotic_prediction(200, 80, degree=3, coupling=0.4, lam=0.3).saddle_point
+    >>> point._replace(smoothing=0.1).smoothing
+    0.1
+    """
 
     neighbour: float  # J̄, a neighbour's estimate
     stiffness: float  # E
@@ -52,7 +58,7 @@ def free_energy(
     0.197
     """
     far = regular_far_spins(n, m, degree, coupling, lam, signs)
-    neighbour, e, f, h, q, r, chi, kappa, eta = point
+    neighbour, e, f, h, q, r, chi, kappa, eta = point  # the symbols of the formula
     require(
         np.isfinite(point).all() and min(e, h, kappa) > 0 and min(q, chi, eta) >= 0,
         "the point must be finite, with E, H and κ above 0, and Q, χ and η at least 0",
@@ -70,13 +76,13 @@ def _spectral_slope(spectrum: Quadrature, x: float) -> float:
 
     It is ⟨γf⟩/2⟨f⟩, with f = 1/(1 + gγ) at the g that solves g⟨f⟩ = x.
     """
-    gamma, weights = spectrum
-    require(x < weights @ (1 / gamma), "Eη must be below the mean inverse eigenvalue")
+    gamma, shares = spectrum
+    require(x < shares @ (1 / gamma), "Eη must be below the mean inverse eigenvalue")
     g = x  # too low, and g⟨f⟩ is concave, so Newton's method rises to it
     for _ in range(_MOST_STEPS):
         f = 1 / (1 + g * gamma)
-        shortfall = x - g * (f @ weights)
+        shortfall = x - g * (f @ shares)
         if shortfall <= 1e-14 * x:
             break
-        g += shortfall / ((f * f) @ weights)
-    return float((gamma * f) @ weights / (2 * f @ weights))
+        g += shortfall / ((f * f) @ shares)
+    return float((gamma * f) @ shares / (2 * f @ shares))

@@ -34,6 +34,7 @@ class ScalarEstimators:
     free_energy: float
 
     def far(self, z: np.ndarray) -> np.ndarray:
+        """A far spin's estimate, where its gradient is `z` standard deviations."""
         return self.far_scale * np.sign(z) * np.maximum(np.abs(z) - self.order.threshold, 0)
 
 
@@ -57,7 +58,8 @@ def asymptotic_prediction(
 
     def measure(smoothing: np.ndarray, noise: np.ndarray) -> Moments:
         means = population.solve(lam, smoothing.item(), noise.item())[1]
-        return Moments(*np.array([[means.slope_squared], [means.curvature], [means.curvature]]))
+        curvature = np.array([means.curvature])  # of infinitely many rows, none is absorbed
+        return Moments(np.array([means.slope_squared]), curvature, free_curvature=curvature)
 
     order = mean_order(far.solve(measure, _TOLERANCE).order)
     neighbour = population.solve(lam, float(order.smoothing), float(order.margin_noise))[0]

@@ -28,11 +28,12 @@ from pipeline.theory.survey import Survey
 
 DEFAULT_TRIALS = 20_000
 MOST_ROWS = 10**7
-_MOST_CENTRES = 1000
+_MOST_CENTRES = 1000  # a random sample of so many nodes gives their means to about 0.01
 _WORTH_EXTENDING = 1.2  # times the data sets so far
 _MOST_GROWTH = 8  # times, in one step: a few data sets say little about how many are needed
 _TOLERANCE = 2e-3  # of χ and Q
-_SCOUTING_DATA_SETS = 16
+_SCOUTING_DATA_SETS = 16  # that show the shape of the residuals, before the spins are split
+_MOSTLY_ACTIVE = 0.5  # the share of far spins above which exact recovery was measured to be rough
 _ROUGH_RECOVERY = "under a threshold, exact recovery is rough for rare ones or a very small λ"
 _MOST_EXPLAINED = 0.4  # the share of a far spin's variance that the neighbours may explain
 
@@ -78,7 +79,7 @@ class LocalTheory:
         require(isinstance(model, IsingModel), "model must be an IsingModel")
         self._model = model
         self._fit_fields = bool(model.fields.any()) if fit_fields is None else fit_fields
-        self._unseen = 0.0
+        self._unseen = 0.0  # the share of the nodes that are left out at random
         if nodes is None:
             nodes = np.random.default_rng([seed, 1]).permutation(model.n)[:_MOST_CENTRES]
             self._unseen = 1 - len(nodes) / model.n
@@ -153,24 +154,25 @@ class LocalTheory:
     ) -> Prediction:
         m = far.m
         order = solution.order
-        false = FalsePositives(far, order, problem.lasso)
+        false_positives = FalsePositives(far, order, problem.lasso)
         residuals = Residuals.of(problem.outcomes, m)
-        rate = false.tail_rate(residuals, self._means[self._centres])
+        rate = false_positives.tail_rate(residuals, self._means[self._centres])
 
         whole_graph = {}
         if len(self._centres) == self._model.n:
-            mutual = false.mutual_share(residuals, self._means)
+            mutual = false_positives.mutual_share(residuals, self._means)
             whole_graph = recovery(problem.wrong_edges, split.far_counts @ rate, mutual)
         active = problem.outcomes.active.mean() + np.mean(far.count * order.false_positive_rate)
         caveats = self._caveats(split, m, active)
         fewest_wrong = min(whole_graph.get(f"wrong_edges_{rule}", np.inf) for rule in RULES)
         if problem.lasso.threshold and fewest_wrong < HOPELESS and split.far_counts.any():
-            is_dense = order.false_positive_rate.mean() > 0.5
+            is_dense = order.false_positive_rate.mean() > _MOSTLY_ACTIVE
             if is_dense or has_skewed_gradients(self._means, int(m)):
                 caveats += (_ROUGH_RECOVERY,)
+        far_passes = false_positives.count(split.far_counts, rate)
         return summarise(
             problem,
-            node_scores(problem, false.count(split.far_counts, rate), false.skewed_rss(residuals)),
+            node_scores(problem, far_passes, false_positives.skewed_rss(residuals)),
             solution,
             unseen=self._unseen,
             far_share=float(split.far_counts.mean() / max(self._model.n - 1, 1)),

@@ -1,5 +1,7 @@
 """Rows of a model, which the local theory cuts into data sets."""
 
+from math import ceil
+
 import numpy as np
 
 from pipeline.errors import require
@@ -10,7 +12,7 @@ from pipeline.spins import Spins
 from pipeline.theory.near_spins import Draws
 
 CHUNK = 8192  # rows; they measure a correlation to ±0.011
-_NOISE_STARTS = 2**16
+_NOISE_STARTS = 2**16  # each regression reads one shared list of normal numbers from its own start
 _ROWS_STREAM, _NOISE_STREAM, _STARTS_STREAM = range(2, 5)
 
 
@@ -26,14 +28,15 @@ class Pool:
 
     def draws(self, m: int, data_sets: int, centres: int) -> Draws:
         """A larger number of data sets starts with the same ones."""
-        rows = round_up(m, 32)
+        rows = round_up(m, 32)  # the solver reads whole words; the padding gets no weight
         n = self.first_chunk.n
         require(
             data_sets * rows * n <= MOST_CELLS,
             f"the local prediction needs {data_sets} data sets of {m:,} × {n:,}, which is past the "
             f"limit of {MOST_CELLS:,} cells",
         )
-        if missing := range(8 * self._bits.shape[1] // CHUNK, -(-data_sets * rows // CHUNK)):
+        chunks = 8 * self._bits.shape[1] // CHUNK
+        if missing := range(chunks, ceil(data_sets * rows / CHUNK)):
             self._bits = np.hstack([self._bits, *(self._chunk(index).bytes for index in missing)])
         if len(self._noise) < rows + _NOISE_STARTS:
             self._noise = self._random(_NOISE_STREAM).standard_normal(rows + 2 * _NOISE_STARTS)

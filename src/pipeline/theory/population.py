@@ -9,8 +9,10 @@ from pipeline.choices import Loss
 from pipeline.errors import ConvergenceError
 from pipeline.solvers.losses import loss_derivatives
 
-_Z, _Z_WEIGHTS = np.polynomial.hermite_e.hermegauss(32)
+_Z, _Z_SHARES = np.polynomial.hermite_e.hermegauss(32)  # for means over a standard normal z
 _MOST_STEPS = 200
+_RESOLUTION = 1e-12  # of the estimate
+_LONGEST_STEP = 1.0  # where the loss is nearly flat, Newton's method would leap
 
 
 class Expectations(NamedTuple):
@@ -31,7 +33,8 @@ class Population:
         self._loss = loss
         opposed = np.arange(degree + 1)
         cumulative = special.bdtr(opposed, int(degree), (1 - np.tanh(coupling)) / 2)
-        self._weights = np.outer(np.diff(cumulative, prepend=0), _Z_WEIGHTS / _Z_WEIGHTS.sum())
+        # (opposed neighbours, z): the chance of each margin, and the products' sum there.
+        self._chances = np.outer(np.diff(cumulative, prepend=0), _Z_SHARES / _Z_SHARES.sum())
         self._sums = (degree - 2 * opposed)[:, None]
 
     def at(self, estimate: float, smoothing: float, noise: float) -> Expectations:
@@ -40,7 +43,7 @@ class Population:
         gradient = slope * self._sums / self._degree
         gradient_slope = curvature * self._sums**2 / self._degree
         terms = value, slope**2, curvature, gradient, gradient_slope
-        return Expectations(*(float(np.vdot(self._weights, term)) for term in terms))
+        return Expectations(*(float(np.vdot(self._chances, term)) for term in terms))
 
     def solve(self, lam: float, smoothing: float, noise: float) -> tuple[float, Expectations]:
         """The neighbours' common estimate, by Newton's method within a shrinking bracket."""
@@ -49,10 +52,13 @@ class Population:
         for _ in range(_MOST_STEPS):
             means = self.at(estimate, smoothing, noise)
             step = -(means.gradient + lam) / max(means.gradient_slope, 1e-100)
-            low, high = (estimate, high) if step > 0 else (low, estimate)
-            if min(abs(step), high - low) < 1e-12:
+            if step > 0:
+                low = estimate
+            else:
+                high = estimate
+            if min(abs(step), high - low) < _RESOLUTION:
                 return estimate, means
-            estimate += min(step, 1.0)
+            estimate += min(step, _LONGEST_STEP)
             if not low < estimate < high:
                 estimate = (low + high) / 2
         raise ConvergenceError(f"the neighbours' estimate did not converge at λ = {lam:g}")

@@ -10,7 +10,7 @@ from pipeline.theory.false_positives import Binomial, expected_precision
 from pipeline.theory.far_spins import OrderParameters, Solution
 from pipeline.theory.near_spins import NearProblem
 
-_FEWEST_VALIDATED = 40  # rows
+_FEWEST_VALIDATED = 40  # rows; the least M in benchmarks/theory_errors.py
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,7 @@ class Prediction:
 
     @property
     def validated(self) -> bool:
+        """Whether the inputs are in the range in which the theory was checked."""
         return not self.caveats
 
 

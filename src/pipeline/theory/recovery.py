@@ -2,24 +2,25 @@
 
 import numpy as np
 
-RULES = ("", "_and", "_or")  # how fields' names end, in the order of `NearProblem.wrong_edges`
+# How the names of fields end, in the order of `NearProblem.wrong_edges`.
+RULE_SUFFIXES = ("", "_and", "_or")
 HOPELESS = 8.0  # wrong edges on average; if they came one at a time, recovery would be e⁻⁸
 
 
 def recovery(near_wrong: np.ndarray, far_passes: float, mutual: float) -> dict[str, float]:
     """`Prediction`'s fields about the whole graph.
 
-    `near_wrong` is (trials, rules), the near pairs that each data set gets wrong. All regressions
+    `near_wrong` is (data sets, rules), the near pairs that each gets wrong. All regressions
     together keep `far_passes` far spins, of which the share `mutual` is kept from both ends. Far
     pairs are many and each is unlikely, so their false edges are a Poisson number.
     """
     far_wrong = far_passes * np.array([1 - mutual / 2, mutual / 2, 1 - mutual / 2])
-    trials = len(near_wrong)
+    data_sets = len(near_wrong)
     fields = {}
-    for rule, near, far in zip(RULES, near_wrong.T, far_wrong, strict=True):
+    for rule, near, far in zip(RULE_SUFFIXES, near_wrong.T, far_wrong, strict=True):
         successes = np.count_nonzero(near == 0)
-        smoothed = (successes + 0.5) / (trials + 1)  # so that 0 of 4 does not claim certainty
-        fields[f"exact{rule}"] = np.exp(-far) * successes / trials
-        fields[f"exact{rule}_se"] = np.exp(-far) * np.sqrt(smoothed * (1 - smoothed) / trials)
+        smoothed = (successes + 0.5) / (data_sets + 1)  # so that 0 of 4 does not claim certainty
+        fields[f"exact{rule}"] = np.exp(-far) * successes / data_sets
+        fields[f"exact{rule}_se"] = np.exp(-far) * np.sqrt(smoothed * (1 - smoothed) / data_sets)
         fields[f"wrong_edges{rule}"] = near.mean() + far
     return {name: float(value) for name, value in fields.items()}

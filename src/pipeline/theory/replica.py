@@ -18,13 +18,13 @@ from pipeline.theory.prediction import (
 from pipeline.theory.spectra import regular_tree_spectrum, require_paramagnetic
 from pipeline.theory.star_draws import ROWS_PER_PATTERN, draw_patterns, draw_rows
 
-_MOST_ROWS = 2**17
-_ROWS_IN_ALL_TRIALS = 2**20
+_MOST_ROWS = 2**17  # of one draw
+_ROWS_IN_ALL_TRIALS = 2**20  # sets the default number of trials, within these limits
+_FEWEST_TRIALS = 64
+_MOST_TRIALS = 4000
 _TOLERANCE = 1e-3  # of χ and Q
 _LOOPS = "the graph has short loops, which the replica theory leaves out"
 _THRESHOLD = "under a threshold, the replica theory is rough; the local one is not"
-_FEWEST_TRIALS = 64
-_MOST_TRIALS = 4000
 _PILOT_SHARE = 8  # the equations are first solved on one trial in this many,
 _LEAST_PILOT = 16  # or on this many
 
@@ -57,7 +57,7 @@ def replica_prediction(
     require_threshold(threshold)
     m = int(m)
     degree = int(degree)
-    pattern_rows = ROWS_PER_PATTERN << min(degree, 60)
+    pattern_rows = ROWS_PER_PATTERN * 2 ** min(degree, 60)  # no M is larger than that
     rows = round_up(min(m, pattern_rows), 32)
     require(rows <= _MOST_ROWS, f"above degree 15, M is limited to {_MOST_ROWS:,}")
     if trials is None:
@@ -65,8 +65,9 @@ def replica_prediction(
     require_count("trials", trials, least=2)
 
     draw = draw_rows if m <= pattern_rows else draw_patterns
-    draws = draw(m, degree, (1 - np.tanh(coupling)) / 2, int(trials), np.random.default_rng(seed))
-    near = NearSets(
+    opposed_chance = (1 - np.tanh(coupling)) / 2
+    draws = draw(m, degree, opposed_chance, int(trials), np.random.default_rng(seed))
+    near = NearSets(  # the neighbours are the first columns, and the centre is the last
         centres=np.array([degree]),
         starts=np.array([0, degree]),
         columns=np.arange(degree),

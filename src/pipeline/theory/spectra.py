@@ -9,15 +9,18 @@ from pipeline.errors import require, require_choice, require_count, require_posi
 
 
 class Quadrature(NamedTuple):
-    values: np.ndarray
-    weights: np.ndarray  # which sum to 1
+    """The mean of f over the eigenvalues is f(values) @ shares."""
+
+    values: np.ndarray  # (points,)
+    shares: np.ndarray  # (points,), which sum to 1
 
 
 def require_paramagnetic(degree: int, coupling: float, signs: Signs) -> None:
     require_count("degree", degree)
     require_positive("coupling", coupling)
     require_choice("signs", signs, SIGNS)
-    power, formula = (2, "tanh²K") if signs == "random" else (1, "tanh K")
+    power = 2 if signs == "random" else 1
+    formula = "tanh²K" if signs == "random" else "tanh K"
     growth = max(degree - 1, 1) * np.tanh(coupling) ** power
     require(
         growth < 1,
@@ -34,10 +37,9 @@ def regular_tree_spectrum(degree: int, coupling: float, points: int = 400) -> Qu
         return Quadrature(np.array([1 - t, 1 + t]), np.full(2, 0.5))
     angles = (np.arange(points) + 0.5) * np.pi / points
     adjacency = 2 * np.sqrt(degree - 1) * np.cos(angles)
-    weights = np.sin(angles) ** 2 / (degree**2 - adjacency**2)
-    return Quadrature(
-        (1 - t**2) / (1 + (degree - 1) * t**2 - t * adjacency), weights / weights.sum()
-    )
+    density = np.sin(angles) ** 2 / (degree**2 - adjacency**2)
+    values = (1 - t**2) / (1 + (degree - 1) * t**2 - t * adjacency)
+    return Quadrature(values, density / density.sum())
 
 
 def binned(values: np.ndarray, bins: int) -> Quadrature:

@@ -1,4 +1,7 @@
-"""Which spins the local theory regresses a centre on, and how it groups the others."""
+"""Which spins the local theory regresses a centre on, and how it groups the others.
+
+The sparse arrays are (centres, N). An entry's `owner` is the position of its centre.
+"""
 
 from typing import NamedTuple
 
@@ -42,8 +45,8 @@ class Splitter:
         """Each centre is also regressed on the spins that are more skewed than its limit."""
         skewness = np.abs(spin_skewness(self._means))
         rarest = np.argsort(-skewness, kind="stable")[:MOST_RARE]
-        rows, places = np.nonzero(skewness[rarest] > most_skewness[:, None])
-        rare = _mask(rows, rarest[places], self._truth.shape)
+        owners, places = np.nonzero(skewness[rarest] > most_skewness[:, None])
+        rare = _mask(owners, rarest[places], self._truth.shape)
         is_short = np.count_nonzero(skewness > most_skewness.min()) > MOST_RARE
         return self._split(self._around.bystanders + rare)._replace(has_skewed_far=bool(is_short))
 
@@ -54,12 +57,12 @@ class Splitter:
             is_near = is_near + is_near.T
         is_near = sparse.csr_array(is_near > self._own)
         is_near.sort_indices()
-        rows, columns = (part.astype(np.int64) for part in is_near.nonzero())
+        owners, columns = (part.astype(np.int64) for part in is_near.nonzero())
         near = NearSets(
             centres=self._centres,
             starts=is_near.indptr.astype(np.int64),
             columns=columns,
-            couplings=_lookup(self._truth, rows, columns),
+            couplings=_lookup(self._truth, owners, columns),
             mirrors=np.argsort(columns, kind="stable") if is_whole else np.empty(0, np.int64),
             constant=self._constant,
         )
@@ -68,10 +71,10 @@ class Splitter:
 
     def _kinds(self, not_far: sparse.csr_array) -> Kinds:
         groups = self._plain_kinds(not_far), self._pulled_kinds(not_far)
-        columns = np.concatenate(groups, axis=2)
-        is_used = columns[:2].sum(axis=(0, 1)) > 0
+        traits = np.concatenate(groups, axis=2)
+        is_used = traits[:2].sum(axis=(0, 1)) > 0
         is_used[0] |= not is_used.any()  # there may be no far spins at all
-        far, pulled, variances, explained, pulls, means = columns[:, :, is_used]
+        far, pulled, variances, explained, pulls, means = traits[:, :, is_used]
         return Kinds(
             shares=far / np.maximum(far.sum(axis=1, keepdims=True), 1),
             variances=np.where(variances > 0, variances, 1.0),
@@ -97,18 +100,18 @@ class Splitter:
         The six are the numbers of far spins and of all, and the spins' average variance, explained
         share, pull and mean.
         """
-        rows, spins = self._around.pulls.nonzero()
-        pulls = _lookup(self._around.pulls, rows, spins)
+        owners, spins = self._around.pulls.nonzero()
+        pulls = _lookup(self._around.pulls, owners, spins)
         means = self._means[spins]
-        traits = 1 - means**2, _lookup(self._around.explained, rows, spins), pulls, means
-        cells = rows * _BINS + _bin(pulls)
+        traits = 1 - means**2, _lookup(self._around.explained, owners, spins), pulls, means
+        bins = owners * _BINS + _bin(pulls)
 
         def totals(values: np.ndarray | None) -> np.ndarray:
-            return np.bincount(cells, values, len(self._centres) * _BINS).reshape(-1, _BINS)
+            return np.bincount(bins, values, len(self._centres) * _BINS).reshape(-1, _BINS)
 
         sizes = totals(None)
         averages = [totals(values) / np.maximum(sizes, 1) for values in traits]
-        return np.array([sizes - totals(_lookup(not_far, rows, spins)), sizes, *averages])
+        return np.array([sizes - totals(_lookup(not_far, owners, spins)), sizes, *averages])
 
 
 def _bin(values: np.ndarray) -> np.ndarray:
@@ -116,9 +119,9 @@ def _bin(values: np.ndarray) -> np.ndarray:
     return np.digitize(values, np.histogram_bin_edges(values, _BINS)[1:-1])
 
 
-def _mask(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
-    return sparse.csr_array((np.ones(len(rows), bool), (rows, columns)), shape=shape)
+def _mask(owners: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(owners), bool), (owners, columns)), shape=shape)
 
 
-def _lookup(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return matrix[rows, columns] if len(rows) else np.empty(0)
+def _lookup(matrix: sparse.csr_array, owners: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return matrix[owners, columns] if len(owners) else np.empty(0)

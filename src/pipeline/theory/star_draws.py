@@ -13,7 +13,7 @@ from pipeline.theory.near_spins import Draws
 
 # Three points with a normal distribution's first five moments.
 _POINTS = np.sqrt(3) * np.array([-1, 0, 1])
-_POINT_WEIGHTS = np.array([1, 4, 1]) / 6
+_POINT_SHARES = np.array([1, 4, 1]) / 6
 ROWS_PER_PATTERN = len(_POINTS)
 _STEPS = np.linspace(-2.4, 2.4, 21)  # where the controls cut a count, in standard deviations
 _LEAST_EVENTS = 10  # expected on either side of a cut, or its slope would be mostly noise
@@ -22,6 +22,7 @@ _LEAST_EVENTS = 10  # expected on either side of a cut, or its slope would be mo
 def draw_rows(
     m: int, degree: int, chance: float, trials: int, random: np.random.Generator
 ) -> Draws:
+    """The rows themselves. The neighbours are the first columns, and the centre is the last."""
     rows = round_up(m, 32)
     is_real = np.arange(rows) < m
     bits = np.zeros((degree + 1, trials, rows // 8), np.uint8)
@@ -47,9 +48,10 @@ def draw_patterns(
     The rows of a pattern differ only in their noise. Three points stand in for them, placed by
     that noise's sample mean and variance, which is exact for the linear loss.
     """
+    # (patterns, neighbours): 1 where that neighbour is −1.
     patterns = np.arange(1 << degree)[:, None] >> np.arange(degree) & 1
     chances = np.where(patterns, chance, 1 - chance).prod(axis=1)
-    counts = random.multinomial(m, chances / chances.sum(), (trials, 1))
+    counts = random.multinomial(m, chances / chances.sum(), (trials, 1))  # (trials, 1, patterns)
     sizes = np.maximum(counts, 1)
     means = random.standard_normal(counts.shape) / np.sqrt(sizes)
     deviations = np.sqrt(2 * random.standard_gamma((sizes - 1) / 2) / sizes)
@@ -63,7 +65,7 @@ def draw_patterns(
     return Draws(
         bits=bits,
         stride=0,
-        weights=padded(counts / m * _POINT_WEIGHTS[:, None]),
+        weights=padded(counts / m * _POINT_SHARES[:, None]),
         noise=padded(means + deviations * _POINTS[:, None]).ravel(),
         noise_starts=rows * np.arange(trials)[:, None],
         controls=_controls(counts[:, 0] @ patterns, m, chance),

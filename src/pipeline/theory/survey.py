@@ -15,11 +15,12 @@ from pipeline.theory.spectra import Quadrature, binned
 # limits were set on the design models of benchmarks/theory_errors.py.
 _NOTICEABLE = 0.065  # six standard errors
 _BYSTANDERS = ((_NOTICEABLE, 40), (0.2, 80), (0.5, 500))  # above each closeness, at most so many
-_PULLED = 0.1
+_PULLED = 0.1  # the closeness above which a far spin's gradient is given a mean
 _PROBES = 8  # pulled spins whose correlations with the others are measured
 _RIDGE = 1e-6  # for neighbours that are copies of each other
 _PATCH = CHUNK // 16  # spins whose spectrum the pool measures with little noise
 _SPECTRUM_BINS = 24
+_LEAST_EIGENVALUE = 1e-4  # spins that are copies in the pool would give 0
 
 
 class Surroundings(NamedTuple):
@@ -34,6 +35,16 @@ class Surroundings(NamedTuple):
     screening: np.ndarray  # (centres,) see `Kinds`
 
 
+class _Around(NamedTuple):
+    """One centre's part of `Surroundings`."""
+
+    bystanders: np.ndarray  # (bystanders,) spins
+    pulled: np.ndarray = np.empty(0, np.int64)  # (pulled,) spins
+    pulls: np.ndarray = np.empty(0)  # (pulled,)
+    explained: np.ndarray = np.empty(0)  # (pulled,)
+    screening: float = 0.0
+
+
 class Survey:
     """The spins' `means` (zero unless fields are fitted), and their correlations."""
 
@@ -45,14 +56,14 @@ class Survey:
         self._deviations = np.sqrt(1 - self.means**2)
 
     def surroundings(self, centres: np.ndarray) -> Surroundings:
-        bystanders, pulled, pulls, explained, screening = zip(
-            *map(self._around, centres), strict=True
-        )
+        around = [self._around(centre) for centre in centres]
+        bystanders = [each.bystanders for each in around]
+        pulled = [each.pulled for each in around]
         return Surroundings(
-            self._stack(bystanders, [np.ones(len(spins)) for spins in bystanders]),
-            self._stack(pulled, pulls),
-            self._stack(pulled, explained),
-            np.array(screening),
+            bystanders=self._stack(bystanders, [np.ones(len(spins)) for spins in bystanders]),
+            pulls=self._stack(pulled, [each.pulls for each in around]),
+            explained=self._stack(pulled, [each.explained for each in around]),
+            screening=np.array([each.screening for each in around]),
         )
 
     def spectrum(self) -> Quadrature:
@@ -67,15 +78,16 @@ class Survey:
         products = self._pool.select(patch).second_moments(np.arange(len(patch)))
         correlations = (products - np.outer(means, means)) / np.outer(deviations, deviations)
         np.fill_diagonal(correlations, 1.0)
-        return binned(np.maximum(np.linalg.eigvalsh(correlations), 1e-4), _SPECTRUM_BINS)
+        return binned(
+            np.maximum(np.linalg.eigvalsh(correlations), _LEAST_EIGENVALUE), _SPECTRUM_BINS
+        )
 
     def _correlations(self, spins: np.ndarray) -> np.ndarray:
-        """(spins, N)."""
+        """(spins, N): of these spins with all."""
         covariances = self._pool.second_moments(spins) - self.means[spins, None] * self.means
         return covariances / (self._deviations[spins, None] * self._deviations)
 
-    def _around(self, centre: int) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]:
-        """The bystanders; the pulled spins, their pulls and explained shares; the screening."""
+    def _around(self, centre: int) -> _Around:
         edges = slice(*self._couplings.indptr[centre : centre + 2])
         neighbours = self._couplings.indices[edges]
         core = np.concatenate((neighbours, [centre]))
@@ -87,12 +99,12 @@ class Survey:
         taken = max(min(int(np.sum(closeness > least)), most) for least, most in _BYSTANDERS)
         pulled = close[: np.count_nonzero(closeness > _PULLED)]
         if len(pulled) <= taken or not len(neighbours):
-            return close[:taken], close[:0], np.empty(0), np.empty(0), 0.0
+            return _Around(close[:taken])
 
         # A neighbour's gradient is λ in size, and a spin inherits it by its regression on them.
         among = correlations[:-1, neighbours] + _RIDGE * np.eye(len(neighbours))
         across = correlations[:-1, pulled]
-        slopes = np.linalg.solve(among, across)
+        slopes = np.linalg.solve(among, across)  # (neighbours, pulled)
         signs = np.sign(self._couplings.data[edges])
         direction = (signs / self._deviations[neighbours]) @ slopes
         pulls = np.minimum(np.abs(direction) * self._deviations[pulled], 1.0)
@@ -103,9 +115,9 @@ class Survey:
         partial = self._correlations(pulled[probes])[:, pulled] - slopes[:, probes].T @ across
         probed = direction[probes]
         quotient = probed @ partial @ direction / (probed @ probed + _RIDGE)
-        return close[:taken], pulled, pulls, explained, max(quotient, 0.0)
+        return _Around(close[:taken], pulled, pulls, explained, max(quotient, 0.0))
 
     def _stack(self, spins: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> sparse.csr_array:
-        starts = np.append(0, np.cumsum([len(row) for row in spins]))
+        starts = np.append(0, np.cumsum([len(own) for own in spins]))
         parts = np.concatenate(values), np.concatenate(spins), starts
         return sparse.csr_array(parts, shape=(len(spins), self._pool.n)).sorted_indices()

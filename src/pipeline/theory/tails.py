@@ -4,8 +4,9 @@ import numpy as np
 from scipy import special
 
 # A Gauss–Legendre rule on (0, 1).
-_NODES = (np.polynomial.legendre.leggauss(4)[0] + 1) / 2
-_WEIGHTS = np.polynomial.legendre.leggauss(4)[1] / 2
+_POINTS = (np.polynomial.legendre.leggauss(4)[0] + 1) / 2
+_SHARES = np.polynomial.legendre.leggauss(4)[1] / 2
+_NEAREST = 1e-3  # at a cut of 0, the saddle-point formula is 0/0
 _FARTHEST = 30.0  # standard deviations; the tail beyond is 10⁻¹⁹⁸
 _LEAST_VARIANCE = 1e-3  # stands for the end of a bounded sum's range, where there is none left
 
@@ -35,14 +36,16 @@ def normal_equivalent(cut: np.ndarray, skewness: np.ndarray, kurtosis: np.ndarra
     kurtosis fix V to second order, which is exact for binomial, Poisson and gamma sums. Then z is
     Barndorff-Nielsen's r* = r + ln(u/r)/r, with r²/2 = ∫(cut − x)/V dx and u = √V(cut) ∫1/V dx.
     """
-    cut = np.clip(cut, 1e-3, _FARTHEST)
+    cut = np.clip(cut, _NEAREST, _FARTHEST)
     bend = (kurtosis - skewness**2) / 2
 
     def variance(mean: np.ndarray) -> np.ndarray:
         return np.maximum(1 + mean * (skewness + bend * mean), _LEAST_VARIANCE)
 
-    steps = [weight / variance(node * cut) for node, weight in zip(_NODES, _WEIGHTS, strict=True)]
-    r = cut * np.sqrt(2 * sum((1 - node) * step for node, step in zip(_NODES, steps, strict=True)))
+    steps = [share / variance(point * cut) for point, share in zip(_POINTS, _SHARES, strict=True)]
+    r = cut * np.sqrt(
+        2 * sum((1 - point) * step for point, step in zip(_POINTS, steps, strict=True))
+    )
     u = cut * sum(steps) * np.sqrt(variance(cut))
     return np.minimum(r + np.log(u / r) / r, _FARTHEST)
 
