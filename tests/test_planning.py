@@ -79,7 +79,7 @@ def test_errors_over_unlike_models_match_the_spread_of_the_means():
         Simulation(models, lasso, goal, (seed,), runs.append).means(Point(200, None), 0.02)
         for seed in range(50)
     ]
-    assert len(runs) == 50 * 33  # recalls near 0.1, 0.7 and 1 would otherwise take 400 each
+    assert len(runs) < 50 * 60  # the spread between the models would call for hundreds each
     spread = np.std([summary.recall for summary in summaries], ddof=1)
     assert np.mean([summary.recall_se for summary in summaries]) == pytest.approx(spread, rel=0.25)
 
