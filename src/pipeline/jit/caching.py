@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import llvmlite.binding as llvm
 import numba
 import platformdirs
 from numba.core.caching import IndexDataCacheFile
+
+from pipeline.jit import cpu
 
 _PACKAGE = Path(__file__).parents[1]
 _COMPILED = re.compile(rb"^@(kernel|inline|helper|intrinsic)", re.MULTILINE)
@@ -24,13 +25,12 @@ _CHECKSUM_BYTES = 32
 @cache
 def cache_folder() -> Path:
     """A folder for this CPU and this source: numba alone misses edits to other files."""
-    cpu = numba.config.CPU_NAME or llvm.get_host_cpu_name()
-    features = numba.config.CPU_FEATURES or llvm.get_host_cpu_features().flatten()
-    digest = hashlib.sha256(f"{numba.__version__} {features} {numba.config.BOUNDSCHECK}".encode())
+    settings = f"{numba.__version__} {cpu.FEATURES} {numba.config.BOUNDSCHECK}"
+    digest = hashlib.sha256(settings.encode())
     for path in compiled_sources():
         digest.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("ising-select")
-    folder = Path(root, f"{cpu}-{digest.hexdigest()[:16]}")
+    folder = Path(root, f"{cpu.NAME}-{digest.hexdigest()[:16]}")
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -1,9 +1,14 @@
-"""The three decorators of compiled code."""
+"""The three decorators of compiled code.
+
+Python calls a `kernel`. Compiled code calls a `helper`, or an `inline` one that becomes part of it.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
 import numba
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from pipeline.jit.caching import CheckedFiles, cache_folder
 
@@ -11,10 +16,34 @@ from pipeline.jit.caching import CheckedFiles, cache_folder
 # would make threads queue for the arrays that they share.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
-helper: Callable[[Callable], Any] = numba.njit(**_OPTIONS, no_cpython_wrapper=True)
-inline: Callable[[Callable], Any] = numba.njit(
-    **_OPTIONS, no_cpython_wrapper=True, forceinline=True
-)
+
+class _LinkOnlyLibrary(JITCodeLibrary):
+    """A helper's code, which is optimised and emitted only as part of a kernel.
+
+    numba would do both again for each function on the way up, and never run what it made.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self._relink(self._final_module, "external", "linkonce_odr")
+        self._shared_module = self._final_module.clone()  # which callers link in
+        self._relink(self._final_module, "linkonce_odr", "available_externally")
+
+    @staticmethod
+    def _relink(module: Any, old: str, new: str) -> None:
+        for function in module.functions:
+            if not function.is_declaration and function.linkage.name == old:
+                function.linkage = new
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Callable) -> Any:
+        self.state.library = _LinkOnlyLibrary(self.state.targetctx.codegen(), function.__name__)
+        return super().compile_extra(function)
+
+
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
+helper: Callable[[Callable], Any] = numba.njit(**_HELPER)
+inline: Callable[[Callable], Any] = numba.njit(**_HELPER, forceinline=True)
 
 
 def kernel(function: Callable) -> Any:

@@ -1,4 +1,4 @@
-"""Many regressions' coefficients, as sparse rows."""
+"""Many regressions' coefficients, as a sparse matrix."""
 
 from typing import NamedTuple
 
@@ -6,25 +6,32 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.jit import inline
+from pipeline.jit.lanes import at, put
 
 
 class Coefficients(NamedTuple):
-    """Sparse rows in CSR order, one for each regression, with their fields."""
+    """A CSR matrix that has each regression's nonzero coefficients, and their fields."""
 
-    starts: np.ndarray
-    columns: np.ndarray
-    values: np.ndarray
-    fields: np.ndarray
+    starts: np.ndarray  # (regressions + 1,): where each one's entries begin
+    columns: np.ndarray  # (entries,), increasing within a regression
+    values: np.ndarray  # (entries,)
+    fields: np.ndarray  # (regressions,)
 
     @property
     def sizes(self) -> np.ndarray:
         return self.starts[1:] - self.starts[:-1]
 
-    def take(self, rows: np.ndarray) -> "Coefficients":
-        sizes = self.sizes[rows]
+    def take(self, which: np.ndarray) -> "Coefficients":
+        sizes = self.sizes[which]
         starts = _starts(sizes)
-        entries = np.arange(starts[-1]) + np.repeat(self.starts[rows] - starts[:-1], sizes)
-        return Coefficients(starts, self.columns[entries], self.values[entries], self.fields[rows])
+        entries = np.arange(starts[-1]) + np.repeat(self.starts[which] - starts[:-1], sizes)
+        return Coefficients(starts, self.columns[entries], self.values[entries], self.fields[which])
+
+    def head(self, count: int) -> "Coefficients":
+        """The first `count` regressions."""
+        end = self.starts[count]
+        starts = self.starts[: count + 1]
+        return Coefficients(starts, self.columns[:end], self.values[:end], self.fields[:count])
 
     def to_matrix(self, n: int, nodes: np.ndarray | None = None) -> sparse.csr_array:
         """The (N, N) matrix that has these as its rows `nodes`, which are increasing."""
@@ -41,9 +48,13 @@ class Coefficients(NamedTuple):
 
     @classmethod
     def zeros(cls, count: int) -> "Coefficients":
-        return cls(
-            np.zeros(count + 1, np.int64), np.empty(0, np.int64), np.empty(0), np.zeros(count)
-        )
+        return cls.empty(count, entries=0)
+
+    @classmethod
+    def empty(cls, count: int, entries: int) -> "Coefficients":
+        """Room for `save_solution` to fill."""
+        starts = np.zeros(count + 1, np.int64)
+        return cls(starts, np.empty(entries, np.int64), np.empty(entries), np.zeros(count))
 
     @classmethod
     def stack(cls, parts: "list[Coefficients]") -> "Coefficients":
@@ -60,12 +71,41 @@ def _starts(sizes: np.ndarray) -> np.ndarray:
 
 @inline
 def load_solution(
-    source: Coefficients, row: int, n: int, with_field: bool, columns: np.ndarray, beta: np.ndarray
+    source: Coefficients,
+    which: int,
+    n: int,
+    with_field: bool,
+    columns: np.ndarray,
+    beta: np.ndarray,
 ) -> int:
-    """Copy one regression's columns and coefficients, the field first, and return their number."""
-    columns[0], beta[0] = n, source.fields[row]
+    """Copy one regression into `columns` and `beta`, the field first, and return its size.
+
+    The field is the coefficient of column N, the constant.
+    """
+    columns[0] = n
+    beta[0] = source.fields[which]
     size = 1 if with_field else 0
-    for entry in range(source.starts[row], source.starts[row + 1]):
-        columns[size], beta[size] = source.columns[entry], source.values[entry]
+    for entry in range(source.starts[which], source.starts[which + 1]):
+        columns[size] = source.columns[entry]
+        beta[size] = source.values[entry]
         size += 1
     return size
+
+
+@inline
+def save_solution(
+    columns: np.ndarray, beta: np.ndarray, n: int, out: Coefficients, which: int
+) -> None:
+    """The reverse, into the regression of `out` that follows those already saved."""
+    end = begin = out.starts[which]
+    for a in range(len(columns)):
+        if at(columns, a) == n:
+            out.fields[which] = at(beta, a)
+            continue
+        rank = 0  # counting sorts a short list without a branch
+        for b in range(len(columns)):
+            rank += at(columns, b) < at(columns, a)
+        put(out.columns, begin + rank, at(columns, a))
+        put(out.values, begin + rank, at(beta, a))
+        end += 1
+    out.starts[which + 1] = end

@@ -5,83 +5,100 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.jit.lanes import (
-    aligned_empty,
-    at,
-)
-from pipeline.solvers.quadratic import Quadratic
+from pipeline.jit.lanes import at, put
+from pipeline.solvers.quadratic import Quadratic, add_hessian_row
 from pipeline.spins import Spins
-from pipeline.spins.correlations import count_mismatches
+from pipeline.spins.mismatches import count_differences, count_mismatches
 
 LARGEST_WHOLE = 6000  # columns up to which every pair is counted beforehand, in 144 MB
+_ABSENT = -1
 
 
 class Gram(NamedTuple):
-    """Rows of mismatch counts: all of them, or those that the present regression has needed."""
+    """How many rows two columns differ in: for all pairs, or for those that one target needs.
 
-    m: int  # 0 when the rows are weighted, and there are no counts
-    words: np.ndarray
-    tiles: np.ndarray
-    counts: np.ndarray
-    slots: np.ndarray  # each column's row of `counts`, or −1
-    owners: np.ndarray  # the reverse, with the number in use last; empty if all rows are there
+    A column that has a slot has been compared with every column: counts[slots[i], j].
+    """
 
-
-NO_GRAM = Gram(
-    0,
-    np.empty((0, 0), np.uint32),
-    np.empty((0, 0, 0), np.uint32),
-    np.empty((0, 0), np.uint32),
-    np.empty(0, np.int64),
-    np.empty(0, np.int64),
-)
+    m: int
+    bits: np.ndarray  # `Spins.bytes`
+    tiles: np.ndarray  # `Spins.tiles`
+    counts: np.ndarray  # (slots, N + padding)
+    slots: np.ndarray  # (N + 1,)
+    owners: np.ndarray  # each slot's column, then the number in use; empty if all columns have one
 
 
 def whole_gram(spins: Spins) -> Gram:
     slots = np.arange(spins.n + 1)
-    counts = spins.mismatches(slots)
-    return Gram(spins.m, spins.words, spins.tiles, counts, slots, NO_GRAM.owners)
+    return Gram(spins.m, spins.bytes, spins.tiles, spins.all_mismatches(), slots, slots[:0])
 
 
 def gram_on_demand(spins: Spins, capacity: int) -> Gram:
-    counts = aligned_empty((capacity + 1, len(spins.words)), np.uint32)
-    slots, owners = np.full(spins.n + 1, -1), np.zeros(capacity + 2, np.int64)
-    return Gram(spins.m, spins.words, spins.tiles, counts, slots, owners)
+    """With slots for the constant, a target, and a working set of `capacity`."""
+    counts = spins.empty_counts(capacity + 2)
+    counts[0, : spins.n + 1] = spins.mismatches(np.array([spins.n]))
+    slots = np.full(spins.n + 1, _ABSENT)
+    slots[spins.n] = 0
+    owners = np.full(len(counts) + 1, spins.n)
+    owners[-1] = 1
+    return Gram(spins.m, spins.bytes, spins.tiles, counts, slots, owners)
 
 
 @inline
-def fetch_rows(gram: Gram, target: int, columns: np.ndarray) -> None:
-    """Make sure that the target's and the columns' rows are there."""
-    slots, owners = gram.slots, gram.owners
+def give_slots(gram: Gram, target: int, columns: np.ndarray, beta: np.ndarray) -> None:
+    """Count what is missing for the target, and for the columns whose coefficient is not zero."""
+    slots = gram.slots
+    owners = gram.owners
     if len(owners) == 0:
         return
     used = owners[-1]
     missing = 0
     for column in columns:
-        missing += slots[column] < 0
-    # Starting afresh for each target keeps the rows in use within the CPU's cache.
-    if owners[0] != target or used + missing > len(gram.counts):
-        for slot in range(used):
-            slots[owners[slot]] = -1
-        used = 0
-    first = used
+        missing += slots[column] == _ABSENT
+    # Starting afresh for each target keeps the counts in use within the CPU's cache.
+    if owners[1] != target or used + missing > len(gram.counts):
+        for slot in range(1, used):
+            slots[owners[slot]] = _ABSENT
+        used = 1
+    first_new = used
     for a in range(-1, len(columns)):
         column = target if a < 0 else columns[a]
-        if slots[column] < 0:
-            slots[column], owners[used] = used, column
+        if slots[column] == _ABSENT and (a < 0 or beta[a] != 0.0):
+            slots[column] = used
+            owners[used] = column
             used += 1
     owners[-1] = used
-    count_mismatches(gram.words, gram.tiles, owners[first:used], gram.counts[first:])
+    count_mismatches(gram.bits, gram.tiles, owners[first_new:used], gram.counts[first_new:])
 
 
 @inline
-def fill_linear_problem(gram: Gram, target: int, columns: np.ndarray, problem: Quadratic) -> None:
-    scale = 2.0 / gram.m
+def correlation(gram: Gram, i: int, j: int) -> float:
+    """The mean product of two columns."""
+    slot = at(gram.slots, i)
+    if slot == _ABSENT:
+        return 1.0 - 2.0 / gram.m * count_differences(gram.bits[i], gram.bits[j])
+    return 1.0 - 2.0 / gram.m * np.int64(at(gram.counts, (slot, j)))
+
+
+@inline
+def fill_correlations(gram: Gram, columns: np.ndarray, known: int, out: np.ndarray) -> None:
+    """out[a, b], for all pairs of columns but those among the first `known`."""
     for a in range(len(columns)):
-        slot = at(gram.slots, at(columns, a))
-        gradient = scale * at(gram.counts, (slot, target)) - 1.0
-        for b in range(len(columns)):
-            correlation = 1.0 - scale * at(gram.counts, (slot, at(columns, b)))
-            problem.hessian[a, b] = correlation
-            gradient += correlation * at(problem.beta, b)
-        problem.gradient[a] = gradient
+        for b in range(max(a, known), len(columns)):
+            value = correlation(gram, at(columns, a), at(columns, b))
+            put(out, (a, b), value)
+            put(out, (b, a), value)
+
+
+@inline
+def fill_linear_problem(
+    gram: Gram, target: int, columns: np.ndarray, known: int, problem: Quadratic
+) -> None:
+    """The linear loss's gradient, and its Hessian, whose first `known` columns are in place."""
+    size = len(columns)
+    fill_correlations(gram, columns, known, problem.hessian)
+    for a in range(size):
+        put(problem.gradient, a, -correlation(gram, target, at(columns, a)))
+    for a in range(size):
+        if at(problem.beta, a) != 0.0:
+            add_hessian_row(problem, size, a, at(problem.beta, a), problem.gradient)

@@ -1,22 +1,41 @@
-"""Proximal Newton steps on a working set of columns."""
+"""Proximal Newton steps on a working set: each solves a lasso on a quadratic model of the loss.
+
+A Hessian from the rows costs as much as many steps, so one is kept while it serves, and mended
+after each step by the BFGS update.
+"""
 
 import numpy as np
 
-from pipeline.jit import inline
-from pipeline.solvers.objective import Rows, evaluate, fill_gradient, fill_hessian
-from pipeline.solvers.quadratic import Quadratic, optimality_violation, solve_quadratic
+from pipeline.jit import helper, inline
+from pipeline.jit.lanes import at, load, multiply_add, put, store
+from pipeline.solvers.objective import Rows, evaluate, fill_gradient, fill_hessian, mean_curvature
+from pipeline.solvers.quadratic import (
+    Quadratic,
+    add_hessian_row,
+    is_slower_than,
+    optimality_violation,
+    solve_quadratic,
+)
 
-_MOST_STEPS = 200
+_MOST_EVALUATIONS = 500
 _MOST_HALVINGS = 60
 _LONGEST_MOVE = 4.0  # where the curvature has vanished, a Newton step is absurdly long
+_ROUNDING = 1e-13  # of the objective
+_MODEL_ACCURACY = 1e-3  # the share of the violation that a step may leave in its model
+_NEWTON_STEPS = 2  # that finish the job, once the Hessian is exact
+# What an evaluation costs, in sums over a column of the rows, besides two for each column: for
+# the loss's formula, and for each coefficient's part in solving the model, in single rows.
+_FORMULA_COST = 35
+_MODEL_COST = 800
+
+# The rows of `history`, each with one entry per coefficient, as they were before the last step.
+_BETA, _GRADIENT, _SPARE = range(HISTORY_ROWS := 3)
 
 
 @inline
-def _penalty(problem: Quadratic, size: int) -> float:
-    value = 0.0
-    for a in range(size):
-        value += problem.penalty[a] * abs(problem.beta[a])
-    return value
+def hessian_cost(rows: Rows, size: int) -> float:
+    """In Newton steps."""
+    return 0.5 * size * size / (2 * size + _FORMULA_COST + _MODEL_COST * size / len(rows.weights))
 
 
 @inline
@@ -24,38 +43,106 @@ def minimise(
     rows: Rows,
     columns: np.ndarray,
     problem: Quadratic,
+    has_guess: bool,
     terms: np.ndarray,
-    previous: np.ndarray,
+    history: np.ndarray,
     tol: float,
 ) -> float:
-    """Move `problem.beta` to the optimum and return the loss. `terms` and the gradient follow."""
-    size, beta = len(columns), problem.beta
-    best = last_violation = np.inf
-    loss, halvings = 0.0, 0
-    for _ in range(_MOST_STEPS + _MOST_HALVINGS):
-        loss = evaluate(rows, columns, beta, terms)
+    """Move `problem.beta` to the optimum, and return the loss there, or NaN on failure.
+
+    The gradient and `terms` follow. With `has_guess`, `problem.hessian` holds the columns'
+    correlations: the Hessian would be a multiple of them if all rows had the same curvature.
+    """
+    size = len(columns)
+    cost = hessian_cost(rows, size)
+    best = violation = np.inf
+    halvings = 0
+    age = 0  # of the Hessian, in steps
+    for _ in range(_MOST_EVALUATIONS):
+        loss = evaluate(rows, columns, problem.beta, terms)
         value = loss + _penalty(problem, size)
-        if not value <= best + 1e-13 * (1.0 + best) and halvings < _MOST_HALVINGS:
+        if not value <= best + _ROUNDING * (1.0 + best) and halvings < _MOST_HALVINGS:
             halvings += 1
-            for a in range(size):
-                beta[a] = 0.5 * (beta[a] + previous[a])
+            _shorten_step(problem, size, history, 0.5)
             continue
         best = value
         fill_gradient(rows, columns, terms, problem.gradient)
+        before = violation
         violation = optimality_violation(problem, size)
         if violation <= tol:
             return loss
-        # The last Hessian serves again while it keeps gaining two digits a step.
-        if last_violation == np.inf or violation > 0.02 * last_violation:
+
+        is_stale = age > cost / 3 and is_slower_than(cost + _NEWTON_STEPS, violation, before, tol)
+        if age == 0 and has_guess:
+            _scale_hessian(problem, size, mean_curvature(rows, terms))
+        elif age == 0 or is_stale:
             fill_hessian(rows, columns, terms, problem.hessian)
-        last_violation = violation
-        for a in range(size):
-            previous[a] = beta[a]
-        solve_quadratic(problem, size, max(0.01 * tol, 1e-3 * violation))
-        longest = 0.0
-        for a in range(size):
-            longest = max(longest, abs(beta[a] - previous[a]))
-        if longest > _LONGEST_MOVE:
-            for a in range(size):
-                beta[a] = previous[a] + (beta[a] - previous[a]) * (_LONGEST_MOVE / longest)
+            age = 0
+        else:
+            _update_hessian(problem, size, history)
+        age += 1
+        _take_step(problem, size, history, _MODEL_ACCURACY * max(violation, 10 * tol))
     return np.nan
+
+
+@inline
+def _penalty(problem: Quadratic, size: int) -> float:
+    value = 0.0
+    for a in range(size):
+        value += at(problem.penalty, a) * abs(at(problem.beta, a))
+    return value
+
+
+@inline
+def _take_step(problem: Quadratic, size: int, history: np.ndarray, tol: float) -> None:
+    for a in range(size):
+        put(history, (_BETA, a), at(problem.beta, a))
+        put(history, (_GRADIENT, a), at(problem.gradient, a))
+    solve_quadratic(problem, size, tol)
+    longest = 0.0
+    for a in range(size):
+        longest = max(longest, abs(at(problem.beta, a) - at(history, (_BETA, a))))
+    if longest > _LONGEST_MOVE:
+        _shorten_step(problem, size, history, _LONGEST_MOVE / longest)
+
+
+@inline
+def _shorten_step(problem: Quadratic, size: int, history: np.ndarray, share: float) -> None:
+    for a in range(size):
+        start = at(history, (_BETA, a))
+        put(problem.beta, a, start + share * (at(problem.beta, a) - start))
+
+
+@inline
+def _scale_hessian(problem: Quadratic, size: int, factor: float) -> None:
+    for a in range(size):
+        for b in range(0, size, 8):
+            store(problem.hessian, (a, b), factor * load(problem.hessian, (a, b)))
+
+
+@helper
+def _update_hessian(problem: Quadratic, size: int, history: np.ndarray) -> None:
+    """BFGS: replace the change of gradient that it predicted for the last step by the real one.
+
+    Overwrites `history`.
+    """
+    real = history[_GRADIENT]
+    predicted = history[_SPARE]
+    for a in range(size):
+        put(real, a, at(problem.gradient, a) - at(real, a))
+        put(predicted, a, 0.0)
+    for a in range(size):
+        add_hessian_row(problem, size, a, at(problem.beta, a) - at(history, (_BETA, a)), predicted)
+    real_curvature = predicted_curvature = 0.0
+    for a in range(size):
+        step = at(problem.beta, a) - at(history, (_BETA, a))
+        real_curvature += step * at(real, a)
+        predicted_curvature += step * at(predicted, a)
+    if not (real_curvature > 0.0 and predicted_curvature > 0.0):
+        return
+    for a in range(size):
+        gain = at(real, a) / real_curvature
+        cut = -at(predicted, a) / predicted_curvature
+        for b in range(0, size, 8):
+            entries = multiply_add(load(real, b), gain, load(problem.hessian, (a, b)))
+            store(problem.hessian, (a, b), multiply_add(load(predicted, b), cut, entries))

@@ -1,71 +1,87 @@
-"""One regression's mean loss and its derivatives, summed over packed rows."""
+"""One regression's mean loss and its derivatives, summed over packed rows.
+
+A row's margin is s_target · Σ beta[a] · s_columns[a], and its loss ℓ is a function of that alone.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.jit import helper, inline
-from pipeline.jit.lanes import at, choose, load, splat, store, total
+from pipeline.jit.lanes import Lanes, at, choose, load, splat, store, total
 from pipeline.solvers.losses import loss_terms, smoothed_terms
 from pipeline.spins.correlations import add_columns, signed_sums
 
-# The rows of the `terms` array that `evaluate` fills, each with one entry per row of data.
+# `terms` is (4, rows). For each row it holds the margin, weight · ℓ' · s_target and weight · ℓ''.
 MARGIN, SLOPE, CURVATURE, SPARE = range(4)
 
 
 class Rows(NamedTuple):
-    """What column `target` is regressed on. `chi` and `noise` are zero outside the theory."""
+    """What column `target` is regressed on. `chi` and `noise_scale` are zero outside the theory."""
 
-    bits: np.ndarray
+    bits: np.ndarray  # (columns, bytes of 8 rows); a set bit is −1
     start: int  # the first byte of each column to use
     target: int
-    weights: np.ndarray  # a multiple of 32 of them, which sum to 1
-    loss: int
-    chi: float
-    noise: np.ndarray  # added to the margins, times `noise_scale`
+    weights: np.ndarray  # (rows,), a multiple of 32 of them, which sum to 1
+    loss: int  # from `loss_code`
+    chi: float  # see `smoothed_terms`
+    noise: np.ndarray  # (rows,), added to the margins, times `noise_scale`
     noise_scale: float
+
+
+@inline
+def spins_at(rows: Rows, column: int, row: int) -> Lanes:
+    """±1, in the eight rows from `row` on."""
+    return choose(at(rows.bits, (column, rows.start + (row >> 3))), -1.0, 1.0)
 
 
 @helper
 def evaluate(rows: Rows, columns: np.ndarray, beta: np.ndarray, terms: np.ndarray) -> float:
-    """Return the mean loss. Leave each row's margin, weight·ℓ'·s_target and weight·ℓ''."""
-    bits, start, target, weights, loss, chi, noise, noise_scale = rows
-    add_columns(bits, start, columns, beta, terms[MARGIN][: len(weights)])
+    """Return the mean loss, and fill in `terms`."""
+    add_columns(rows.bits, rows.start, columns, beta, terms[MARGIN][: len(rows.weights)])
     mean = splat(0.0)
-    for row in range(0, len(weights), 8):
-        sign = choose(at(bits, (target, start + row // 8)), -1.0, 1.0)
-        margin = sign * load(terms, (MARGIN, row))
-        if noise_scale > 0.0:
-            margin += noise_scale * load(noise, row)
-        if chi > 0.0:
-            value, slope, curvature = smoothed_terms(loss, chi, margin)
+    for row in range(0, len(rows.weights), 8):
+        target = spins_at(rows, rows.target, row)
+        margin = target * load(terms, (MARGIN, row))
+        if rows.noise_scale > 0.0:
+            margin += rows.noise_scale * load(rows.noise, row)
+        if rows.chi > 0.0:
+            value, slope, curvature = smoothed_terms(rows.loss, rows.chi, margin)
         else:
-            value, slope, curvature = loss_terms(loss, margin)
-        weight = load(weights, row)
+            value, slope, curvature = loss_terms(rows.loss, margin)
+        weight = load(rows.weights, row)
         mean += weight * value
         store(terms, (MARGIN, row), margin)
-        store(terms, (SLOPE, row), weight * slope * sign)
+        store(terms, (SLOPE, row), weight * slope * target)
         store(terms, (CURVATURE, row), weight * curvature)
     return total(mean)
 
 
 @inline
 def fill_gradient(rows: Rows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+    """out[a], for any columns, at the point of the last `evaluate`."""
     signed_sums(rows.bits, rows.start, columns, terms[SLOPE][: len(rows.weights)], out)
+
+
+@inline
+def mean_curvature(rows: Rows, terms: np.ndarray) -> float:
+    mean = splat(0.0)
+    for row in range(0, len(rows.weights), 8):
+        mean += load(terms, (CURVATURE, row))
+    return total(mean)
 
 
 @helper
 def fill_hessian(rows: Rows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
-    bits, start, length = rows.bits, rows.start, len(rows.weights)
-    diagonal = splat(0.0)
-    for row in range(0, length, 8):
-        diagonal += load(terms, (CURVATURE, row))
+    """out[a, b], likewise. Overwrites terms[SPARE]."""
+    length = len(rows.weights)
+    diagonal = mean_curvature(rows, terms)
     for a in range(len(columns)):
         if a:
             for row in range(0, length, 8):
-                sign = choose(at(bits, (at(columns, a), start + row // 8)), -1.0, 1.0)
-                store(terms, (SPARE, row), sign * load(terms, (CURVATURE, row)))
-            signed_sums(bits, start, columns[:a], terms[SPARE][:length], out[a])
+                signed = spins_at(rows, at(columns, a), row) * load(terms, (CURVATURE, row))
+                store(terms, (SPARE, row), signed)
+            signed_sums(rows.bits, rows.start, columns[:a], terms[SPARE][:length], out[a])
         for b in range(a):
             out[b, a] = out[a, b]
-        out[a, a] = total(diagonal)
+        out[a, a] = diagonal

@@ -1,21 +1,25 @@
 """ℓ1 regressions of many nodes along decreasing penalties, threaded over the nodes."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.errors import ConvergenceError, require
-from pipeline.jit import inline, kernel, map_threads, split_work
-from pipeline.jit.lanes import aligned_empty
-from pipeline.solvers.coefficients import Coefficients, load_solution
-from pipeline.solvers.gram import LARGEST_WHOLE, NO_GRAM, Gram, gram_on_demand, whole_gram
+from pipeline.jit import map_threads, split_work
+from pipeline.solvers.batch import Batch, Settings, solve_counted, solve_weighted
+from pipeline.solvers.coefficients import Coefficients
+from pipeline.solvers.gram import LARGEST_WHOLE, Gram, gram_on_demand, whole_gram
 from pipeline.solvers.losses import LINEAR, loss_code
-from pipeline.solvers.sample import Packed, Sample, fill_deviations, node_rows
-from pipeline.solvers.working_set import OUT_OF_ROOM, Workspace, allocate_workspace, solve_node
+from pipeline.solvers.sample import Sample
+from pipeline.solvers.workspace import Counted, Workspace, allocate_counted, allocate_workspace
 
-_LARGEST_WORKING_SET = 4096
+_FIRST_CAPACITY = 32  # of a working set; it doubles whenever a node needs more
+_MOST_CAPACITY = 4096
 _LEAST_LAM = 1e-30  # stands for 0, which an excluded column's infinite scale would turn into NaN
+_USUAL_SIZE = 4  # of a sparse solution: a field and three neighbours
+_COEFFICIENT_COST = 300  # timed, in vector steps, besides the passes over columns and rows
 
 
 @dataclass(frozen=True)
@@ -34,11 +38,9 @@ class Paths:
         return self.coefficients.take(np.arange(nodes) * steps + step)
 
 
-class _Settings(NamedTuple):
-    loss: int
-    fit_fields: bool
-    standardize: bool
-    tol: float
+class _Memory(NamedTuple):
+    work: Workspace
+    counted: Counted | None
 
 
 class PathSolver:
@@ -57,158 +59,87 @@ class PathSolver:
         tol: float = 1e-8,
     ) -> None:
         self.sample = sample
-        self._settings = _Settings(loss_code(loss), bool(fit_fields), standardize, float(tol))
-        self._gram: Gram | None = None if sample.is_plain else NO_GRAM
-        self._scales = np.full(len(sample.spins.words), np.inf)
-        self._scales[: sample.n] = 1.0
-        if fit_fields:
-            self._scales[sample.n] = 0.0
-        self._capacity = 32
-        self._spare: list[tuple[Workspace, Gram | None, np.ndarray]] = []
+        self._settings = Settings(loss_code(loss), bool(fit_fields), standardize, float(tol))
+        self._whole_gram: Gram | None = None
+        self._scales = np.ones(sample.n + 1)
+        self._scales[sample.n] = 0.0 if fit_fields else np.inf
+        self._capacity = _FIRST_CAPACITY
+        self._spare: list[_Memory] = []
 
     def solve(
         self, lams: np.ndarray, nodes: np.ndarray | None = None, start: Coefficients | None = None
     ) -> Paths:
         """`lams` is one path for all nodes, or a row for each. `start` is a guess at the first."""
-        spins = self.sample.spins
-        nodes = np.arange(spins.n) if nodes is None else nodes.astype(np.int64)
+        n = self.sample.n
+        nodes = np.arange(n) if nodes is None else nodes.astype(np.int64)
         grid = np.empty((len(nodes), lams.shape[-1]))
         grid[:] = np.maximum(lams, _LEAST_LAM)
-        guess = Coefficients.zeros(len(nodes)) if start is None else start
-        if self._gram is None and spins.n <= min(LARGEST_WHOLE, 4 * len(nodes)):
-            self._gram = whole_gram(spins)
-        violations, losses = np.empty_like(grid), np.empty_like(grid)
-
-        def solve_part(part: slice) -> Coefficients:
-            return self._solve_part(nodes, grid, guess, part, violations, losses)
+        batch = Batch(
+            nodes=nodes,
+            lams=grid,
+            guess=Coefficients.zeros(len(nodes)) if start is None else start,
+            pool=np.arange(n),
+            violations=np.empty_like(grid),
+            losses=np.empty_like(grid),
+        )
+        # Counting all pairs costs as much as counting half the columns one by one.
+        is_whole_cheaper = n <= min(LARGEST_WHOLE, 2 * _USUAL_SIZE * len(nodes))
+        if self.sample.is_plain and self._whole_gram is None and is_whole_cheaper:
+            self._whole_gram = whole_gram(self.sample.spins)
+            self._spare.clear()
 
         parts = split_work(len(nodes), self._operations(grid))
-        solved = Coefficients.stack(map_threads(solve_part, parts))
-        if not violations.max() <= self._settings.tol:
-            node, step = np.unravel_index(np.argmax(violations), grid.shape)
+        solved = Coefficients.stack(map_threads(lambda part: self._solve_part(batch, part), parts))
+        if not batch.violations.max() <= self._settings.tol:
+            node, step = np.unravel_index(np.argmax(batch.violations), grid.shape)
             raise ConvergenceError(
                 f"the regression of column {nodes[node]} did not converge at λ = "
                 f"{grid[node, step]:g}; use a larger lam or tol"
             )
-        return Paths(solved, violations, losses)
+        return Paths(solved, batch.violations, batch.losses)
 
     def _operations(self, grid: np.ndarray) -> float:
         """A rough count, from the number of columns that noise alone takes past λ."""
-        m, n = self.sample.spins.m, self.sample.n
-        size = 4 + min(m, n * np.exp(-0.5 * m * grid[0, -1] ** 2))
-        on_counts = self._settings.loss == LINEAR and self.sample.is_plain
-        per_column = 1 if self._gram else m / 128
-        return grid.size * size * (300 + n / 4 * per_column + (0 if on_counts else m))
+        m = self.sample.spins.m
+        n = self.sample.n
+        size = _USUAL_SIZE + min(m, n * np.exp(-0.5 * m * grid[0, -1] ** 2))
+        on_columns = n / 8 if self._whole_gram else n * m / 512
+        on_rows = 0 if self._settings.loss == LINEAR and self.sample.is_plain else m
+        return grid.size * size * (_COEFFICIENT_COST + on_columns + on_rows)
 
-    def _solve_part(
-        self,
-        nodes: np.ndarray,
-        grid: np.ndarray,
-        guess: Coefficients,
-        part: slice,
-        violations: np.ndarray,
-        losses: np.ndarray,
-    ) -> Coefficients:
+    def _solve_part(self, batch: Batch, part: slice) -> Coefficients:
         """Kernels cannot allocate, so one that runs out of room stops, and resumes with more."""
-        pieces, first, steps = [], part.start, grid.shape[1]
-        data, pool = self.sample.packed, np.arange(self.sample.n)
+        pieces = []
+        steps = batch.lams.shape[1]
         capacity = self._capacity
+        first = part.start
         while first < part.stop:
-            work, gram, weights = memory = self._borrow(capacity)
+            memory = self._borrow(capacity)
             count = (part.stop - first) * steps
-            room = capacity * (steps + count // 2)
-            out = Coefficients(
-                np.zeros(count + 1, np.int64),
-                np.empty(room, np.int64),
-                np.empty(room),
-                np.zeros(count),
-            )
-            stop, cramped = _solve_nodes(
-                data, self._gram or gram, self._settings, pool, work, weights,
-                nodes, grid, guess, first, part.stop, out, violations, losses,
-            )  # fmt: skip
+            out = Coefficients.empty(count, entries=capacity * (steps + count // 2))
+            job = (self.sample.packed, self._settings, batch, first, part.stop, memory.work, out)
+            if memory.counted is None:
+                stop, is_cramped = solve_weighted(*job)
+            else:
+                stop, is_cramped = solve_counted(*job, memory.counted)
             self._spare.append(memory)
-            done = (stop - first) * steps
-            used = out.starts[done]
-            pieces.append(
-                Coefficients(
-                    out.starts[: done + 1], out.columns[:used], out.values[:used], out.fields[:done]
-                )
-            )
+            pieces.append(out.head((stop - first) * steps))
             first = stop
-            if cramped:
+            if is_cramped:
                 capacity = self._capacity = 2 * capacity
                 require(
-                    capacity <= _LARGEST_WORKING_SET,
+                    capacity <= _MOST_CAPACITY,
                     "a node has more than the limit of 2,000 neighbours; use a larger lam",
                 )
         return Coefficients.stack(pieces)
 
-    def _borrow(self, capacity: int) -> tuple[Workspace, Gram | None, np.ndarray]:
-        try:
+    def _borrow(self, capacity: int) -> _Memory:
+        with suppress(IndexError):  # not a test beforehand, since another thread may come between
             memory = self._spare.pop()
-            if len(memory[0].columns) == capacity and (self._gram or memory[1]):
+            if len(memory.work.columns) == capacity:
                 return memory
-        except IndexError:
-            pass
-        rows = len(self.sample.packed.shares)
-        gram = None if self._gram else gram_on_demand(self.sample.spins, capacity)
-        return allocate_workspace(capacity, rows, self._scales), gram, aligned_empty((rows,))
-
-
-@kernel
-def _solve_nodes(
-    data: Packed,
-    gram: Gram,
-    settings: _Settings,
-    pool: np.ndarray,
-    work: Workspace,
-    weights: np.ndarray,
-    nodes: np.ndarray,
-    grid: np.ndarray,
-    guess: Coefficients,
-    first: int,
-    last: int,
-    out: Coefficients,
-    violations: np.ndarray,
-    losses: np.ndarray,
-) -> tuple[int, bool]:
-    """Return the first position that was not solved, and whether the workspace was the cause."""
-    steps, capacity = grid.shape[1], len(work.columns)
-    for position in range(first, last):
-        solution = (position - first) * steps
-        if out.starts[solution] + steps * capacity > len(out.values):
-            return position, False
-        if guess.starts[position + 1] - guess.starts[position] >= capacity:
-            return position, True
-        rows = node_rows(data, nodes[position], settings.loss, weights)
-        if settings.standardize and (position == first or len(data.left_out)):
-            fill_deviations(rows, pool, work.scales)
-        size = load_solution(
-            guess, position, data.n, settings.fit_fields, work.columns, work.problem.beta
-        )
-        for step in range(steps):
-            lam = grid[position, step]
-            size, violation, loss = solve_node(rows, gram, pool, work, size, lam, settings.tol)
-            if size == OUT_OF_ROOM:
-                return position, True
-            violations[position, step], losses[position, step] = violation, loss
-            _save_solution(work, size, data.n, out, solution + step)
-    return last, False
-
-
-@inline
-def _save_solution(work: Workspace, size: int, n: int, out: Coefficients, row: int) -> None:
-    begin = end = out.starts[row]
-    for a in range(size):
-        column, value = work.columns[a], work.problem.beta[a]
-        if column == n:
-            out.fields[row] = value
-            continue
-        place = end
-        while place > begin and out.columns[place - 1] > column:
-            out.columns[place], out.values[place] = out.columns[place - 1], out.values[place - 1]
-            place -= 1
-        out.columns[place], out.values[place] = column, value
-        end += 1
-    out.starts[row + 1] = end
+        work = allocate_workspace(capacity, len(self.sample.packed.shares), self._scales)
+        if not self.sample.is_plain:
+            return _Memory(work, None)
+        gram = self._whole_gram or gram_on_demand(self.sample.spins, capacity)
+        return _Memory(work, allocate_counted(gram, capacity))

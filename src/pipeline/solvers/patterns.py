@@ -1,13 +1,32 @@
-"""On k columns, any number of rows collapses to the counts of 2^k sign patterns."""
+"""On k columns, any number of rows collapses to the counts of 2^k patterns.
+
+Bit a of a row's pattern is set if columns[a] differs from the target in that row.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import inline
-from pipeline.jit.lanes import aligned_empty, at, load, lowest_bit, popcount, splat, store, total
+from pipeline.jit import helper, inline
+from pipeline.jit.lanes import (
+    aligned_empty,
+    at,
+    load,
+    lowest_bit,
+    popcount,
+    put,
+    reinterpret,
+    splat,
+    store,
+    total,
+)
+from pipeline.solvers.gram import Gram
+from pipeline.solvers.objective import Rows
 
 MOST_COLUMNS = 12
+_LEAST_ROWS_PER_PATTERN = 4  # with fewer, counting costs more than it saves
+_VECTOR = 64  # bytes
+_CHUNK = 32 * _VECTOR  # so that the vectors which wait in `expand_flags` stay in the cache
 
 
 def truth_table(columns: int, repeats: int = 1) -> np.ndarray:
@@ -23,72 +42,88 @@ _COLUMNS = np.arange(MOST_COLUMNS)
 
 
 class Patterns(NamedTuple):
-    table: np.ndarray
-    columns: np.ndarray
-    shares: np.ndarray
-    product: np.ndarray
-    flags: np.ndarray
-    waiting: np.ndarray
+    table: np.ndarray  # the `truth_table`, which stands in for the data
+    columns: np.ndarray  # 0, 1, 2, …: the working set's columns in that table
+    shares: np.ndarray  # (2^k,), of the rows
+    column: np.ndarray  # (bytes,) scratch: one packed column
+    waiting: np.ndarray  # (k, chunk) scratch for `expand_flags`
 
 
-def allocate_patterns(words: int) -> Patterns:
-    shares = aligned_empty((1 << MOST_COLUMNS,))
-    vectors = aligned_empty((MOST_COLUMNS + 1 + words // 16, 16), np.uint32)
-    flags, product = np.empty(len(shares), np.uint8), vectors[MOST_COLUMNS + 1 :].ravel()
-    return Patterns(_TABLE, _COLUMNS, shares, product, flags, vectors)
+def allocate_patterns(length: int) -> Patterns:
+    """For packed columns of `length` bytes."""
+    return Patterns(
+        table=_TABLE,
+        columns=_COLUMNS,
+        shares=aligned_empty((1 << MOST_COLUMNS,)),
+        column=aligned_empty((length,), np.uint8),
+        waiting=aligned_empty((MOST_COLUMNS, _CHUNK), np.uint8),
+    )
 
 
 @inline
-def count_patterns(
-    words: np.ndarray, m: int, target: int, columns: np.ndarray, patterns: Patterns
-) -> int:
-    """Fill in the share of each pattern of the products s_target · s_column; return how many.
+def can_collapse(gram: Gram, size: int) -> bool:
+    return size <= MOST_COLUMNS and _LEAST_ROWS_PER_PATTERN << size <= gram.m
+
+
+@inline
+def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) -> Rows:
+    """The same regression with one row for each pattern, on `patterns.columns`.
 
     A Gray code reaches the mean product of every subset with one XOR each, and the shares are the
     Walsh–Hadamard transform of those means. It is done in whole numbers, so it is exact.
     """
-    shares, product = patterns.shares, patterns.product
+    shares = patterns.shares
+    product = patterns.column
     count = 1 << len(columns)
-    for word in range(len(product)):
-        product[word] = 0
-    shares[0] = m
+    for byte in range(0, len(product), _VECTOR):
+        store(product, byte, splat(np.uint8(0)))
+    shares[0] = gram.m
     for step in range(1, count):
         column = at(columns, lowest_bit(step))
-        negative = splat(np.uint32(0))
-        for word in range(0, len(product), 16):
-            bits = load(product, word) ^ load(words, (column, word)) ^ load(words, (target, word))
-            store(product, word, bits)
-            negative += popcount(bits)
-        shares[step ^ (step >> 1)] = m - 2.0 * total(negative)
+        negative = splat(np.uint64(0))
+        for byte in range(0, len(product), _VECTOR):
+            differs = load(gram.bits, (column, byte)) ^ load(gram.bits, (rows.target, byte))
+            bits = load(product, byte) ^ differs
+            store(product, byte, bits)
+            negative += popcount(reinterpret(bits, np.uint64))
+        put(shares, step ^ (step >> 1), gram.m - 2.0 * np.int64(total(negative)))
     for a in range(len(columns)):
         for pair in range(count // 2):
-            low = pair + (pair >> a << a)
-            even, odd = at(shares, low), at(shares, low + (1 << a))
-            shares[low], shares[low + (1 << a)] = even + odd, even - odd
-    padded, scale = max(count, 32), 1.0 / (count * m)
-    for pattern in range(padded):
-        shares[pattern] = shares[pattern] * scale if pattern < count else 0.0
-    return padded
+            low = pair + (pair >> a << a)  # `pair` with a clear bit put in at position a
+            even = at(shares, low)
+            odd = at(shares, low + (1 << a))
+            put(shares, low, even + odd)
+            put(shares, low + (1 << a), even - odd)
+    weights = shares[: max(count, 32)]
+    for pattern in range(len(weights)):
+        weights[pattern] = weights[pattern] / (count * gram.m) if pattern < count else 0.0
+    return Rows(patterns.table, 0, MOST_COLUMNS, weights, rows.loss, 0.0, weights, 0.0)
 
 
-@inline
-def expand_signs(
-    words: np.ndarray, target: int, columns: np.ndarray, patterns: Patterns, out: np.ndarray
+@helper
+def expand_flags(
+    bits: np.ndarray, target: int, columns: np.ndarray, signs: np.ndarray, patterns: Patterns
 ) -> None:
-    """The packed column that is s_target, negated in the rows whose pattern is flagged.
+    """Make `patterns.column` the packed column s_target · signs[the row's pattern].
 
-    The flags are the leaves of a tree that picks a branch by one column at each level. They are
-    merged as a binary counter carries, so only one vector per level waits.
+    The signs are the leaves of a tree that picks a branch by one column at each level. Branches are
+    merged as a binary counter carries, so only one waits at each level.
     """
-    for word in range(0, len(out), 16):
-        own = load(words, (target, word))
-        for pattern in range(1 << len(columns)):
-            picked, level = splat(np.uint32(0)) - at(patterns.flags, pattern), 0
-            while pattern >> level & 1:
-                waiting = load(patterns.waiting, (level, 0))
-                picked = waiting ^ (
-                    (waiting ^ picked) & (own ^ load(words, (columns[level], word)))
-                )
-                level += 1
-            store(patterns.waiting, (level, 0), picked)
-        store(out, word, own ^ load(patterns.waiting, (len(columns), 0)))
+    waiting = patterns.waiting
+    for start in range(0, len(patterns.column), _CHUNK):
+        chunk = range(0, min(_CHUNK, len(patterns.column) - start), _VECTOR)
+        for pair in range(1 << len(columns) >> 1):
+            if_same = splat(np.uint8(255 * (at(signs, 2 * pair) < 0.0)))
+            change = if_same ^ np.uint8(255 * (at(signs, 2 * pair + 1) < 0.0))
+            merges = lowest_bit(~pair)
+            for byte in chunk:
+                own = load(bits, (target, start + byte))
+                branch = if_same ^ (change & (own ^ load(bits, (at(columns, 0), start + byte))))
+                for level in range(merges):
+                    differs = own ^ load(bits, (at(columns, level + 1), start + byte))
+                    other = load(waiting, (level, byte))
+                    branch = other ^ ((other ^ branch) & differs)
+                store(waiting, (merges, byte), branch)
+        for byte in chunk:
+            root = load(waiting, (len(columns) - 1, byte))
+            store(patterns.column, start + byte, root ^ load(bits, (target, start + byte)))

@@ -1,74 +1,39 @@
-"""Sums over the rows of packed columns."""
+"""Products of packed columns with real vectors.
+
+`bits` is (columns, bytes of 8 rows), where a set bit is −1. The rows from byte `start` on are used.
+"""
 
 import numpy as np
 
-from pipeline.jit import helper, inline, kernel
-from pipeline.jit.lanes import at, choose, load, popcount, splat, store, total
-
-TILE = 16  # columns in one vector of 32-bit words
-
-
-@inline
-def _four_from(first: int, count: int) -> tuple[int, int, int, int]:
-    """Four positions to work on together. Past the end, the last one is simply done again."""
-    last = count - 1
-    return first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-
-
-@helper
-def count_mismatches(
-    words: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
-) -> None:
-    """out[a, j] = the number of rows in which `columns[a]` and column j differ."""
-    for first in range(0, len(columns), 4):
-        a, b, c, d = _four_from(first, len(columns))
-        ja, jb, jc, jd = at(columns, a), at(columns, b), at(columns, c), at(columns, d)
-        for tile in range(tiles.shape[0]):
-            sum_a = sum_b = sum_c = sum_d = splat(np.uint32(0))
-            if a == d:  # a lone column is common enough to deserve a loop of its own
-                for word in range(tiles.shape[1]):
-                    sum_a += popcount(load(tiles, (tile, word, 0)) ^ at(words, (ja, word)))
-                store(out, (a, TILE * tile), sum_a)
-                continue
-            for word in range(tiles.shape[1]):
-                others = load(tiles, (tile, word, 0))
-                sum_a += popcount(others ^ at(words, (ja, word)))
-                sum_b += popcount(others ^ at(words, (jb, word)))
-                sum_c += popcount(others ^ at(words, (jc, word)))
-                sum_d += popcount(others ^ at(words, (jd, word)))
-            store(out, (a, TILE * tile), sum_a)
-            store(out, (b, TILE * tile), sum_b)
-            store(out, (c, TILE * tile), sum_c)
-            store(out, (d, TILE * tile), sum_d)
-
-
-@kernel
-def fill_mismatches(
-    words: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
-) -> None:
-    count_mismatches(words, tiles, columns, out)
+from pipeline.jit import helper
+from pipeline.jit.lanes import at, load, splat, store, subtract_where, total
 
 
 @helper
 def signed_sums(
     bits: np.ndarray, start: int, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[a] = Σ values[row] · spin[row, columns[a]], over the rows from byte `start` on."""
-    for first in range(0, len(columns), 4):
-        a, b, c, d = _four_from(first, len(columns))
-        ja, jb, jc, jd = at(columns, a), at(columns, b), at(columns, c), at(columns, d)
-        every = sum_a = sum_b = sum_c = sum_d = splat(0.0)
+    """out[a] = Σ values[row] · spin[row, columns[a]], for a multiple of 8 rows."""
+    all_up = splat(0.0)
+    for row in range(0, len(values), 8):
+        all_up += load(values, row)
+    last = len(columns) - 1
+    # Four columns share each load. Past the end, the last one is simply done again.
+    for a in range(0, len(columns), 4):
+        b = min(a + 1, last)
+        c = min(a + 2, last)
+        d = min(a + 3, last)
+        sum_a = sum_b = sum_c = sum_d = splat(0.0)  # minus the values where the spin is −1
         for byte in range(start, start + len(values) // 8):
             value = load(values, 8 * (byte - start))
-            every += value
-            sum_a = choose(at(bits, (ja, byte)), sum_a + value, sum_a)
-            sum_b = choose(at(bits, (jb, byte)), sum_b + value, sum_b)
-            sum_c = choose(at(bits, (jc, byte)), sum_c + value, sum_c)
-            sum_d = choose(at(bits, (jd, byte)), sum_d + value, sum_d)
-        out[a] = total(every - 2.0 * sum_a)
-        out[b] = total(every - 2.0 * sum_b)
-        out[c] = total(every - 2.0 * sum_c)
-        out[d] = total(every - 2.0 * sum_d)
+            sum_a = subtract_where(at(bits, (at(columns, a), byte)), sum_a, value)
+            sum_b = subtract_where(at(bits, (at(columns, b), byte)), sum_b, value)
+            sum_c = subtract_where(at(bits, (at(columns, c), byte)), sum_c, value)
+            sum_d = subtract_where(at(bits, (at(columns, d), byte)), sum_d, value)
+        out[a] = total(all_up + 2.0 * sum_a)
+        out[b] = total(all_up + 2.0 * sum_b)
+        out[c] = total(all_up + 2.0 * sum_c)
+        out[d] = total(all_up + 2.0 * sum_d)
 
 
 @helper
@@ -81,14 +46,15 @@ def add_columns(
         all_up += factors[a]
     for row in range(0, len(out), 32):
         byte = start + row // 8
-        first = second = third = fourth = splat(all_up)
+        first = second = third = fourth = splat(0.5 * all_up)  # halves, since a flip takes twice
         for a in range(len(columns)):
-            j, twice = at(columns, a), 2.0 * at(factors, a)
-            first = choose(at(bits, (j, byte)), first - twice, first)
-            second = choose(at(bits, (j, byte + 1)), second - twice, second)
-            third = choose(at(bits, (j, byte + 2)), third - twice, third)
-            fourth = choose(at(bits, (j, byte + 3)), fourth - twice, fourth)
-        store(out, row, first)
-        store(out, row + 8, second)
-        store(out, row + 16, third)
-        store(out, row + 24, fourth)
+            column = at(columns, a)
+            factor = at(factors, a)
+            first = subtract_where(at(bits, (column, byte)), first, factor)
+            second = subtract_where(at(bits, (column, byte + 1)), second, factor)
+            third = subtract_where(at(bits, (column, byte + 2)), third, factor)
+            fourth = subtract_where(at(bits, (column, byte + 3)), fourth, factor)
+        store(out, row, 2.0 * first)
+        store(out, row + 8, 2.0 * second)
+        store(out, row + 16, 2.0 * third)
+        store(out, row + 24, 2.0 * fourth)

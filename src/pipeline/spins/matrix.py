@@ -1,4 +1,4 @@
-"""Packing and unpacking."""
+"""`Spins`, a binary matrix at one bit per cell."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,21 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from pipeline.jit import kernel, map_threads, split_work
-from pipeline.jit.lanes import aligned_empty, at, round_up
-from pipeline.spins.correlations import TILE, fill_mismatches
+from pipeline.jit import map_threads, split_work
+from pipeline.jit.lanes import aligned_empty, round_up
+from pipeline.spins.mismatches import TILE, fill_all_mismatches, fill_mismatches, fill_tiles
+from pipeline.spins.packing import NOT_BITS, NOT_SIGNS, pack_rows, unpack_rows
 
 BLOCK = 512  # rows in one vector of bits
 _CELLS_AT_ONCE = 2**22
-_NOT_SIGNS, _NOT_BITS = 1, 2
 
 
 @dataclass(frozen=True, eq=False)
 class Spins:
     """M rows of N spins. A set bit is −1, so that the product of two spins is their XOR.
 
-    `words[j]` is column j. The padding is clear: rows up to a whole block, and at least one more
-    column, which makes column N the constant +1 that a field multiplies.
+    `words[j]` is column j, as uint32 words of 32 rows. The padding is clear: rows up to a whole
+    block, and columns up to a multiple of 16. There is at least one more column, so column N is the
+    constant +1 that a field multiplies.
     """
 
     words: np.ndarray
@@ -31,7 +32,7 @@ class Spins:
 
     @classmethod
     def all_up(cls, m: int, n: int) -> "Spins":
-        words = aligned_empty((round_up(n + 1, TILE), round_up(m, BLOCK) // 32), np.uint32)
+        words = aligned_empty((round_up(n + 1, 16), round_up(m, BLOCK) // 32), np.uint32)
         words.fill(0)
         return cls(words, m, n)
 
@@ -47,9 +48,9 @@ class Spins:
         """Pack an array that is all ±1 or all 0/1, and return its low value too; or else None."""
         spins = cls.all_up(*values.shape)
         faults = spins._fill(values)
-        return (
-            None if faults == _NOT_SIGNS | _NOT_BITS else (spins, 0 if faults & _NOT_SIGNS else -1)
-        )
+        if faults == NOT_SIGNS | NOT_BITS:
+            return None
+        return spins, 0 if faults & NOT_SIGNS else -1
 
     @classmethod
     def pack_sparse(cls, matrix: Any) -> "Spins":
@@ -62,23 +63,24 @@ class Spins:
         return spins
 
     def _fill(self, values: np.ndarray) -> int:
-        step = max(1, _CELLS_AT_ONCE // (32 * self.n))
+        """Returns the faults that `pack_rows` found."""
+        step = max(1, _CELLS_AT_ONCE // (32 * self.n))  # in words
 
         def pack_part(part: slice) -> int:
-            faults, row = 0, np.empty(self.n, np.uint32)
+            faults = 0
             for first in range(part.start, part.stop, step):
                 chunk = values[32 * first : 32 * min(first + step, part.stop)]
                 if chunk.dtype.char in "b?":
-                    cells = np.ascontiguousarray(chunk).view(np.int8)
+                    cells = np.ascontiguousarray(chunk)
                 else:
                     with np.errstate(invalid="ignore"):
                         cells = chunk.astype(np.int8, order="C")
-                    faults |= (_NOT_SIGNS | _NOT_BITS) * (not np.array_equal(cells, chunk))
-                cells.flags.writeable = False
-                faults |= _pack(cells, first, self.words, row)
+                    if not np.array_equal(cells, chunk):
+                        faults = NOT_SIGNS | NOT_BITS
+                faults |= pack_rows(cells, first, self.words)
             return faults
 
-        parts = split_work(-(-self.m // 32), values.nbytes / 16)
+        parts = split_work(-(-self.m // 32), values.nbytes / 8)
         return reduce(or_, map_threads(pack_part, parts))
 
     @classmethod
@@ -108,10 +110,10 @@ class Spins:
         """The (M, N) int8 array of ±1."""
         values = np.empty((self.m, self.n), np.int8)
 
-        def unpack_part(part: slice) -> None:
-            _unpack(self.words, part.start, part.stop, values, np.empty(self.n, np.uint32))
-
-        map_threads(unpack_part, split_work(-(-self.m // 32), values.size / 16))
+        map_threads(
+            lambda part: unpack_rows(self.words, part.start, part.stop, values),
+            split_work(-(-self.m // 32), values.size / 16),
+        )
         return values
 
     def select(self, columns: np.ndarray) -> "Spins":
@@ -123,13 +125,13 @@ class Spins:
         for first in range(0, -(-self.m // 32), step):
             rows = np.empty((min(32 * step, self.m - 32 * first), self.n), np.int8)
             words = np.ascontiguousarray(self.words[: self.n, first : first + step])
-            _unpack(words, 0, -(-len(rows) // 32), rows, np.empty(self.n, np.uint32))
+            unpack_rows(words, 0, -(-len(rows) // 32), rows)
             yield rows
 
     def take_rows(self, rows: np.ndarray) -> "Spins":
         """`rows` are positions, in any order and with repeats."""
         taken = Spins.all_up(len(rows), self.n)
-        step = max(TILE, _CELLS_AT_ONCE // max(self.m, len(rows)))
+        step = max(16, _CELLS_AT_ONCE // max(self.m, len(rows)))
         for first in range(0, self.n, step):
             columns = np.arange(first, min(first + step, self.n))
             part = Spins.pack(self.select(columns).unpack()[rows])
@@ -142,20 +144,37 @@ class Spins:
 
     @cached_property
     def tiles(self) -> np.ndarray:
-        """The same words with 16 columns side by side, to compare one column with 16 at once."""
-        length = -(-self.m // 32)
-        tiles = aligned_empty((len(self.words) // TILE, length, TILE), np.uint32)
-        tiles[:] = self.words[:, :length].reshape(-1, TILE, length).transpose(0, 2, 1)
+        """The same bytes with 64 columns side by side, to compare one column with 64 at once."""
+        tiles = aligned_empty((-(-len(self.words) // TILE), -(-self.m // 8), TILE), np.uint8)
+        fill_tiles(self.bytes, tiles)
         return tiles
 
+    def empty_counts(self, count: int) -> np.ndarray:
+        """Room for `count` columns' mismatches with every column of `tiles`."""
+        # One vector more, since rows that lie a power of two apart evict each other from the cache.
+        return aligned_empty((count, TILE * len(self.tiles) + 16), np.uint32)
+
     def mismatches(self, columns: np.ndarray) -> np.ndarray:
-        """The number of rows in which each of `columns` differs from each column, padding too."""
-        counts = aligned_empty((len(columns), len(self.words)), np.uint32)
-        columns, tiles = columns.astype(np.int64), self.tiles
+        """(columns, N + 1): in how many rows each of `columns` differs from each column."""
+        counts = self.empty_counts(len(columns))
+        columns = columns.astype(np.int64)
         map_threads(
-            lambda part: fill_mismatches(self.words, tiles, columns[part], counts[part]),
-            split_work(len(columns), len(columns) * tiles.size / TILE),
+            lambda part: fill_mismatches(self.bytes, self.tiles, columns[part], counts[part]),
+            split_work(len(columns), len(columns) * self.tiles.size / TILE),
         )
+        return counts[:, : self.n + 1]
+
+    def all_mismatches(self) -> np.ndarray:
+        """The same for every column, in half the time, and with the padding of `empty_counts`."""
+        counts = self.empty_counts(len(self.words))
+        every = np.arange(len(counts))
+
+        def count_part(part: slice) -> None:
+            fill_all_mismatches(
+                self.bytes, self.tiles, every[16 * part.start : 16 * part.stop], counts
+            )
+
+        map_threads(count_part, split_work(len(every) // 16, len(every) * self.tiles.size / TILE))
         return counts
 
     def minus_counts(self) -> np.ndarray:
@@ -170,34 +189,3 @@ class Spins:
     def second_moments(self, columns: np.ndarray) -> np.ndarray:
         """The mean product of each of `columns` with each column."""
         return 1 - 2 / self.m * self.mismatches(columns)[:, : self.n]
-
-
-@kernel
-def _pack(cells: np.ndarray, first: int, words: np.ndarray, row: np.ndarray) -> int:
-    m, n = cells.shape
-    not_sign = not_bit = np.int8(0)
-    for word in range((m + 31) // 32):
-        for j in range(n):
-            row[j] = 0
-        for i in range(32 * word, min(m, 32 * word + 32)):
-            bit = np.uint32(1 << (i & 31))
-            for j in range(n):
-                cell = at(cells, (i, j))
-                row[j] |= bit if cell <= 0 else np.uint32(0)
-                not_sign = np.int8(not_sign | ((cell + 1) & ~2))
-                not_bit = np.int8(not_bit | (cell & ~1))
-        for j in range(n):
-            words[j, first + word] = row[j]
-    return _NOT_SIGNS * (not_sign != 0) + _NOT_BITS * (not_bit != 0)
-
-
-@kernel
-def _unpack(words: np.ndarray, first: int, last: int, cells: np.ndarray, row: np.ndarray) -> None:
-    m, n = cells.shape
-    for word in range(first, last):
-        for j in range(n):
-            row[j] = words[j, word]
-        for i in range(32 * word, min(m, 32 * word + 32)):
-            bit, out = np.uint32(1 << (i & 31)), cells[i]
-            for j in range(n):
-                out[j] = -1 if np.uint32(row[j] & bit) else 1

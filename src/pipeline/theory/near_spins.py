@@ -8,10 +8,10 @@ from pipeline.errors import ConvergenceError
 from pipeline.jit import inline, kernel, map_threads, split_work
 from pipeline.jit.lanes import at, choose, load, round_up, splat, total
 from pipeline.models.metrics import NEGLIGIBLE
-from pipeline.solvers.gram import NO_GRAM, Gram
 from pipeline.solvers.losses import loss_code, loss_derivatives
 from pipeline.solvers.objective import CURVATURE, SLOPE, Rows
-from pipeline.solvers.working_set import Workspace, allocate_workspace, solve_node
+from pipeline.solvers.working_set import solve_node
+from pipeline.solvers.workspace import Workspace, allocate_workspace
 from pipeline.theory.far_spins import Moments
 
 NO_FIELD = -1
@@ -192,7 +192,7 @@ class NearProblem:
         estimates = np.zeros(len(self.draws.bits))
         kept = np.zeros(len(near.columns), np.uint8)
         return _solve_trials(
-            near, self.draws, NO_GRAM, settings, trials.start, trials.stop,
+            near, self.draws, settings, trials.start, trials.stop,
             work, estimates, kept, self.outcomes, self.wrong_edges,
         )  # fmt: skip
 
@@ -201,7 +201,6 @@ class NearProblem:
 def _solve_trials(
     near: NearSets,
     draws: Draws,
-    no_gram: Gram,
     settings: _Settings,
     first: int,
     last: int,
@@ -227,7 +226,7 @@ def _solve_trials(
             columns = near.columns[near.starts[c] : near.starts[c + 1]]
             size = _start(near, settings, c, work)
             size, violation, _ = solve_node(
-                rows, no_gram, columns, work, size, settings.lam, settings.tol
+                rows, None, columns, work, size, settings.lam, settings.tol
             )
             if not violation <= settings.tol:
                 return False
