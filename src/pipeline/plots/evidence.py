@@ -21,9 +21,16 @@ _EDGE = 10  # left free around a chart
 _AXIS_ROOM = 36  # for the ticks and the title of an x axis
 _NAME_SIZE = 8.0
 _SMALLEST_NAME = 5.5
+_ALL_NAMES = 330  # the sizes of a matrix's names together
 _MOST_NAMES = 64  # along a matrix; with more nodes, only every second or third is named
+_LEAST_SIDE = 144  # of a matrix
+_SIDE_PER_NODE = 10
 _KEY_ROOM = 122  # to the right of a matrix
 _ROW_HEIGHT = 12.4
+_LEAST_PANEL = 150  # a chart widens for long names rather than go below this
+_GAP = 20  # between panels
+_KEY_LINE = 13.5  # from one line of a key to the next
+_MOST_LARGE_DOTS = 100
 _GRID = "#eeeeee"
 _LINE_COLOURS = (POSITIVE, NEGATIVE, "#029e73", "#cc78bc")
 _SHADES = 257  # from the most negative to the most positive; odd, so that 0 is white
@@ -46,9 +53,9 @@ class _Matrix:
     def __init__(self, names: Sequence[str], low: float, high: float, title: str) -> None:
         n = len(names)
         step = -(-n // _MOST_NAMES)
-        size = float(np.clip(330 * step / n, _SMALLEST_NAME, _NAME_SIZE))
+        size = float(np.clip(_ALL_NAMES * step / n, _SMALLEST_NAME, _NAME_SIZE))
         margin = _room_for(names, size)
-        self.side = min(_WIDTH - margin - _KEY_ROOM, 144 + 10 * n)
+        self.side = min(_WIDTH - margin - _KEY_ROOM, _LEAST_SIDE + _SIDE_PER_NODE * n)
         self.left = (_WIDTH + margin - self.side - _KEY_ROOM) / 2
         self.right = self.left + self.side
         bottom = _EDGE + self.side
@@ -87,7 +94,7 @@ def draw_matrix(couplings: np.ndarray, verdicts: np.ndarray | None, labels: Sequ
         left = matrix.right + 18
         canvas.text(left, _EDGE + 8, "above the diagonal", "start")
         for line, (verdict, colour) in enumerate(VERDICT_COLOURS.items()):
-            y = _EDGE + 22 + 13.5 * line
+            y = _EDGE + 22 + _KEY_LINE * line
             canvas.box(left, y - 3.5, 18, 7, colour, MUTED)
             canvas.text(left + 25, y, verdict, "start")
     matrix.fill(colours)
@@ -109,15 +116,15 @@ class _Rows:
 
     def __init__(self, names: Sequence[str], panels: int) -> None:
         bottom = _AXIS_ROOM + _ROW_HEIGHT * (len(names) + 0.2)
-        self.canvas = Canvas(_WIDTH, bottom + _AXIS_ROOM)
+        left = _room_for(names, _NAME_SIZE)
+        width = max(_WIDTH, left + panels * _LEAST_PANEL)
+        self.canvas = Canvas(width, bottom + _AXIS_ROOM)
         self.y = Scale(-0.6, len(names) - 0.4, _AXIS_ROOM, bottom)
         self.levels = self.y(range(len(names)))
-        left = _room_for(names, _NAME_SIZE)
         for level, name in zip(self.levels, names, strict=True):
             self.canvas.text(left - 4, level, name, "end", size=_NAME_SIZE)
-        gap = 20
-        borders = np.linspace(left, _WIDTH - _EDGE + gap, panels + 1)
-        self._spans = list(zip(borders[:-1], borders[1:] - gap, strict=True))
+        borders = np.linspace(left, width - _EDGE + _GAP, panels + 1)
+        self._spans = list(zip(borders[:-1], borders[1:] - _GAP, strict=True))
 
     def estimates(
         self, panel: int, table: pd.DataFrame, column: str, title: str, colours: Sequence[str]
@@ -185,7 +192,7 @@ def draw_case_drop(result: CaseDrop) -> str:
         colour = _LINE_COLOURS[line]
         canvas.line(x(lowest.index), y(lowest[measure]), colour, 1.5)
         canvas.dots(x(lowest.index), y(lowest[measure]), 2, colour)
-        level = _EDGE + 8 + 13.5 * line
+        level = _EDGE + 8 + _KEY_LINE * line
         canvas.line([x.end + 6, x.end + 22], level, colour, 1.5)
         name = f"{measure.replace('_', ' ')}: CS = {coefficient:.2f}"
         canvas.text(x.end + 27, level, name, "start")
@@ -227,7 +234,7 @@ def _agreement(panel: _Quarter, table: pd.DataFrame) -> None:
     y = Scale.around([ends[0] - noise, ends[1] + noise], *panel.up)
     canvas.band(x(ends), y(ends - noise), y(ends + noise), MUTED, 0.25)
     canvas.line(x(ends), y(ends), MUTED)
-    radius = 1 if len(table) > 100 else 2
+    radius = 1 if len(table) > _MOST_LARGE_DOTS else 2
     canvas.dots(x(table["data"]), y(table["model"]), radius, POSITIVE, 0.6)
     canvas.x_axis(x, y.start, "in the data")
     canvas.y_axis(y, x.start, "in the model")
@@ -247,8 +254,10 @@ def _row_sums(panel: _Quarter, sums: pd.DataFrame) -> None:
     canvas.x_axis(x, y.start, "number of yeses in a row", least_step=1)
     canvas.y_axis(y, x.start, "share of rows with at most so many")
 
-    left = x.end - 82  # of the key's words
-    canvas.line([left - 24, left - 6], y.start - 25, INK, 0.9)
-    canvas.text(left, y.start - 25, "model, with noise", "start")
-    canvas.dots(left - 15, y.start - 12, 2, POSITIVE)
-    canvas.text(left, y.start - 12, "data", "start")
+    # The key goes in the corner that the curve leaves free.
+    rises_late = np.interp((x.low + x.high) / 2, yeses, sums["data"]) < 0.5
+    left, level = (x.start + 32, y.end + 8) if rises_late else (x.end - 82, y.start - 25)
+    canvas.line([left - 24, left - 6], level, INK, 0.9)
+    canvas.text(left, level, "model, with noise", "start")
+    canvas.dots(left - 15, level + _KEY_LINE, 2, POSITIVE)
+    canvas.text(left, level + _KEY_LINE, "data", "start")
