@@ -8,7 +8,7 @@ import click
 from pipeline.cli.analysing import analysing, common_options, file_and_folder
 from pipeline.cli.messages import tell
 from pipeline.reports.contents import COMPARE_RESULTS
-from pipeline.reports.figures import rehearse
+from pipeline.reports.rehearsals import rehearse_drawing
 
 
 @click.command()
@@ -17,7 +17,7 @@ from pipeline.reports.figures import rehearse
 @common_options
 def compare(out: Path, **options: Any) -> None:
     """Test whether groups of rows have the same network, with a report."""
-    with analysing(options, out, COMPARE_RESULTS, [rehearse]) as (source, helper):
+    with analysing(options, out, COMPARE_RESULTS, [rehearse_drawing]) as (source, helper):
         from pipeline.reports.comparison import p_text, write_comparison
 
         result = source.compare()

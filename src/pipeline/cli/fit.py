@@ -1,7 +1,6 @@
 """ising-select fit"""
 
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
 from typing import Any, get_args
 
@@ -9,11 +8,12 @@ import click
 from pydantic.fields import FieldInfo
 
 from pipeline.cli.analysing import analysing, common_options, file_and_folder
-from pipeline.cli.messages import tell
+from pipeline.cli.messages import on_first_compilation, tell
 from pipeline.cli.parameters import together
 from pipeline.data.options import MethodOptions, methods_with
 from pipeline.reports.contents import FIT_RESULTS
-from pipeline.reports.figures import rehearse
+from pipeline.reports.helper import SameProcess
+from pipeline.reports.rehearsals import load_for_communities, rehearse_drawing, rehearse_fit_check
 
 
 def _method_option(name: str, field: FieldInfo) -> Callable:
@@ -26,11 +26,6 @@ def _method_option(name: str, field: FieldInfo) -> Callable:
     )
 
 
-def _load_for_communities() -> None:
-    import_module("networkx")
-    import_module("pipeline.estimators.communities")
-
-
 @click.command()
 @file_and_folder
 @together(*map(_method_option, MethodOptions.model_fields, MethodOptions.model_fields.values()))
@@ -39,10 +34,12 @@ def _load_for_communities() -> None:
 @common_options
 def fit(out: Path, **options: Any) -> None:
     """Learn the network of a table (text, Excel, SPSS, Stata, Parquet or npy), with a report."""
-    preparations = [_load_for_communities, rehearse]
+    preparations = [load_for_communities, rehearse_drawing]
     with analysing(options, out, FIT_RESULTS, preparations) as (source, helper):
         from pipeline.reports.fit import write_fit
 
+        if not isinstance(helper, SameProcess):
+            on_first_compilation(lambda: helper.submit(rehearse_fit_check))
         network = source.fit()
         early = network.notes
         tell(early, network.cautions)

@@ -1,29 +1,33 @@
 """What commands say while they work."""
 
+from collections.abc import Callable
 from typing import Any
 
 import click
 
+_COMPILING = "Compiling for this CPU, for up to half a minute. Later runs reuse it."
 
-def announce_compilation() -> None:
-    """Say so, once, if a kernel turns out not to be in the cache."""
+
+def on_first_compilation(action: Callable[[], object]) -> None:
+    """Do it once, if a kernel turns out not to be in the cache."""
     from numba.core import event
 
-    class Announcer(event.Listener):
-        told = False
+    class Listener(event.Listener):
+        is_done = False
 
         def on_start(self, _: Any) -> None:
-            if not self.told:
-                click.echo(
-                    "Compiling for this CPU, for up to half a minute. Later runs reuse it.",
-                    err=True,
-                )
-            self.told = True
+            if not self.is_done:
+                self.is_done = True
+                action()
 
         def on_end(self, _: Any) -> None:
             pass
 
-    event.register("numba:compile", Announcer())
+    event.register("numba:compile", Listener())
+
+
+def announce_compilation() -> None:
+    on_first_compilation(lambda: click.echo(_COMPILING, err=True))
 
 
 def tell(notes: list[str], cautions: list[str]) -> None:

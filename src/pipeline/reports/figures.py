@@ -28,27 +28,6 @@ def render_differences(panels: list[DifferencePanel]) -> Renderings:
     return in_all_formats(draw_differences(panels))
 
 
-def rehearse() -> None:
-    """Draw one edge, which loads the libraries and the font while the table is being fitted."""
-    import numpy as np
-
-    from pipeline.plots.scenes import Edges, NetworkScene
-
-    edge = Edges(np.array([[0, 1]]), np.ones(1), np.zeros(1, bool))
-    scene = NetworkScene(
-        panels={"": edge},
-        places=np.eye(2),
-        numbers=np.array([1, 2]),
-        names=["a", "b"],
-        descriptions=[None, None],
-        groups=None,
-        members=np.full(2, -1),
-        dashed="",
-        remarks=[],
-    )
-    render_network(scene)
-
-
 def write_figure(renderings: Renderings, name: str, folder: Path) -> str:
     """Returns the SVG, for the page."""
     for suffix, content in renderings.items():
