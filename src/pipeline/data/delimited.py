@@ -65,13 +65,14 @@ def read_delimited(
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
     with pa.input_stream(path) as file:  # which unpacks .gz
         raw = file.read()
-    found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
-    encoding = encoding or found["encoding"]
-    require(
-        encoding,
-        f"it is a binary file ({found['mime_type']}), not text. Export it as CSV; or, if it is a "
-        "workbook or an SPSS, Stata or Parquet file, give its name the usual ending",
-    )
+    if encoding is None:
+        found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
+        require(
+            found["encoding"],
+            f"it is a binary file ({found['mime_type']}), not text. Export it as CSV; or, if it is "
+            "a workbook or an SPSS, Stata or Parquet file, give its name the usual ending",
+        )
+        encoding = str(found["encoding"])
     return raw.decode(encoding).removeprefix("\ufeff").encode()
 
 
