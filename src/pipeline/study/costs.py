@@ -7,7 +7,7 @@ which work shares a job, and catch a study that is far too large; no result depe
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import ceil
 
 from pipeline.data.options import FitOptions
@@ -37,6 +37,10 @@ class Cost:
     @property
     def threads(self) -> int:
         return min(_MOST_THREADS, 1 + int(self.seconds / _SECONDS_PER_THREAD))
+
+    def for_a_share(self, share: float) -> "Cost":
+        """Of computing only that share of the job, which takes the same room."""
+        return replace(self, seconds=share * self.seconds)
 
     def megabytes(self, threads: int, attempt: int = 1) -> int:
         """To ask for. Each attempt gets twice as much."""

@@ -7,7 +7,7 @@ ones share a job, and costly ones get their own.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from pipeline.data.storage import digest
 from pipeline.errors import require
@@ -44,6 +44,25 @@ class Use:
     curve: Curve
 
 
+class _Task(NamedTuple):
+    contender: Contender
+    curve: Curve
+    cost: Cost
+
+
+class _Group:
+    """Tasks that share a job. Contenders that differ only in name are computed once."""
+
+    def __init__(self, tasks: list[_Task]) -> None:
+        self._tasks = tasks
+        distinct = {(task.curve.estimator.key, task.curve.n): task for task in tasks}.values()
+        self.curves = tuple(task.curve for task in distinct)
+        self.cost = in_turn([task.cost for task in distinct])
+
+    def uses(self, job: Job, source: str, sweep: Sweep) -> Iterator[Use]:
+        return (Use(job, source, sweep, task.contender, task.curve) for task in self._tasks)
+
+
 class Layout:
     """`jobs` by the paths of their outputs, and the `uses` of each experiment."""
 
@@ -62,62 +81,52 @@ class Layout:
 
     def _plan(self, sweep: Sweep) -> Iterator[Use]:
         for n in sweep.sizes:
-            for samples in self._sample_batches(sweep, n):
-                yield from self._plan_fits(sweep, samples)
+            for ms in self._shared_ms(sweep, n):
+                yield from self._plan_fits(sweep, n, ms)
         for theory, sizes in sweep.theory_sizes.items():
             yield from self._plan_theory(sweep, theory, sizes)
 
-    def _sample_batches(self, sweep: Sweep, n: int) -> Iterator[SampleBatch]:
-        def batch(ms: Iterable[int], seeds: range) -> SampleBatch:
-            return SampleBatch(graph=sweep.graph, n=n, ms=tuple(ms), seeds=tuple(seeds))
+    def _sample_batch(self, sweep: Sweep, n: int, ms: list[int], first: int = 0) -> SampleBatch:
+        seeds = range(first, min(first + self._seeds_per_job, sweep.experiment.seeds))
+        return SampleBatch(graph=sweep.graph, n=n, ms=tuple(ms), seeds=tuple(seeds))
 
-        seeds = range(sweep.experiment.seeds)
-        size = self._seeds_per_job
-        for ms in _packed(
-            sorted(sweep.ms(n)),
-            lambda m: sample_cost(batch([m], seeds[:size])).disk_bytes / _SHARED_BYTES,
-        ):
-            for first in seeds[::size]:
-                yield batch(ms, seeds[first : first + size])
+    def _shared_ms(self, sweep: Sweep, n: int) -> Iterator[list[int]]:
+        def share(m: int) -> float:
+            return sample_cost(self._sample_batch(sweep, n, [m])).disk_bytes / _SHARED_BYTES
 
-    def _plan_fits(self, sweep: Sweep, samples: SampleBatch) -> Iterator[Use]:
-        n = samples.n
-        place = {"n": n, "seeds": f"{samples.seeds[0]}-{samples.seeds[-1]}"}
-        sampling = self._add(SAMPLE, sweep, place, samples, sample_cost(samples))
-        most_nodes = sweep.experiment.nodes or n
-        curves = []
-        costs = {}
+        return _packed(sorted(sweep.ms(n)), share)
+
+    def _plan_fits(self, sweep: Sweep, n: int, ms: list[int]) -> Iterator[Use]:
+        full = self._sample_batch(sweep, n, ms)
+        tasks = []
         for contender in sweep.contenders:
-            nodes = most_nodes if most_nodes < n and contender.spec.fits_single_nodes else 0
-            estimator = _estimator(contender, "fit", nodes)
-            curves.append((contender, Curve(estimator=estimator, n=n, ms=samples.ms)))
-            costs[estimator.key] = fit_cost(samples, contender.spec, nodes)
-        # A user's class shares a job with no other code, since it may crash the process.
-        for _, alike in groupby(curves, lambda pair: pair[0].outside_code):
-            for group in _packed(
-                alike, lambda pair: costs[pair[1].estimator.key].seconds / _SHARED_SECONDS
-            ):
-                estimators = {curve.estimator.key: curve.estimator for _, curve in group}
-                batch = FitBatch(samples=samples, estimators=tuple(estimators.values()))
-                cost = in_turn([costs[key] for key in estimators])
+            nodes = sweep.nodes(contender, n)
+            curve = Curve(estimator=_estimator(contender, "fit", nodes), n=n, ms=full.ms)
+            tasks.append(_Task(contender, curve, fit_cost(full, contender.spec, nodes)))
+        groups = list(_sharing_jobs(tasks))
+        for first in range(0, sweep.experiment.seeds, self._seeds_per_job):
+            samples = self._sample_batch(sweep, n, ms, first)
+            place = {"n": n, "seeds": f"{first}-{samples.seeds[-1]}"}
+            sampling = self._add(SAMPLE, sweep, place, samples, sample_cost(samples))
+            for group in groups:
+                estimators = tuple(curve.estimator for curve in group.curves)
+                batch = FitBatch(samples=samples, estimators=estimators)
+                cost = group.cost.for_a_share(len(samples.seeds) / len(full.seeds))
                 job = self._add(FIT, sweep, place, batch, cost, sampling)
-                yield from (Use(job, "simulation", sweep, *pair) for pair in group)
+                yield from group.uses(job, "simulation", sweep)
 
     def _plan_theory(self, sweep: Sweep, theory: Theory, sizes: Iterable[int]) -> Iterator[Use]:
-        curves = [
-            (each, Curve(estimator=_estimator(each, "theory"), n=n, ms=tuple(sorted(sweep.ms(n)))))
-            for n in sizes
-            for each in sweep.contenders
-            if theory in each.spec.theories
-        ]
-        for group in _packed(
-            curves, lambda pair: curve_cost(theory, pair[1]).seconds / _SHARED_SECONDS
-        ):
-            distinct = {(curve.estimator.key, curve.n): curve for _, curve in group}
-            batch = TheoryBatch(graph=sweep.graph, theory=theory, curves=tuple(distinct.values()))
-            cost = in_turn([curve_cost(theory, curve) for curve in batch.curves])
-            job = self._add(THEORY, sweep, {"theory": theory}, batch, cost)
-            yield from (Use(job, theory, sweep, *pair) for pair in group)
+        tasks = []
+        for n in sizes:
+            ms = tuple(sorted(sweep.ms(n)))
+            for contender in sweep.contenders:
+                if theory in contender.spec.theories:
+                    curve = Curve(estimator=_estimator(contender, "theory"), n=n, ms=ms)
+                    tasks.append(_Task(contender, curve, curve_cost(theory, curve)))
+        for group in _sharing_jobs(tasks):
+            batch = TheoryBatch(graph=sweep.graph, theory=theory, curves=group.curves)
+            job = self._add(THEORY, sweep, {"theory": theory}, batch, group.cost)
+            yield from group.uses(job, theory, sweep)
 
     def _add(
         self,
@@ -143,6 +152,12 @@ class Layout:
 def _estimator(contender: Contender, stage: str, nodes: int = 0) -> Estimator:
     key = digest(contender.key, nodes, source_digest(stage))
     return Estimator(key=key, settings=contender.spec.settings, nodes=nodes)
+
+
+def _sharing_jobs(tasks: list[_Task]) -> Iterator[_Group]:
+    """A user's class shares a job with no other code, since it may crash the process."""
+    for _, alike in groupby(tasks, lambda task: task.contender.outside_code):
+        yield from map(_Group, _packed(alike, lambda task: task.cost.seconds / _SHARED_SECONDS))
 
 
 def _packed(items: Iterable[Item], share: Callable[[Item], float]) -> Iterator[list[Item]]:

@@ -60,7 +60,7 @@ class Products:
     def parts(self, name: str | None = None) -> "list[Part]":
         """Of one experiment, or of all."""
         experiments = [self.experiments[name]] if name else self.study.experiments
-        return [_part(each, use) for each in experiments for use in self.layout.uses[each]]
+        return [part for experiment in experiments for part in self._parts[experiment]]
 
     def paths(self, name: str | None = None) -> list[str]:
         """The files that hold those parts."""
@@ -119,6 +119,10 @@ class Products:
             *map(self.figure_stamp, self.experiments),
             *map(self.dataset_stamp, self.datasets),
         ]
+
+    @cached_property
+    def _parts(self) -> "dict[str, list[Part]]":
+        return {name: [_part(name, use) for use in uses] for name, uses in self.layout.uses.items()}
 
     @cached_property
     def _data_digests(self) -> dict[str, list[str]]:

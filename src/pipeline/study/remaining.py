@@ -1,7 +1,6 @@
 """The work that a study has left, given what is stored."""
 
 from collections.abc import Callable, Collection
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -22,9 +21,7 @@ def costs_left(layout: Layout) -> list[Cost]:
     def contents(file: Path) -> set:
         return array_names(file) if file.suffix == ".npz" else set(read_records(file))
 
-    return [
-        replace(job.cost, seconds=job.cost.seconds * _new_share(job, contents)) for job in needed
-    ]
+    return [job.cost.for_a_share(_new_share(job, contents)) for job in needed]
 
 
 def _new_share(job: Job, contents: Callable[[Path], set]) -> float:

@@ -141,6 +141,11 @@ class Sweep:
         )
         return ms
 
+    def nodes(self, contender: Contender, n: int) -> int:
+        """How many of the `n` it regresses; 0 for all."""
+        most = self.experiment.nodes or n
+        return most if most < n and contender.spec.fits_single_nodes else 0
+
     def _check_size(self, n: int) -> None:
         require(n <= LARGEST_N, f"N = {n:,} is past the limit of {LARGEST_N:,}; theory_N has none")
         m = max(self.ms(n))
