@@ -153,6 +153,7 @@ def test_names_become_distinct_safe_file_names():
         ("theory/far_spins.py", {"theory"}),
         ("losses.py", {"sample", "fit", "theory", "datasets"}),
         ("solvers/newton.py", {"fit", "theory", "datasets"}),
+        ("solvers/checks/__init__.py", {"fit", "theory", "datasets"}),
         ("sampling/heat_bath.py", {"sample", "fit", "theory", "datasets"}),
     ],
 )
@@ -168,13 +169,21 @@ def test_an_edit_reaches_only_the_stages_that_use_it(tmp_path, monkeypatch, edit
     assert {stage for stage, _ in digests() - before} == affected
 
 
-@pytest.mark.parametrize("stage", ["sample", "fit", "theory", "tables"])
-def test_a_stage_covers_the_modules_that_it_loads(stage):
-    code = f"import sys, pipeline.study.{stage}; print(*sys.modules)"
+@pytest.mark.parametrize(
+    ("stage", "modules"),
+    [
+        ("sample", "study.sample"),
+        ("fit", "study.fit selection.posterior.fitting selection.ebic"),
+        ("theory", "study.theory"),
+        ("figures", "plots.comparison"),
+        ("datasets", "reports.dataset"),
+    ],
+)
+def test_a_stage_covers_the_modules_that_it_loads(stage, modules):
+    imports = ", ".join(f"pipeline.{module}" for module in modules.split())
+    code = f"import sys, {imports}; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    package = ROOT / "src/pipeline"
-    # A fit reads a sample's file, whose path has the sample's digest.
-    patterns = (*sources.STAGES[stage], *sources.STAGES["sample"])
-    covered = {path for pattern in patterns for path in package.glob(pattern)}
-    files = {package.parent / f"{name.replace('.', '/')}.py" for name in loaded}
-    assert {file for file in files if file.is_file()} <= covered
+    files = {ROOT / "src" / f"{name.replace('.', '/')}.py" for name in loaded}
+    # Whatever reads a sample's file, or a fit's, has the sample's digest in that file's path.
+    upstream = set() if stage == "datasets" else sources.source_files("sample")
+    assert {file for file in files if file.is_file()} <= sources.source_files(stage) | upstream

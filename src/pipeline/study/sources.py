@@ -1,4 +1,7 @@
-"""A digest of the code behind each stage, so that an edit reruns the stages that use it."""
+"""A digest of the code behind each stage, so that an edit reruns the stages that use it.
+
+Snakemake watches only a rule's own script, and not what that imports.
+"""
 
 from functools import cache
 from pathlib import Path
@@ -6,32 +9,27 @@ from pathlib import Path
 from pipeline.data.storage import digest, file_digest
 
 _ROOT = Path(__file__).parents[1]
-_MODELS = ("*", "jit/*", "spins/*", "sampling/*", "models/*", "data/*")
-_SELECTION = (*_MODELS, "solvers/*", "selection/**/*", "specs/*")
+# Patterns in this package. A folder stands for all that is in it.
+_MODELS = ("*.py", "jit", "spins", "sampling", "models", "data")
+_ESTIMATORS = (*_MODELS, "solvers", "selection", "specs")
 _TABLES = ("data/storage.py", "models/metrics.py", "study/tables.py", "study/m_star.py")
 STAGES = {
     "sample": (*_MODELS, "study/batches.py", "study/store.py", "study/sample.py"),
-    "fit": (*_SELECTION, "study/fit.py"),
-    "theory": (*_MODELS, "solvers/*", "theory/*", "specs/*", "study/theory.py"),
+    "fit": (*_ESTIMATORS, "study/fit.py"),
+    "theory": (*_MODELS, "solvers", "specs", "theory", "study/theory.py"),
     "tables": _TABLES,
-    "figures": (*_TABLES, "plots/*"),
-    "datasets": (
-        *_SELECTION,
-        "generative/*",
-        "estimators/*",
-        "comparison/*",
-        "plots/*",
-        "reports/**/*",
-    ),
+    "figures": (*_TABLES, "plots"),
+    "datasets": (*_ESTIMATORS, "generative", "estimators", "comparison", "plots", "reports"),
 }
+
+
+def source_files(stage: str) -> set[Path]:
+    matches = [path for pattern in STAGES[stage] for path in _ROOT.glob(pattern)]
+    files = {file for path in matches for file in (path, *path.rglob("*"))}
+    return {file for file in files if file.suffix in (".py", ".html", ".graphml")}
 
 
 @cache
 def source_digest(stage: str) -> str:
-    files = {
-        path.relative_to(_ROOT).as_posix(): file_digest(path)
-        for pattern in STAGES[stage]
-        for path in _ROOT.glob(pattern)
-        if path.suffix in (".py", ".html", ".graphml")
-    }
-    return digest(files)
+    files = source_files(stage)
+    return digest({file.relative_to(_ROOT).as_posix(): file_digest(file) for file in files})

@@ -6,7 +6,8 @@ import numpy as np
 from scipy import special
 
 from pipeline.theory.far_spins import MOST_RATE, SIDES, FarSpins, OrderParameters
-from pipeline.theory.near_spins import Lasso, Outcomes
+from pipeline.theory.near_kernel import Outcomes
+from pipeline.theory.near_spins import Lasso
 from pipeline.theory.tails import both_exceed, excess_moments, normal_equivalent, spin_skewness
 
 _LAGUERRE = np.polynomial.laguerre.laggauss(40)
@@ -157,7 +158,7 @@ def expected_precision(
 ) -> np.ndarray:
     """The mean of hits / (selected + X) for X ~ Binomial(far, rate); 1 if nothing is selected.
 
-    `hits` and `selected` are (centres, trials). E[1/(a + X)] is the integral over s > 0 of
+    `hits` and `selected` are (centres, data sets). E[1/(a + X)] is the integral over s > 0 of
     e^(−as) E[e^(−sX)], which a Gauss–Laguerre rule takes at any size.
     """
     points, shares = _LAGUERRE

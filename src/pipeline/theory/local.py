@@ -123,10 +123,10 @@ class LocalTheory:
             solution = far.solve(problem.measure, _TOLERANCE, solution)
         while True:
             prediction = self._summarise(split, far, problem, solution)
-            wanted = effort.wanted(prediction, problem.trials)
-            if wanted <= _WORTH_EXTENDING * problem.trials:
+            wanted = effort.wanted(prediction, problem.data_sets)
+            if wanted <= _WORTH_EXTENDING * problem.data_sets:
                 return prediction
-            data_sets = min(wanted, _MOST_GROWTH * problem.trials)
+            data_sets = min(wanted, _MOST_GROWTH * problem.data_sets)
             problem.extend(self._pool.draws(m, data_sets, len(self._centres)))
             solution = far.solve(problem.measure, _TOLERANCE, solution)
 

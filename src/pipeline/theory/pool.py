@@ -9,7 +9,7 @@ from pipeline.jit.lanes import round_up
 from pipeline.sampling import Sampler
 from pipeline.sampling.sampler import MOST_CELLS
 from pipeline.spins import Spins
-from pipeline.theory.near_spins import Draws
+from pipeline.theory.draws import Draws
 
 CHUNK = 8192  # rows; they measure a correlation to ±0.011
 _NOISE_STARTS = 2**16  # each regression reads one shared list of normal numbers from its own start

@@ -65,7 +65,7 @@ def require_threshold(threshold: float) -> None:
 def node_scores(
     problem: NearProblem, far_passes: Binomial, far_rss: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each metric as (centres, trials), with the far spins' part added to the near spins'."""
+    """Each metric as (centres, data sets), with the far spins' part added to the near spins'."""
     outcomes = problem.outcomes
     far_mean = far_passes.tries * far_passes.chance
     return {
@@ -90,14 +90,14 @@ def summarise(
     per_node = {"node": problem.near.centres}
     for name, raw in scores.items():
         values = problem.draws.steadied(raw)
-        # Centres share each trial's rows, so only whole trials are independent.
-        by_trial = connected_mean(values, degrees) if name == "recall" else values.mean(axis=0)
+        # Centres share a data set's rows, so only whole data sets are independent.
+        by_data_set = connected_mean(values, degrees) if name == "recall" else values.mean(axis=0)
         per_node[name] = np.clip(values.mean(axis=1), raw.min(), raw.max())
-        per_node[f"{name}_se"] = values.std(axis=1, ddof=1) / np.sqrt(problem.trials)
-        from_trials = by_trial.var(ddof=1) / problem.trials
+        per_node[f"{name}_se"] = values.std(axis=1, ddof=1) / np.sqrt(problem.data_sets)
+        from_rows = by_data_set.var(ddof=1) / problem.data_sets
         from_nodes = unseen * per_node[name].var() / len(values)
-        fields[name] = float(np.clip(by_trial.mean(), raw.min(), raw.max()))
-        fields[f"{name}_se"] = float(np.sqrt(from_trials + from_nodes))
+        fields[name] = float(np.clip(by_data_set.mean(), raw.min(), raw.max()))
+        fields[f"{name}_se"] = float(np.sqrt(from_rows + from_nodes))
     return Prediction(**fields, per_node=per_node)
 
 

@@ -7,7 +7,8 @@ from pipeline.errors import require, require_count, require_positive
 from pipeline.jit.lanes import round_up
 from pipeline.theory.false_positives import FalsePositives
 from pipeline.theory.far_spins import FarSpins
-from pipeline.theory.near_spins import NO_FIELD, Lasso, NearProblem, NearSets
+from pipeline.theory.near_kernel import NO_FIELD, NearSets
+from pipeline.theory.near_spins import Lasso, NearProblem
 from pipeline.theory.prediction import (
     Prediction,
     caveats_that_apply,

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from pipeline.models.model import IsingModel
 from pipeline.theory.far_spins import Kinds
-from pipeline.theory.near_spins import NO_FIELD, NearSets
+from pipeline.theory.near_kernel import NO_FIELD, NearSets
 from pipeline.theory.survey import Survey
 from pipeline.theory.tails import spin_skewness
 

@@ -9,7 +9,7 @@ from scipy import special
 
 from pipeline.jit.lanes import round_up
 from pipeline.solvers.patterns import truth_table
-from pipeline.theory.near_spins import Draws
+from pipeline.theory.draws import Draws
 
 # Three points with a normal distribution's first five moments.
 _POINTS = np.sqrt(3) * np.array([-1, 0, 1])
@@ -20,28 +20,28 @@ _LEAST_EVENTS = 10  # expected on either side of a cut, or its slope would be mo
 
 
 def draw_rows(
-    m: int, degree: int, chance: float, trials: int, random: np.random.Generator
+    m: int, degree: int, chance: float, data_sets: int, random: np.random.Generator
 ) -> Draws:
     """The rows themselves. The neighbours are the first columns, and the centre is the last."""
     rows = round_up(m, 32)
     is_real = np.arange(rows) < m
-    bits = np.zeros((degree + 1, trials, rows // 8), np.uint8)
+    bits = np.zeros((degree + 1, data_sets, rows // 8), np.uint8)
     for column in bits[:degree]:
-        is_opposed = random.random((trials, rows), np.float32) < chance
+        is_opposed = random.random((data_sets, rows), np.float32) < chance
         column[:] = np.packbits(is_opposed & is_real, axis=1, bitorder="little")
     opposed = np.bitwise_count(bits[:degree]).sum(axis=2, dtype=np.int64).T
     return Draws(
         bits=bits.reshape(degree + 1, -1),
         stride=rows // 8,
         weights=is_real[None] / m,
-        noise=random.standard_normal(trials * rows),
-        noise_starts=rows * np.arange(trials)[:, None],
+        noise=random.standard_normal(data_sets * rows),
+        noise_starts=rows * np.arange(data_sets)[:, None],
         controls=_controls(opposed, m, chance),
     )
 
 
 def draw_patterns(
-    m: int, degree: int, chance: float, trials: int, random: np.random.Generator
+    m: int, degree: int, chance: float, data_sets: int, random: np.random.Generator
 ) -> Draws:
     """Counts of the 2^d patterns, at a cost that does not grow with M.
 
@@ -51,7 +51,9 @@ def draw_patterns(
     # (patterns, neighbours): 1 where that neighbour is −1.
     patterns = np.arange(1 << degree)[:, None] >> np.arange(degree) & 1
     chances = np.where(patterns, chance, 1 - chance).prod(axis=1)
-    counts = random.multinomial(m, chances / chances.sum(), (trials, 1))  # (trials, 1, patterns)
+    counts = random.multinomial(
+        m, chances / chances.sum(), (data_sets, 1)
+    )  # (data sets, 1, patterns)
     sizes = np.maximum(counts, 1)
     means = random.standard_normal(counts.shape) / np.sqrt(sizes)
     deviations = np.sqrt(2 * random.standard_gamma((sizes - 1) / 2) / sizes)
@@ -59,21 +61,21 @@ def draw_patterns(
     rows = 8 * bits.shape[1]
 
     def padded(values: np.ndarray) -> np.ndarray:
-        """From (trials, points, patterns) to (trials, rows)."""
-        return np.pad(values.reshape(trials, -1), ((0, 0), (0, rows - values[0].size)))
+        """From (data sets, points, patterns) to (data sets, rows)."""
+        return np.pad(values.reshape(data_sets, -1), ((0, 0), (0, rows - values[0].size)))
 
     return Draws(
         bits=bits,
         stride=0,
         weights=padded(counts / m * _POINT_SHARES[:, None]),
         noise=padded(means + deviations * _POINTS[:, None]).ravel(),
-        noise_starts=rows * np.arange(trials)[:, None],
+        noise_starts=rows * np.arange(data_sets)[:, None],
         controls=_controls(counts[:, 0] @ patterns, m, chance),
     )
 
 
 def _controls(opposed: np.ndarray, m: int, chance: float) -> np.ndarray:
-    """Control variates, from the (trials, neighbours) numbers of rows in which one is −1.
+    """Control variates, from the (data sets, neighbours) numbers of rows in which one is −1.
 
     That number all but decides a neighbour's estimate, and it is binomial. So its sum, and how
     many neighbours fall below each of a few cuts, have known means.

@@ -1,0 +1,204 @@
+"""The compiled loop of the theory: one small ℓ1 regression for each centre and data set.
+
+`owner` is a centre's position among the centres. A `pair` is a centre and one of its near spins.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.jit import inline, kernel
+from pipeline.jit.lanes import at, load, splat, total
+from pipeline.solvers.objective import CURVATURE, SLOPE, Rows, spins_at
+from pipeline.solvers.working_set import solve_node
+from pipeline.solvers.workspace import Workspace
+from pipeline.theory.draws import Draws
+
+NO_FIELD = -1
+
+
+class NearSets(NamedTuple):
+    """Each centre's near spins, in CSR order: centre c has the pairs `starts[c]:starts[c + 1]`."""
+
+    centres: np.ndarray  # (centres,)
+    starts: np.ndarray  # (centres + 1,)
+    columns: np.ndarray  # (pairs,) the near spin
+    couplings: np.ndarray  # (pairs,) its true coupling to the centre
+    mirrors: np.ndarray  # (pairs,) the same pair seen from its other end; empty if some have none
+    constant: int  # the column that a field multiplies, or NO_FIELD
+
+    @property
+    def degrees(self) -> np.ndarray:
+        return self.sum_by_centre(self.couplings != 0)
+
+    def sum_by_centre(self, values: np.ndarray) -> np.ndarray:
+        """From (pairs,) to (centres,)."""
+        return np.diff(np.append(0, np.cumsum(values))[self.starts])
+
+
+class Outcomes(NamedTuple):
+    """What each regression gave, as (centres, data sets) arrays."""
+
+    hits: np.ndarray  # neighbours that pass the threshold
+    selected: np.ndarray  # near spins that do
+    squared_error: np.ndarray  # over the near spins
+    active: np.ndarray  # nonzero coefficients before the threshold, the field included
+    overlap: np.ndarray  # Σ Ĵ J
+    field: np.ndarray
+    # Means over the rows. A residual is the loss's slope times the centre's spin.
+    curvature: np.ndarray  # of ℓ″
+    slope: np.ndarray  # of ℓ′
+    residual_squared: np.ndarray
+    residual_cubed: np.ndarray
+    residual_fourth: np.ndarray
+
+
+class Settings(NamedTuple):
+    loss: int  # from `loss_code`
+    lam: float
+    tol: float  # of the optimality conditions
+    threshold: float  # the least size at which a coefficient counts
+    smoothing: np.ndarray  # (centres,) χ
+    noise_scales: np.ndarray  # (centres,) √Q
+    signal_lost: np.ndarray  # (centres,) see `NearProblem.give_up`
+    gains: np.ndarray  # (centres,) each solve starts from the true couplings times this,
+    fields: np.ndarray  # (centres,) and from this field
+
+
+@kernel
+def solve_data_sets(
+    near: NearSets,
+    draws: Draws,
+    settings: Settings,
+    first: int,
+    last: int,
+    work: Workspace,
+    estimates: np.ndarray,
+    kept: np.ndarray,
+    outcomes: Outcomes,
+    wrong_edges: np.ndarray,
+) -> bool:
+    """Solve the data sets from `first` up to `last`, and say if every regression converged.
+
+    estimates : (columns,) zeros, and zeros again afterwards
+    kept : (pairs,) scratch: whether the data set's regression kept that near spin
+    outcomes : those data sets' entries are overwritten
+    wrong_edges : (data sets, 3), likewise: see `_count_wrong_edges`
+    """
+    for data_set in range(first, last):
+        for owner, centre in enumerate(near.centres):
+            rows = Rows(
+                draws.bits,
+                data_set * draws.stride,
+                centre,
+                draws.weights[data_set % len(draws.weights)],
+                settings.loss,
+                settings.smoothing[owner],
+                draws.noise[draws.noise_starts[data_set, owner] :],
+                settings.noise_scales[owner],
+            )
+            columns = near.columns[near.starts[owner] : near.starts[owner + 1]]
+            size = _start(near, settings, owner, work)
+            size, violation, _ = solve_node(
+                rows, None, columns, work, size, settings.lam, settings.tol
+            )
+            if not violation <= settings.tol:
+                return False
+            place = (owner, data_set)  # in the arrays of `outcomes`
+            _record_estimates(near, settings, place, work, size, estimates, kept, outcomes)
+            _record_residuals(rows, work.terms, place, outcomes)
+        _count_wrong_edges(near, kept, wrong_edges[data_set])
+    return True
+
+
+@inline
+def _start(near: NearSets, settings: Settings, owner: int, work: Workspace) -> int:
+    """Put the first guess in the working set, and return its size."""
+    work.columns[0] = near.constant
+    work.problem.beta[0] = settings.fields[owner]
+    size = 0 if near.constant == NO_FIELD else 1
+    for pair in range(near.starts[owner], near.starts[owner + 1]):
+        guess = settings.gains[owner] * at(near.couplings, pair)
+        if guess != 0.0:
+            work.columns[size] = near.columns[pair]
+            work.problem.beta[size] = guess
+            size += 1
+    return size
+
+
+@inline
+def _record_estimates(
+    near: NearSets,
+    settings: Settings,
+    place: tuple[int, int],
+    work: Workspace,
+    size: int,
+    estimates: np.ndarray,
+    kept: np.ndarray,
+    outcomes: Outcomes,
+) -> None:
+    """Score the working set, and fill in the centre's part of `kept`."""
+    owner = place[0]
+    for member in range(size):
+        estimates[work.columns[member]] = work.problem.beta[member]
+    shrinkage = settings.signal_lost[owner] / max(size, 1)
+    hits = selected = 0
+    squared_error = overlap = 0.0
+    for pair in range(near.starts[owner], near.starts[owner + 1]):
+        coupling = at(near.couplings, pair)
+        estimate = at(estimates, at(near.columns, pair))
+        overlap += estimate * coupling
+        lost = shrinkage if coupling != 0.0 else 0.0
+        estimate -= max(-lost, min(lost, estimate))  # towards 0, and no further
+        passes = abs(estimate) >= settings.threshold
+        error = passes * estimate - coupling
+        kept[pair] = passes
+        hits += passes & (coupling != 0.0)
+        selected += passes
+        squared_error += error * error
+    outcomes.hits[place] = hits
+    outcomes.selected[place] = selected
+    outcomes.squared_error[place] = squared_error
+    outcomes.overlap[place] = overlap
+    outcomes.active[place] = size
+    outcomes.field[place] = 0.0 if near.constant == NO_FIELD else estimates[near.constant]
+    for member in range(size):
+        estimates[work.columns[member]] = 0.0
+
+
+@inline
+def _record_residuals(
+    rows: Rows, terms: np.ndarray, place: tuple[int, int], outcomes: Outcomes
+) -> None:
+    """`terms` is (4, rows), as the solver left it: each row's derivatives, times its weight."""
+    curvature = slope = squared = cubed = fourth = splat(0.0)
+    for row in range(0, len(rows.weights), 8):
+        weighted = load(terms, (SLOPE, row))
+        residual = weighted / (load(rows.weights, row) + 1e-300)  # padding has no weight
+        spin = spins_at(rows, rows.target, row)
+        curvature += load(terms, (CURVATURE, row))
+        slope += weighted * spin
+        squared += weighted * residual
+        cubed += weighted * residual * residual
+        fourth += weighted * residual * residual * residual
+    outcomes.curvature[place] = total(curvature)
+    outcomes.slope[place] = total(slope)
+    outcomes.residual_squared[place] = total(squared)
+    outcomes.residual_cubed[place] = total(cubed)
+    outcomes.residual_fourth[place] = total(fourth)
+
+
+@inline
+def _count_wrong_edges(near: NearSets, kept: np.ndarray, by_rule: np.ndarray) -> None:
+    """Into `by_rule`: the near pairs that are wrong at either end, by AND, and by OR."""
+    wrong = wrong_and = wrong_or = 0
+    for pair in range(len(near.mirrors)):
+        is_edge = at(near.couplings, pair) != 0.0
+        here = at(kept, pair)
+        there = at(kept, at(near.mirrors, pair))
+        wrong += (here != is_edge) | (there != is_edge)
+        wrong_and += (here & there) != is_edge
+        wrong_or += (here | there) != is_edge
+    by_rule[0] = wrong / 2  # each pair was seen from both ends
+    by_rule[1] = wrong_and / 2
+    by_rule[2] = wrong_or / 2
