@@ -19,7 +19,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPERATIONS_PER_PART = 4e5  # about 0.1 ms; less is done before a sleeping thread has woken
-_PARTS_PER_THREAD = 8  # so that uneven parts even out
+_PARTS_PER_THREAD = 8  # at most, so that uneven parts even out
+_FURTHER_PART = 4  # times the least part
 _own = threading.local()
 
 
@@ -55,7 +56,9 @@ def split_work(count: int, operations: float) -> list[slice]:
     """Cut `count` items, which take `operations` vector steps in all, into parts for threads."""
     worthwhile = int(operations / _OPERATIONS_PER_PART)
     threads = thread_count() if worthwhile > 1 else 1
-    parts = 1 if threads == 1 else max(1, min(count, worthwhile, _PARTS_PER_THREAD * threads))
+    # A thread's further parts must be larger, since each makes it wait for the interpreter.
+    each = min(max(1, worthwhile // (_FURTHER_PART * threads)), _PARTS_PER_THREAD)
+    parts = 1 if threads == 1 else max(1, min(count, worthwhile, each * threads))
     return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
 
 

@@ -42,7 +42,7 @@ class Cells:
     def row_weights(self) -> np.ndarray:
         return np.ones(self.m) if self.weights is None else self.weights
 
-    @property
+    @cached_property
     def size(self) -> float:
         return float(self.row_weights.sum())
 

@@ -1,42 +1,53 @@
 """Which columns enter a fit, and how its result returns to all of them."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 
 FEWEST_ROWS = 20  # below this, no edge is reported
+_FALSE_COPIES = 1e-3  # the chance, in a table of independent columns, of two that pass for copies
 
 
 class Spread(NamedTuple):
     """Pairs of the table's columns, `first` < `second`, and what each takes its values from."""
 
-    first: np.ndarray
+    first: np.ndarray  # (pairs,), as are the others
     second: np.ndarray
-    origins: np.ndarray
-    scales: np.ndarray  # of a coupling
+    origins: np.ndarray  # the position of the fitted pair, or for a tie that of the fitted column
+    scales: np.ndarray  # the signed part of its origin's coupling that it takes
 
 
 @dataclass(frozen=True)
 class Columns:
     """Which columns enter the fit, and what stands in for the others."""
 
-    fitted: np.ndarray  # in an order that depends on their cells alone
-    stand_ins: np.ndarray  # each column's place in `fitted`, or −1 if it is set aside
-    signs: np.ndarray  # −1 where a column is the complement of its stand-in
+    fitted: np.ndarray  # (fitted columns,), in an order that depends on their cells alone
+    stand_ins: np.ndarray  # (N,): each column's place in `fitted`, or −1 if it is set aside
+    signs: np.ndarray  # (N,): −1 where a column is the complement of its stand-in
 
     @property
     def set_aside(self) -> np.ndarray:
         return np.flatnonzero(self.stand_ins < 0)
 
+    @cached_property
+    def _copy_counts(self) -> np.ndarray:
+        """(fitted columns,): how many columns each stands for, with itself."""
+        return np.bincount(self.stand_ins[self.stand_ins >= 0])
+
+    @property
+    def has_copies(self) -> bool:
+        return bool(np.any(self._copy_counts > 1))
+
     def copies(self) -> list[np.ndarray]:
         """The groups of columns that are equal or complementary."""
-        shared = np.flatnonzero(np.bincount(self.stand_ins + 1)[1:] > 1)
+        shared = np.flatnonzero(self._copy_counts > 1)
         return [np.flatnonzero(self.stand_ins == place) for place in shared]
 
     @property
@@ -46,21 +57,26 @@ class Columns:
 
     def spread(self, first: np.ndarray, second: np.ndarray) -> Spread:
         """Pairs of places in `fitted`, as all the pairs of columns that they stand for."""
+        if not self.has_copies:
+            ends = self.fitted[first], self.fitted[second]
+            origins = np.arange(len(first))
+            return Spread(np.minimum(*ends), np.maximum(*ends), origins, np.ones(len(first)))
         members = np.argsort(self.stand_ins, kind="stable")
         starts = np.searchsorted(self.stand_ins[members], np.arange(len(self.fitted) + 1))
-        sizes = np.diff(starts)
+        sizes = self._copy_counts
         counts = sizes[first] * sizes[second]
         origins = np.repeat(np.arange(len(first)), counts)
         within = np.arange(len(origins)) - np.repeat(np.cumsum(counts) - counts, counts)
         left, right = np.divmod(within, sizes[second[origins]])
-        ends = members[[starts[first[origins]] + left, starts[second[origins]] + right]]
-        return Spread(ends.min(axis=0), ends.max(axis=0), origins, self.shares[ends].prod(axis=0))
+        ends = members[starts[first[origins]] + left], members[starts[second[origins]] + right]
+        scales = self.shares[ends[0]] * self.shares[ends[1]]
+        return Spread(np.minimum(*ends), np.maximum(*ends), origins, scales)
 
     def ties(self) -> Spread:
         """The pairs of copies, whose `scales` share out the coupling that holds a group."""
         pairs = [pair for group in self.copies() for pair in combinations(group, 2)]
         first, second = np.array(pairs, np.int64).reshape(-1, 2).T
-        others = np.bincount(self.stand_ins + 1)[self.stand_ins[first] + 1] - 1
+        others = self._copy_counts[self.stand_ins[first]] - 1
         return Spread(
             first, second, self.stand_ins[first], self.signs[first] * self.signs[second] / others
         )
@@ -91,27 +107,31 @@ def sort_columns(cells: Cells) -> Columns:
     Copies would predict each other perfectly, which hides every other edge that they have.
     """
     ups, downs = cells.tallies
-    rarer = np.minimum(ups, downs)
-    # Among few rows, or with few rare values, two columns are often equal by chance.
-    arrangements = (
-        special.gammaln(ups + downs + 1) - special.gammaln(ups + 1) - special.gammaln(downs + 1)
-    )
-    telling = (arrangements > np.log(1000 * cells.n**2)) & (cells.size >= FEWEST_ROWS)
+    varied = np.flatnonzero(np.minimum(ups, downs) > 1)
     bits = cells.not_up.to_bytes()
     seen = np.packbits(np.ones(cells.m, bool), bitorder="little")
     seen = np.broadcast_to(seen, bits.shape) if cells.gaps is None else seen ^ cells.gaps.to_bytes()
-    keys = {j: bits[j].tobytes() + seen[j].tobytes() for j in np.flatnonzero(rarer > 1).tolist()}
+    patterns = [column.tobytes() for column in np.hstack((bits, seen))]
+    complements = [column.tobytes() for column in np.hstack((bits ^ seen, seen))]
 
     fitted: list[int] = []
-    places: dict[bytes, int] = {}
-    stand_ins, signs = np.full(cells.n, -1), np.ones(cells.n)
-    for j in sorted(keys, key=keys.__getitem__):
-        complement = (bits[j] ^ seen[j]).tobytes() + seen[j].tobytes()
-        if telling[j] and complement in places:
-            stand_ins[j], signs[j] = places[complement], -1
-        elif telling[j] and keys[j] in places:
-            stand_ins[j] = places[keys[j]]
+    places: dict[bytes, int] = {}  # in `fitted`, by pattern
+    stand_ins = np.full(cells.n, -1)
+    signs = np.ones(cells.n)
+    for j in sorted(varied.tolist(), key=patterns.__getitem__):
+        if complements[j] in places and _can_be_a_copy(cells, j):
+            stand_ins[j] = places[complements[j]]
+            signs[j] = -1
+        elif patterns[j] in places and _can_be_a_copy(cells, j):
+            stand_ins[j] = places[patterns[j]]
         else:
-            stand_ins[j] = places[keys[j]] = len(fitted)
+            stand_ins[j] = places[patterns[j]] = len(fitted)
             fitted.append(j)
     return Columns(np.array(fitted, np.int64), stand_ins, signs)
+
+
+def _can_be_a_copy(cells: Cells, column: int) -> bool:
+    """Among few rows, or with few rare values, two columns are often equal by chance."""
+    ups, downs = (tally[column] for tally in cells.tallies)
+    log_arrangements = math.lgamma(ups + downs + 1) - math.lgamma(ups + 1) - math.lgamma(downs + 1)
+    return cells.size >= FEWEST_ROWS and log_arrangements > math.log(cells.n**2 / _FALSE_COPIES)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.selection.cells import Cells
-from pipeline.selection.columns import tie
+from pipeline.selection.columns import Columns, tie
 from pipeline.selection.posterior.pairs import Likelihoods
 from pipeline.selection.posterior.prior import UNGROUPED, Prior
 from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT, Posterior, Summary, summarise
@@ -14,16 +14,17 @@ from pipeline.selection.select import Selected
 VERDICTS = ("present", "absent", "undecided")
 PRESENT, ABSENT, UNDECIDED = range(3)
 _WIDEST_ERROR = 2  # times the negligible size; with more, only the prior calls a pair absent
+_NO_INFORMATION = 1e-9
 _DIFFERING = (3.0, 0.025)  # rows, the 95% interval for a rate when none was seen
 
 
 class Evidence(NamedTuple):
-    """Pairs in increasing order, with `first` < `second`."""
+    """Pairs in increasing order, with `first` < `second`. Each array is (pairs,)."""
 
     first: np.ndarray
     second: np.ndarray
-    probability: np.ndarray
-    low: np.ndarray
+    probability: np.ndarray  # of an edge with the likelier sign
+    low: np.ndarray  # the ends of the coupling's interval
     high: np.ndarray
     verdicts: np.ndarray  # places in VERDICTS
 
@@ -39,57 +40,75 @@ def weigh_evidence(
     The (pairs, 2) `unknowable` are undecided, whatever their rows seem to say.
     """
     n = cells.n
-    parts = []  # of which later ones overrule earlier ones
-    if n <= ALL_PAIRS_KEPT:
-        parts.append(_of_the_prior(n, selected.posterior, negligible))
+    parts = [_of_copies(selected, cells.size)]  # no pair is in two of them
     if selected.posterior is not None:
         parts.append(_of_fitted_pairs(selected, selected.posterior, negligible, n))
-    parts.append(_of_copies(selected, cells.size))
-
-    merged = Evidence(*(np.concatenate(values)[::-1] for values in zip(*parts, strict=True)))
-    keys, latest = np.unique(merged.first * n + merged.second, return_index=True)
-    evidence = merged.take(latest)
-    evidence.verdicts[np.isin(keys, unknowable @ [n, 1])] = UNDECIDED
+    if n <= ALL_PAIRS_KEPT:
+        evidence = _of_the_prior(n, selected.posterior, negligible)
+        for part in parts:
+            places = _places_among_all(part.first, part.second, n)
+            for whole, values in zip(evidence[2:], part[2:], strict=True):  # all but the ends
+                whole[places] = values
+    else:
+        evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+        evidence = evidence.take(np.argsort(evidence.first * n + evidence.second))
+    if len(unknowable):
+        keys = evidence.first * n + evidence.second
+        evidence.verdicts[np.isin(keys, unknowable @ [n, 1])] = UNDECIDED
     return evidence
+
+
+def _places_among_all(first: np.ndarray, second: np.ndarray, n: int) -> np.ndarray:
+    """Each pair's place in `np.triu_indices(n, 1)`."""
+    nodes = np.arange(n)
+    before = nodes * (2 * n - nodes - 1) // 2  # the pairs with a lower first end
+    return (before - nodes - 1)[first] + second
 
 
 def _of_the_prior(n: int, posterior: Posterior | None, negligible: float) -> Evidence:
     """All pairs, as if no row had been seen."""
     masses = Prior(UNGROUPED, n).masses if posterior is None else posterior.masses
     silent = Likelihoods(
-        np.zeros(1), np.zeros(1), np.full(1, 1e-9), np.ones((1, 4)), np.zeros(1, np.int64)
+        points=np.zeros(1),
+        slopes=np.zeros(1),
+        informations=np.full(1, _NO_INFORMATION),
+        counts=np.ones((1, 4)),
+        groups=np.zeros(1, np.int64),
     )
     summary = summarise(silent, masses, negligible)
     first, second = np.triu_indices(n, 1)
-    values = summary.probability, summary.low, summary.high, np.array([UNDECIDED])
-    return Evidence(first, second, *(value.repeat(len(first)) for value in values))
+    values = summary.probability, summary.low, summary.high, UNDECIDED
+    return Evidence(first, second, *(np.full(len(first), value) for value in values))
 
 
 def _of_fitted_pairs(
     selected: Selected, posterior: Posterior, negligible: float, n: int
 ) -> Evidence:
+    """In no order."""
     summary = posterior.summary(negligible)
     verdicts = _verdicts(summary)
-    verdicts[np.isin(posterior.keys, posterior.unsettled)] = UNDECIDED
+    if len(posterior.unsettled):
+        verdicts[np.isin(posterior.keys, posterior.unsettled)] = UNDECIDED
+    evidence = Evidence(*posterior.ends, summary.probability, summary.low, summary.high, verdicts)
     if n <= ALL_PAIRS_KEPT:
         is_unseen = posterior.likelihoods.informations * (_WIDEST_ERROR * negligible) ** 2 < 1
         verdicts[is_unseen & (verdicts == ABSENT)] = UNDECIDED
-        kept = np.arange(len(verdicts))
     else:
         network = posterior.network
         is_edge = np.isin(posterior.keys, network.first * posterior.n + network.second)
-        kept = np.flatnonzero((verdicts != ABSENT) | is_edge)
-    spread = selected.columns.spread(*(ends[kept] for ends in posterior.ends))
-    origins = kept[spread.origins]
-    ends = summary.low[origins] * spread.scales, summary.high[origins] * spread.scales
-    return Evidence(
-        spread.first,
-        spread.second,
-        summary.probability[origins],
-        np.minimum(*ends) + 0.0,  # which turns −0 into 0
-        np.maximum(*ends) + 0.0,
-        verdicts[origins],
-    )
+        evidence = evidence.take(np.flatnonzero((verdicts != ABSENT) | is_edge))
+    return _on_all_columns(evidence, selected.columns)
+
+
+def _on_all_columns(evidence: Evidence, columns: Columns) -> Evidence:
+    """From pairs of places in `columns.fitted`."""
+    spread = columns.spread(evidence.first, evidence.second)
+    if columns.has_copies:
+        evidence = evidence.take(spread.origins)
+        ends = np.sort([evidence.low * spread.scales, evidence.high * spread.scales], axis=0)
+        low, high = ends + 0.0  # which turns −0 into 0
+        evidence = evidence._replace(low=low, high=high)
+    return evidence._replace(first=spread.first, second=spread.second)
 
 
 def _of_copies(selected: Selected, rows: float) -> Evidence:
@@ -102,4 +121,6 @@ def _of_copies(selected: Selected, rows: float) -> Evidence:
 
 def _verdicts(summary: Summary) -> np.ndarray:
     is_present = (summary.probability >= 1 - DOUBT) & (summary.negligible < 0.5)
-    return np.select([is_present, summary.negligible >= 1 - DOUBT], [PRESENT, ABSENT], UNDECIDED)
+    verdicts = np.where(summary.negligible >= 1 - DOUBT, ABSENT, UNDECIDED)
+    verdicts[is_present] = PRESENT
+    return verdicts

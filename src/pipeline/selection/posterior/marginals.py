@@ -8,6 +8,7 @@ from pipeline.jit import inline, kernel, map_threads, split_work
 from pipeline.jit.lanes import Lanes, aligned_empty, at, load, multiply_add, splat, store
 from pipeline.selection.posterior.regressions import Expansion, line_length
 
+_STEPS_PER_LINE = 250  # to set one up, for sharing out the work
 # The lines of a thread's `vectors`.
 _FACTORS, _RECIPROCALS, _STEPS, _VARIANCES = range(4)
 
@@ -42,8 +43,8 @@ def marginalise(expansion: Expansion, beliefs: Beliefs, loadings: np.ndarray) ->
             expansion, beliefs, loadings, nodes.start, nodes.stop, *squares, room[-4:], out
         )
 
-    # Up to about 60 variables, setting up each line costs more than the cubic term.
-    map_threads(solve_part, split_work(len(widths), (widths + 60) @ widths**2 / 16))
+    steps = widths @ (_STEPS_PER_LINE + widths**2 / 4)
+    map_threads(solve_part, split_work(len(widths), steps))
     return out
 
 

@@ -36,12 +36,13 @@ from pipeline.selection.posterior.components import (
 QUADRATIC = 1e15  # as a pair's first count, asks for a quadratic log-likelihood
 _REACH = 0.25  # how far from where it was taken a quadratic model of the likelihood is trusted
 _LOST = 16.0  # components whose log Bayes factor is this far below the best are dropped
+_CERTAIN = 600.0  # log odds, beyond which e to their power would overflow
 _FEWEST = 1e-6  # rows in a count; less is rounding
 _LARGEST_CHANGE = 20.0  # of a log odds ratio; beyond, a count is 0 to within rounding
 _LARGEST_COUPLING = 4.0  # beyond the last component
 _QUANTILE_ERROR = 1e-5
-_STEPS_PER_PAIR = 800  # vector steps of one mixture, for sharing out the work
-_STEPS_PER_QUANTILE = 2000
+_STEPS_PER_PAIR = 2000  # vector steps of one mixture, for sharing out the work
+_STEPS_PER_QUANTILE = 6000
 
 # The lines of a mixture, which has a column for each component: its log Bayes factor but for the
 # narrowing, and its posterior share, mean, variance, and reciprocal of the standard deviation.
@@ -79,7 +80,7 @@ class Moments(NamedTuple):
     @property
     def chances(self) -> np.ndarray:
         """Of an edge."""
-        return np.exp(np.minimum(self.log_odds, 0)) / (1 + np.exp(-np.abs(self.log_odds)))
+        return 1 / (1 + np.exp(-np.maximum(self.log_odds, -_CERTAIN)))
 
 
 class _Questions(NamedTuple):

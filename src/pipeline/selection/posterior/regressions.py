@@ -23,9 +23,8 @@ from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_produc
 # The lines of `terms`. With a row's weight w: the local field, w (s − E[s]), √(w Var(s)),
 # w P(s = +1) and w P(s = −1).
 _FIELD, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(5)
-# Vector steps for eight rows, of one node and of each of its variables; for sharing out the work.
-_STEPS_PER_NODE = 40
-_STEPS_PER_VARIABLE = 8
+_STEPS_PER_NODE = 60  # vector steps for eight rows
+_STEPS_PER_ENTRY = 12
 
 
 class Expansion(NamedTuple):
@@ -70,6 +69,13 @@ def _allocate(data: Observed, point: Point) -> _Work:
     )
 
 
+def _steps_per_node(data: Observed, point: Point) -> float:
+    """The vector steps of a typical node's predictions, for sharing out the work."""
+    degree = len(point.columns) / len(data.means)
+    guessing = degree**2 if len(data.gaps) else 0
+    return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree + guessing) * len(data.weights) / 8
+
+
 def expand(data: Observed, point: Point) -> Expansion:
     widths = len(data.covariates) + np.diff(point.starts)
     corners = np.concatenate(([0], np.cumsum(widths * line_length(widths))))
@@ -86,17 +92,14 @@ def expand_again(data: Observed, point: Point, expansion: Expansion, renews: np.
     Only the nodes marked in the (N,) `renews` get a new information matrix, which is the dear part.
     """
     n = len(renews)
-    steps = (
-        (expansion.corners[1:] - expansion.corners[:-1]) @ renews / 2
-        + _STEPS_PER_VARIABLE * len(point.columns)
-        + _STEPS_PER_NODE * n
-    )
+    products = (expansion.corners[1:] - expansion.corners[:-1]) @ renews / 2
+    steps = n * _steps_per_node(data, point) + products * len(data.weights) / 8
 
     def expand_part(nodes: slice) -> None:
         work = _allocate(data, point)
         _regress(data, point, np.arange(n)[nodes], renews, work, expansion, _NO_RESIDUALS)
 
-    map_threads(expand_part, split_work(n, steps * len(data.weights) / 8))
+    map_threads(expand_part, split_work(n, steps))
 
 
 def residuals(data: Observed, point: Point, nodes: np.ndarray) -> np.ndarray:
@@ -107,7 +110,7 @@ def residuals(data: Observed, point: Point, nodes: np.ndarray) -> np.ndarray:
         work = _allocate(data, point)
         _regress(data, point, nodes[part], np.empty(0, bool), work, _NO_EXPANSION, out[part])
 
-    map_threads(fill_part, split_work(len(nodes), _STEPS_PER_NODE * out.size / 8))
+    map_threads(fill_part, split_work(len(nodes), len(nodes) * _steps_per_node(data, point)))
     return out
 
 
