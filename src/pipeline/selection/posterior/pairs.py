@@ -44,9 +44,9 @@ _QUANTILE_ERROR = 1e-5
 _STEPS_PER_PAIR = 2000  # vector steps of one mixture, for sharing out the work
 _STEPS_PER_QUANTILE = 6000
 
-# The lines of a mixture, which has a column for each component: its log Bayes factor but for the
-# narrowing, and its posterior share, mean, variance, and reciprocal of the standard deviation.
-_LOG_FACTOR, _SHARE, _MEAN, _VARIANCE, _SHARPNESS = range(5)
+# The lines of a mixture, which has a column for each component: its `_moved_rows`, its log Bayes
+# factor but for the narrowing, and its posterior share, mean, variance and 1 / √variance.
+_MOVED, _LOG_FACTOR, _SHARE, _MEAN, _VARIANCE, _SHARPNESS = range(6)
 _IS_EDGE = (np.arange(COMPONENTS) >= FIRST_EDGE).astype(float)
 _NONE = np.empty((0, 0))
 
@@ -81,6 +81,16 @@ class Moments(NamedTuple):
     def chances(self) -> np.ndarray:
         """Of an edge."""
         return 1 / (1 + np.exp(-np.maximum(self.log_odds, -_CERTAIN)))
+
+
+class _Counts(NamedTuple):
+    """One pair's, of ++, +−, −+ and −−."""
+
+    a: float
+    b: float
+    c: float
+    d: float
+    left: float  # ρ: the pair's information, as a share of these counts' own
 
 
 class _Questions(NamedTuple):
@@ -134,7 +144,7 @@ def _answer(
     out = Moments(log_odds, means, variances, sizes, np.zeros((lines, COMPONENTS)))
 
     def answer_part(pairs: slice) -> None:
-        mixture = aligned_empty((5, COMPONENTS))
+        mixture = aligned_empty((6, COMPONENTS))
         _integrate(likelihoods, masses, pairs.start, pairs.stop, mixture, questions, out)
 
     steps = _STEPS_PER_PAIR * count + _STEPS_PER_QUANTILE * questions.levels.size
@@ -190,21 +200,28 @@ def _fill_components(likelihoods: Likelihoods, pair: int, mixture: np.ndarray) -
     point = at(likelihoods.points, pair)
     information = at(likelihoods.informations, pair)
     pull = at(likelihoods.slopes, pair) + information * point  # the quadratic's slope at 0
+    is_quadratic = at(likelihoods.counts, (pair, 0)) >= QUADRATIC
+    counts = _counts_of(likelihoods, pair)
+    if not is_quadratic:  # for all components first, so that their long waits overlap
+        for k in range(0, COMPONENTS, 8):
+            start = _start(point, information, pull, k)
+            store(mixture, (_MEAN, k), start)
+            store(mixture, (_MOVED, k), _moved_rows(counts, start - point))
     best = splat(-np.inf)
     for k in range(0, COMPONENTS, 8):
         centre = load(CENTRES, k)
         precision = load(PRECISIONS, k)
-        # Expand where a Gaussian likelihood would put the component's peak, then step from there.
-        variance = 1.0 / (information + precision)
-        start = (pull + precision * centre) * variance
-        start = clip(start, least(point, centre) - _REACH, most(point, centre) + _REACH)
-        if at(likelihoods.counts, (pair, 0)) < QUADRATIC:
-            value, slope, curvature = _log_likelihood(likelihoods, pair, start - point)
-            variance = 1.0 / (curvature + precision)
-        else:
+        if is_quadratic:
+            start = _start(point, information, pull, k)
             value = start * (pull - 0.5 * information * start)
             slope = pull - information * start
             curvature = splat(information)
+        else:
+            start = load(mixture, (_MEAN, k))
+            value, slope, curvature = _log_likelihood(counts, load(mixture, (_MOVED, k)))
+            value += at(likelihoods.slopes, pair) * (start - point)
+            slope += at(likelihoods.slopes, pair)
+        variance = 1.0 / (curvature + precision)
         back = centre - start
         slope += precision * back
         step = clip(slope * variance, least(-_REACH, back), most(_REACH, back))
@@ -246,28 +263,44 @@ def _fill_shares(masses: np.ndarray, group: int, used: int, mixture: np.ndarray)
 
 
 @inline
-def _log_likelihood(likelihoods: Likelihoods, pair: int, step: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Its value, slope and information, a `step` away from the pair's point.
+def _start(point: float, information: float, pull: float, k: int) -> Lanes:
+    """Where to expand for components k on: at their peaks, were the likelihood Gaussian."""
+    centre = load(CENTRES, k)
+    precision = load(PRECISIONS, k)
+    peak = (pull + precision * centre) * (1.0 / (information + precision))
+    return clip(peak, least(point, centre) - _REACH, most(point, centre) + _REACH)
 
-    Raising the log odds ratio of the counts (a, b, c, d) at fixed margins moves some rows from each
-    of b and c to each of a and d. Their likelihood follows from that number in closed form.
-    """
+
+@inline
+def _counts_of(likelihoods: Likelihoods, pair: int) -> _Counts:
     a = max(at(likelihoods.counts, (pair, 0)), _FEWEST)
     b = max(at(likelihoods.counts, (pair, 1)), _FEWEST)
     c = max(at(likelihoods.counts, (pair, 2)), _FEWEST)
     d = max(at(likelihoods.counts, (pair, 3)), _FEWEST)
-    # ρ, the share of the counts' own information that is left. A log odds ratio is 4 J.
+    # A log odds ratio is 4 J, and has the variance 1/a + 1/b + 1/c + 1/d.
     left = at(likelihoods.informations, pair) * (1 / a + 1 / b + 1 / c + 1 / d) / 16
-    stretch = min(left, 1.0)
-    scale = max(left, 1.0)
+    return _Counts(a, b, c, d, left)
 
-    growth = exp(clip(4.0 * stretch * step, -_LARGEST_CHANGE, _LARGEST_CHANGE))
+
+@inline
+def _moved_rows(counts: _Counts, step: Lanes) -> Lanes:
+    """The rows that a step in the coupling moves from each of b and c to each of a and d.
+
+    That keeps the margins, and solves (a + moved)(d + moved) = ratio · (b − moved)(c − moved).
+    """
+    a, b, c, d, left = counts
+    growth = exp(clip(4.0 * min(left, 1.0) * step, -_LARGEST_CHANGE, _LARGEST_CHANGE))
     ratio = growth * (a * d / (b * c))
-    # `moved` solves (a + moved)(d + moved) = ratio · (b − moved)(c − moved).
     linear = (a + d) + ratio * (b + c)
     constant = (a * d) * (growth - 1.0)
     root = square_root(magnitude(linear * linear + 4.0 * (1.0 - ratio) * constant))
-    moved = 2.0 * constant / (linear + root)
+    return 2.0 * constant / (linear + root)
+
+
+@inline
+def _log_likelihood(counts: _Counts, moved: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """Its value, slope and information once rows have moved, less the part of the first slope."""
+    a, b, c, d, left = counts
     new_a = magnitude(a + moved) + 1e-15  # above 0, whatever the rounding
     new_b = magnitude(b - moved) + 1e-15
     new_c = magnitude(c - moved) + 1e-15
@@ -275,12 +308,11 @@ def _log_likelihood(likelihoods: Likelihoods, pair: int, step: Lanes) -> tuple[L
     closeness = a * log(new_a * (1 / a)) + b * log(new_b * (1 / b))  # minus the divergence
     closeness += c * log(new_c * (1 / c)) + d * log(new_d * (1 / d))
     triples = new_a * new_d * (new_b + new_c) + new_b * new_c * (new_a + new_d)
-
-    slope = at(likelihoods.slopes, pair)
-    # The last term conditions on the margins, where the others only maximise over the fields.
-    value = slope * step + (scale / stretch) * closeness + 0.5 * log(triples)
+    scale = max(left, 1.0)  # more information than the counts' own is that of more rows
+    # The last term conditions on the margins, where the other only maximises over the fields.
+    value = (scale / min(left, 1.0)) * closeness + 0.5 * log(triples)
     information = (16.0 * left) * new_a * new_b * new_c * new_d / triples
-    return value, slope - (4.0 * scale) * moved, information
+    return value, (-4.0 * scale) * moved, information
 
 
 @inline
