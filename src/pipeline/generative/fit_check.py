@@ -2,18 +2,22 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from pipeline.errors import ConvergenceError
+from pipeline.generative import measures
 from pipeline.generative.likelihood import Fitted
 from pipeline.selection.cells import Cells
 from pipeline.selection.imputation import filled_in
 from pipeline.selection.network import Network
+from pipeline.spins import Spins
 
-_MOST_PAIRED, _MOST_TRIPLED = 150, 16  # nodes, the strongest
+_MOST_PAIRED = 150  # nodes, the strongest
+_MOST_TRIPLED = 16
 _BATCHES = 16  # of the model's rows, whose spread is the sampling noise
 _FEWEST_MODEL_ROWS = 10 * _BATCHES
 _BEYOND_NOISE = 2  # times the gap that noise would leave
@@ -47,29 +51,32 @@ class FitCheck:
     triplets: pd.DataFrame
     sampler: str
 
-    @property
+    @cached_property
     def summary(self) -> pd.DataFrame:
         """For each table: the root mean square `gap` and `noise`, and whether it `is_off`."""
-        rows = {}
+        lines = {}
         for name, (what, least) in _CHECKS.items():
             table = getattr(self, name)
-            gap = _root_mean_square(table["data"] - table["model"])
-            noise = _root_mean_square(table["noise"])
+            gap = _root_mean_square(table["data"].to_numpy() - table["model"].to_numpy())
+            noise = _root_mean_square(table["noise"].to_numpy())
             is_beyond = gap > _BEYOND_NOISE * noise
-            rows[name] = (what, gap, noise, is_beyond, is_beyond and gap > least)
+            lines[name] = (what, gap, noise, is_beyond, is_beyond and gap > least)
         columns = ["what", "gap", "noise", "is_beyond_noise", "is_off"]
-        return pd.DataFrame.from_dict(rows, "index", columns=columns)
+        return pd.DataFrame.from_dict(lines, "index", columns=columns)
 
     @property
     def mean_error(self) -> float:
+        """The root mean square gap in the share of yes."""
         return self.summary["gap"]["means"]
 
     @property
     def correlation_error(self) -> float:
+        """The root mean square gap in the correlations."""
         return self.summary["gap"]["correlations"]
 
     @property
     def cautions(self) -> list[str]:
+        """A sentence for each table that is off."""
         return [
             f"The model does not reproduce the data's {row.what}: the typical gap is "
             f"{row.gap:.3f}, where sampling noise would leave {row.noise:.3f}. The edges still "
@@ -79,91 +86,90 @@ class FitCheck:
         ]
 
 
-def _root_mean_square(values: pd.Series) -> float:
-    return float(np.sqrt(np.square(values).mean())) if len(values) else 0.0
+def _root_mean_square(values: np.ndarray) -> float:
+    defined = values[~np.isnan(values)]
+    return float(np.sqrt(np.square(defined).mean())) if len(defined) else 0.0
 
 
 def check_fit(fitted: Fitted, cells: Cells, worth: float, names: Sequence[Hashable]) -> FitCheck:
     """`worth` is the number of independent rows that `cells` amounts to."""
     model = fitted.model
-    simulated = Cells(fitted.rows)
-    kept = np.flatnonzero(simulated.row_sums() >= cells.min_sum)
-    if len(kept) < _FEWEST_MODEL_ROWS:
-        raise ConvergenceError(
-            "too few of the model's rows reach min_sum to compare them with the data"
-        )
+    simulated = _reaching(fitted.rows, cells.min_sum)
     ranked = np.argsort(-abs(model.couplings).sum(axis=1), kind="stable")
     paired = np.sort(ranked[:_MOST_PAIRED])
+    pairs = paired[np.array(np.triu_indices(len(paired), 1))]
     tripled = np.sort(ranked[:_MOST_TRIPLED])
-    pairs = np.array(np.triu_indices(len(paired), 1))
-    triples = np.array(list(combinations(range(len(tripled)), 3)), int).reshape(-1, 3).T
+    triples = np.array(list(combinations(tripled, 3)), int).reshape(-1, 3).T
 
-    def measure(table: Cells, whole: Cells) -> list[np.ndarray]:
-        """`whole` is the same without gaps."""
+    def measure(table: Cells, without_gaps: Cells) -> list[np.ndarray]:
+        """In the order of `_CHECKS`."""
         with np.errstate(invalid="ignore", divide="ignore"):  # a constant column has no correlation
             return [
-                table.tallies[0] / np.add(*table.tallies),
-                _correlations(table.take_columns(paired))[*pairs],
-                np.bincount(whole.row_sums(), whole.row_weights, table.n + 1).cumsum() / whole.size,
-                _third_moments(table.take_columns(tripled))[*triples],
+                measures.shares_of_yes(table),
+                measures.correlations(table, pairs),
+                measures.row_sum_distribution(without_gaps),
+                measures.third_moments(table, triples),
             ]
 
     in_data = measure(cells, filled_in(cells, Network.from_matrix(model.couplings, model.fields)))
-    batches = [simulated.take_rows(rows) for rows in np.array_split(kept, _BATCHES)]
+    in_model = measure(simulated, simulated)
+    batches = _batches(simulated.not_up)
     in_batches = zip(*(measure(batch, batch) for batch in batches), strict=True)
-    in_model = measure(*[simulated.take_rows(kept)] * 2)
-    to_noise = np.sqrt((len(kept) / worth + 1) / _BATCHES)
+    # From the spread of a batch to that of the data's measure less the model's.
+    to_noise = np.sqrt(batches[0].m * (1 / worth + 1 / simulated.m))
 
     labels = pd.Index(names, tupleize_cols=False)
     keys = [
         {"node": labels},
-        dict(zip(("source", "target"), (labels[ends] for ends in paired[pairs]), strict=True)),
+        {"source": labels[pairs[0]], "target": labels[pairs[1]]},
         {"yeses": np.arange(cells.n + 1)},
-        dict(
-            zip(
-                ("first", "second", "third"),
-                (labels[ends] for ends in tripled[triples]),
-                strict=True,
-            )
-        ),
+        {"first": labels[triples[0]], "second": labels[triples[1]], "third": labels[triples[2]]},
     ]
     means, correlations, row_sums, triplets = (
         pd.DataFrame(key | {"data": data, "model": own, "noise": _spread(parts) * to_noise})
         for key, data, own, parts in zip(keys, in_data, in_model, in_batches, strict=True)
     )
-    occurs = (row_sums[["data", "model"]].diff().fillna(row_sums) > 0).any(axis=1)
-    finite = [
-        table.replace([np.inf, -np.inf], np.nan).dropna() for table in (correlations, triplets)
-    ]
-    return FitCheck(means, finite[0], row_sums[occurs], finite[1], model.sampler().evidence.method)
+    sum_occurs = (np.diff(row_sums[["data", "model"]], axis=0, prepend=0) > 0).any(axis=1)
+    return FitCheck(
+        means=means,
+        correlations=_where_defined(correlations),
+        row_sums=row_sums[sum_occurs],
+        triplets=_where_defined(triplets),
+        sampler=fitted.sampler,
+    )
+
+
+def _reaching(rows: Spins, min_sum: int) -> Cells:
+    """Those of the model's rows that the table could have held."""
+    cells = Cells(rows)
+    if min_sum:
+        kept = np.flatnonzero(cells.row_sums() >= min_sum)
+        if len(kept) < _FEWEST_MODEL_ROWS:
+            raise ConvergenceError(
+                "too few of the model's rows reach min_sum to compare them with the data"
+            )
+        cells = cells.take_rows(kept)
+    return cells
+
+
+def _batches(rows: Spins) -> list[Cells]:
+    """Equally long, in whole bytes; a few rows may be left over."""
+    length = rows.m // 8 // _BATCHES
+    packed = rows.to_bytes()
+    starts = range(0, _BATCHES * length, length)
+    return [Cells(Spins.from_bytes(packed[:, start:], 8 * length)) for start in starts]
 
 
 def _spread(batches: Sequence[np.ndarray]) -> np.ndarray:
-    return np.ma.masked_invalid(batches).std(axis=0, ddof=1).filled(np.nan)
+    """Each measure's standard deviation over the batches in which it is defined."""
+    values = np.array(batches)
+    is_defined = np.isfinite(values)
+    counts = is_defined.sum(axis=0)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        means = values.sum(axis=0, where=is_defined) / counts
+        squares = np.square(values - means).sum(axis=0, where=is_defined)
+        return np.sqrt(squares / np.maximum(counts - 1, 0))
 
 
-def _correlations(cells: Cells) -> np.ndarray:
-    """Each pair's, over the rows in which both are observed."""
-    counts, sums, products = np.zeros((3, cells.n, cells.n))
-    for block, rows in cells.blocks_with_rows():
-        weights = cells.row_weights[rows]
-        values = block.astype(float)
-        weighted = values.T * weights
-        counts += np.abs(weighted) @ np.abs(values)
-        sums += weighted @ np.abs(values)
-        products += weighted @ values
-    means = sums / counts
-    return (products / counts - means * means.T) / np.sqrt((1 - means**2) * (1 - means.T**2))
-
-
-def _third_moments(cells: Cells) -> np.ndarray:
-    """(N, N, N), central, over the rows in which all three are observed."""
-    counts, products = np.zeros((2, cells.n, cells.n, cells.n))
-    for block, rows in cells.blocks_with_rows():
-        weights = cells.row_weights[rows]
-        seen = np.abs(block).astype(float)
-        centred = (block - cells.means()) * seen
-        for j in range(cells.n):
-            counts[j] += (seen.T * (weights * seen[:, j])) @ seen
-            products[j] += (centred.T * (weights * centred[:, j])) @ centred
-    return products / counts
+def _where_defined(table: pd.DataFrame) -> pd.DataFrame:
+    return table[np.isfinite(table[["data", "model", "noise"]].to_numpy()).all(axis=1)]

@@ -5,10 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.jit import kernel
+from pipeline.jit import kernel, map_threads, split_work
 from pipeline.jit.lanes import aligned_empty, round_up
-from pipeline.spins import Spins
+from pipeline.spins import BLOCK, Spins
 from pipeline.spins.correlations import add_columns, signed_sums
+
+_STEPS_PER_CELL = 0.5  # for sharing out the work
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Statistics:
     def of(
         cls, spins: Spins, first: np.ndarray, second: np.ndarray, weights: np.ndarray
     ) -> "Statistics":
+        """`first` and `second` are the edges' ends."""
         columns = Spins.all_up(spins.m, spins.n + len(first))
         columns.words[: spins.n] = spins.words[: spins.n]
         columns.words[spins.n : columns.n] = spins.words[first] ^ spins.words[second]
@@ -30,43 +33,66 @@ class Statistics:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        return self._sums(self.weights)
+        """(parameters,): each column's mean."""
+        return self._column_sums(self.weights)
 
-    @property
+    @cached_property
     def worth(self) -> float:
         """Kish's number of unweighted rows."""
         return np.inf if self.is_exact else float(1 / np.square(self.weights).sum())
 
-    def log_weights(self, parameters: np.ndarray) -> np.ndarray:
-        """(rows,): what a change of the parameters adds to each row's, centred."""
-        out = aligned_empty((round_up(self.columns.m, 32),))
-        _combine(self.columns.bytes, np.arange(self.columns.n), parameters, out)
-        return out[: self.columns.m] - parameters @ self.moments
+    def covariance_times(self, change: np.ndarray) -> np.ndarray:
+        """The columns' covariance matrix, times a (parameters,) vector."""
+        return self._column_sums(self.weights * self._log_ratios(change))
 
-    def covariance_times(self, parameters: np.ndarray) -> np.ndarray:
-        return self._sums(self.weights * self.log_weights(parameters))
-
-    def tilted(self, parameters: np.ndarray) -> "Statistics":
+    def tilted(self, change: np.ndarray) -> "Statistics":
         """The same rows, weighted as if their model's parameters had changed by so much."""
-        logs = np.where(self.weights > 0, self.log_weights(parameters), -np.inf)
+        logs = np.where(self.weights > 0, self._log_ratios(change), -np.inf)
         weights = self.weights * np.exp(logs - logs.max())
         return Statistics(self.columns, weights / weights.sum())
 
-    def _sums(self, values: np.ndarray) -> np.ndarray:
+    def _log_ratios(self, change: np.ndarray) -> np.ndarray:
+        """(rows,): what a change of the parameters adds to each row's log probability, centred."""
+        rows = self.columns.m
+        every = np.arange(self.columns.n)
+        out = aligned_empty((round_up(rows, BLOCK),))
+
+        def combine_part(blocks: slice) -> None:
+            part = out[BLOCK * blocks.start : BLOCK * blocks.stop]
+            _combine(self.columns.bytes, BLOCK // 8 * blocks.start, every, change, part)
+
+        map_threads(combine_part, split_work(len(out) // BLOCK, self._steps))
+        return out[:rows] - change @ self.moments
+
+    def _column_sums(self, values: np.ndarray) -> np.ndarray:
+        """(parameters,): Σ_rows values[row] · column[row]."""
         padded = np.zeros(round_up(len(values), 8))
         padded[: len(values)] = values
-        out = np.empty(self.columns.n)
-        _sum_columns(self.columns.bytes, np.arange(len(out)), padded, out)
+        every = np.arange(self.columns.n)
+        out = np.empty(len(every))
+
+        def sum_part(part: slice) -> None:
+            _sum_columns(self.columns.bytes, every[part], padded, out[part])
+
+        map_threads(sum_part, split_work(len(every), self._steps))
         return out
+
+    @property
+    def _steps(self) -> float:
+        return _STEPS_PER_CELL * self.columns.m * self.columns.n
 
 
 @kernel
-def _combine(bits: np.ndarray, columns: np.ndarray, factors: np.ndarray, out: np.ndarray) -> None:
-    add_columns(bits, np.int64(0), columns, factors, out)
+def _combine(
+    bits: np.ndarray, first_byte: int, columns: np.ndarray, factors: np.ndarray, out: np.ndarray
+) -> None:
+    """`add_columns`, for Python."""
+    add_columns(bits, first_byte, columns, factors, out)
 
 
 @kernel
 def _sum_columns(
     bits: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
+    """`signed_sums`, for Python."""
     signed_sums(bits, np.int64(0), columns, values, out)
