@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import optimize, special
 from sklearn.datasets import load_digits
 
@@ -19,7 +21,8 @@ from pipeline import (
     read_model,
 )
 from pipeline.cli import main
-from pipeline.generative import likelihood
+from pipeline.generative import likelihood, measures
+from pipeline.selection.cells import Cells
 from references import DATA, RR, enumerate_states
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -77,6 +80,25 @@ def test_the_check_passes_an_ising_model_within_noise():
     assert check.row_sums["data"][2] == pytest.approx(((X > 0).sum(axis=1) <= 2).mean())
     share = check.means["data"]
     assert np.allclose(check.means["noise"] / np.sqrt(share * (1 - share) / len(X)), 1, atol=0.6)
+
+
+@given(st.integers(0, 999), st.booleans(), st.booleans())
+def test_the_checks_measures_match_numpy(seed, has_gaps, has_weights):
+    random = np.random.default_rng(seed)
+    values = random.choice(np.int8([-1, 1, 1, 0][: 3 + has_gaps]), (150, 4))
+    weights = random.uniform(0.5, 2, 150) if has_weights else None
+    cells = Cells.from_values(values, weights)
+    trio = random.permutation(4)[:3]
+
+    def where_seen(columns):
+        return cells.row_weights * values[:, columns].all(axis=1)
+
+    covariance = np.cov(values[:, trio[:2]].T, aweights=where_seen(trio[:2]))
+    correlation = covariance[0, 1] / np.sqrt(covariance[0, 0] * covariance[1, 1])
+    means = [np.average(values[:, j], weights=where_seen([j])) for j in trio]
+    third = np.average((values[:, trio] - means).prod(axis=1), weights=where_seen(trio))
+    assert measures.correlations(cells, trio[:2, None]) == pytest.approx([correlation])
+    assert measures.third_moments(cells, trio[:, None]) == pytest.approx([third], abs=1e-6)
 
 
 def test_the_check_finds_what_no_pairs_can_give(tmp_path):

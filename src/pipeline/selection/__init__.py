@@ -1,1 +1,14 @@
-"""Choosing a network from data: the adaptive default, EBIC, cross-validation and the bootstrap."""
+"""Choosing a network from a table of cells.
+
+select            what every method shares: `columns` sets some aside, and merges copies
+posterior/        the default method; `evidence` turns its result into verdicts
+ebic              IsingFit's method
+cross_validation  the lasso with the least held-out loss
+bootstrap         any of them, on resampled rows
+
+cells, network    what a method takes, and what it gives
+dependence        what rows are worth, from their `residuals`; `series` and `sorting` judge order
+imputation        missing cells, for the methods that need them filled in
+gates, sum_score  signs that questions were skipped, or that rows were selected
+logistic_path     where the paths of ebic and cross-validation begin; `expansion` gives their losses
+"""

@@ -17,12 +17,12 @@ INTERVAL = (0.025, 0.975)
 class Stability:
     """For every pair that some replicate or the fit itself has, and for every node."""
 
-    first: np.ndarray
-    second: np.ndarray
-    inclusion: np.ndarray
+    first: np.ndarray  # (pairs,)
+    second: np.ndarray  # (pairs,)
+    inclusion: np.ndarray  # (pairs,): the share of the replicates that have the edge
     intervals: np.ndarray  # (2, pairs); a replicate without the edge counts as 0
     node_sums: dict[str, np.ndarray]  # each replicate's `Network.node_sums`, as (replicates, N)
-    set_aside: np.ndarray  # the replicates in which a node had lost its rarer value
+    set_aside: np.ndarray  # (N,): the replicates in which a node had lost its rarer value
 
 
 def bootstrap(
@@ -81,13 +81,15 @@ def _resample_units(cells: Cells, units: np.ndarray, random: np.random.Generator
 def _sparse_quantiles(
     edges: np.ndarray, values: np.ndarray, pairs: int, replicates: int
 ) -> np.ndarray:
-    """Order statistics of each pair's values, without storing the zeros between the signs."""
+    """(2, pairs): the ends of each pair's interval, without storing the zeros between the signs.
+
+    `values` are the replicates' nonzero couplings, and `edges` the pair of each.
+    """
     ordered = np.append(values[np.lexsort((values, edges))], 0.0)
-    counts, negatives = (
-        np.bincount(edges, minlength=pairs),
-        np.bincount(edges[values < 0], minlength=pairs),
-    )
-    starts, zeros = np.cumsum(counts) - counts, replicates - counts
+    counts = np.bincount(edges, minlength=pairs)
+    negatives = np.bincount(edges[values < 0], minlength=pairs)
+    zeros = replicates - counts
+    starts = np.cumsum(counts) - counts  # in `ordered`, whose last place holds a 0
     ranks = np.round(np.array(INTERVAL)[:, None] * (replicates - 1)).astype(int)
     above = np.where(ranks >= negatives + zeros, starts + ranks - zeros, -1)
     return ordered[np.where(ranks < negatives, starts + ranks, above)]

@@ -4,30 +4,47 @@ from dataclasses import replace
 
 import numpy as np
 
+from pipeline.choices import Rule
 from pipeline.errors import ConvergenceError
 from pipeline.selection.expansion import expand
 from pipeline.selection.logistic_path import path_solver, path_start
 from pipeline.selection.network import Network, merge_regressions
-from pipeline.solvers import Sample
+from pipeline.solvers import Coefficients, Sample
 
-_STEPS = 42
-_STEPS_PER_STAGE = 3
+_STEPS = 42  # of λ, evenly in its logarithm
+_LAST_LAM = 1e-3  # of the first
+_STEPS_PER_STAGE = 3  # after which each path is judged anew
 _PATIENCE = 4  # steps without a better loss, after which a node's path ends
+
+_MOST_REFITTING = 100  # Newton steps of the fields
+_FIRST_REACH = 0.5  # of one such step,
+_REACH_HALVES_AFTER = 10  # steps; it shrinks, so that they cannot cycle
+_REFITTED = 1e-9  # the largest gradient
 
 
 def select_by_cross_validation(
-    sample: Sample, folds: list[np.ndarray], rule: str
+    sample: Sample, folds: list[np.ndarray], rule: Rule
 ) -> tuple[Network, np.ndarray]:
     """`folds` are row weights that add up to the sample's. Also returns λ on glmnet's scale."""
     empty, largest = path_start(sample)
-    lams = largest[:, None] * np.geomspace(1, 1e-3, _STEPS)
-    lams = np.maximum(lams, 1 / np.maximum(sample.node_sizes[:, None], 1))  # keeps weights finite
+    lams = largest[:, None] * np.geomspace(1, _LAST_LAM, _STEPS)
+    lams = np.maximum(lams, 1 / np.maximum(sample.node_sizes[:, None], 1))  # keeps couplings finite
+    losses = _held_out_losses(sample, folds, lams, empty)
+    chosen = lams[np.arange(sample.n), losses.argmin(axis=1)]
+    regressions = path_solver(sample).solve(chosen[:, None], start=empty).coefficients
+    return _refit_fields(sample, merge_regressions(regressions, rule)), chosen / 2
+
+
+def _held_out_losses(
+    sample: Sample, folds: list[np.ndarray], lams: np.ndarray, start: Coefficients
+) -> np.ndarray:
+    """(N, steps), as is `lams`: summed over the folds, and infinite after a path has ended."""
     whole = np.sum(folds, axis=0)
     solvers = [path_solver(replace(sample, weights=whole - fold)) for fold in folds]
     held_out = [replace(sample, weights=fold) for fold in folds]
-
-    losses = np.full((sample.n, _STEPS), np.inf)
-    live, latest = np.arange(sample.n), [empty] * len(folds)
+    losses = np.full(lams.shape, np.inf)
+    live = np.arange(sample.n)  # the nodes whose paths go on
+    latest = [start] * len(folds)  # their regressions at the last step, in each fold
     for first in range(0, _STEPS, _STEPS_PER_STAGE):
         stage = slice(first, first + _STEPS_PER_STAGE)
         losses[live, stage] = 0
@@ -39,24 +56,21 @@ def select_by_cross_validation(
         going = np.flatnonzero(losses[live].argmin(axis=1) >= stage.stop - _PATIENCE)
         if not len(going):
             break
-        live, latest = live[going], [rows.take(going) for rows in latest]
-
-    chosen = lams[np.arange(sample.n), losses.argmin(axis=1)]
-    rows = path_solver(sample).solve(chosen[:, None], start=empty).coefficients
-    return refit_fields(sample, merge_regressions(rows, rule)), chosen / 2
+        live = live[going]
+        latest = [regressions.take(going) for regressions in latest]
+    return losses
 
 
-def refit_fields(sample: Sample, network: Network) -> Network:
+def _refit_fields(sample: Sample, network: Network) -> Network:
     """The best fields for these couplings, which the rule has changed from the regressions'."""
-    rows = network.as_rows()[0]
-    for step in range(100):
-        local = expand(sample, rows, hessians=True)
-        gradients = local.gradients[rows.starts[:-1] + np.arange(sample.n)]
-        if np.abs(gradients).max() < 1e-9:
-            return network._replace(fields=rows.fields)
-        reach = 5 / (10 + step)  # it shrinks, so that steps cannot cycle
-        moves = np.clip(gradients / (local.hessians[local.corners[:-1]] + 1e-300), -reach, reach)
-        rows = rows._replace(fields=rows.fields - moves)
+    regressions = network.as_regressions()
+    for step in range(_MOST_REFITTING):
+        local = expand(sample, regressions)
+        if np.abs(local.field_slopes).max() < _REFITTED:
+            return network._replace(fields=regressions.fields)
+        reach = _FIRST_REACH / (1 + step / _REACH_HALVES_AFTER)
+        moves = np.clip(local.field_slopes / (local.field_curvatures + 1e-300), -reach, reach)
+        regressions = regressions._replace(fields=regressions.fields - moves)
     raise ConvergenceError("the refit of the fields did not converge")
 
 
@@ -69,7 +83,7 @@ def deal_folds(
     """
     order = random.permutation(len(weights))
     cards = np.maximum(np.floor(weights), 1).astype(np.int64)
-    firsts = np.empty_like(cards)
+    firsts = np.empty_like(cards)  # the turn at which each row's first card is dealt
     firsts[order] = np.cumsum(cards[order]) - cards[order]
     per_card = weights / cards / np.bincount(origins)
     dealt = [(cards + (firsts - fold - 1) % folds) // folds for fold in range(folds)]

@@ -2,104 +2,153 @@
 
 import numpy as np
 
+from pipeline.choices import Rule
 from pipeline.selection.expansion import expand
 from pipeline.selection.logistic_path import path_solver, path_start
 from pipeline.selection.network import Network, merge_regressions
 from pipeline.solvers import Coefficients, Sample
 
-_STEPS = 100
-_STEPS_PER_STAGE = 4
+# glmnet's path, with the names of its settings.
+_STEPS = 100  # nlambda
+_LAST_LAM = 1e-4  # lambda.min.ratio
+_LAST_LAM_IF_WIDE = 1e-2  # the same, with fewer rows than columns
+_FEWEST_STEPS = 5  # mnlam
+_LEAST_GAIN = 1e-5  # fdev: it ends once a step explains less than this share of the deviance,
+_MOST_EXPLAINED = 0.999  # devmax: or once so much is explained
+
+_STEPS_PER_STAGE = 4  # after which each path is judged anew
 _SEPARATED = 3.0  # a coupling beyond which a node is predicted without error
+_RIDGE = 1e-9  # on the columns' covariance, in case they are collinear
 
 
 def select_by_ebic(
-    sample: Sample, gamma: float, rule: str, exhaustive: bool = False
+    sample: Sample, gamma: float, rule: Rule, exhaustive: bool = False
 ) -> tuple[Network, np.ndarray, np.ndarray]:
     """Also returns each node's λ on glmnet's scale, and the nodes whose path was cut short.
 
     Those are predicted without error, and are where the result departs from IsingFit's.
     `exhaustive` follows every path to its end.
     """
-    n, sizes = sample.n, np.maximum(sample.node_sizes, 1)
-    empty, largest = path_start(sample)
-    smallest = np.where(sizes < n - 1, 1e-2, 1e-4)
-    lams = largest[:, None] * smallest[:, None] ** (np.arange(_STEPS) / (_STEPS - 1))
-    prices = np.log(sizes) + 2 * gamma * np.log(n - 1)
-    null = expand(sample, empty).losses
-    solver, whitener = path_solver(sample), _whitener(sample)
-
-    solutions, stored = [empty], n
-    best, best_row, best_lam = 2 * sizes * null, np.arange(n), largest.copy()
-    live, latest, explained = np.arange(n), empty, np.zeros(n)
+    paths = _Paths(sample, gamma)
     for first in range(1, _STEPS, _STEPS_PER_STAGE):
-        steps = np.arange(first, min(first + _STEPS_PER_STAGE, _STEPS))
-        paths = solver.solve(lams[live][:, steps], live, latest)
-        counts = paths.coefficients.sizes.reshape(len(live), -1)
-        ebic = 2 * sizes[live, None] * paths.losses + counts * prices[live, None]
+        if len(paths.live):
+            paths.follow(np.arange(first, min(first + _STEPS_PER_STAGE, _STEPS)), exhaustive)
+    separated = paths.cut_short_the_separated()
+    return _with_isingfit_fields(paths.best(), rule), paths.best_lams / 2, separated
 
-        # glmnet ends a path once it stops explaining more of the deviance.
-        shares = 1 - paths.losses / null[live, None]
-        gains = np.diff(shares, axis=1, prepend=explained[:, None])
-        ends = (steps >= 4) & ((gains < 1e-5) | (shares > 0.999))
-        ebic[np.cumsum(ends, axis=1) > ends] = np.inf
 
-        step = ebic.argmin(axis=1)
-        better = np.flatnonzero(ebic.min(axis=1) < best[live])
-        nodes, step = live[better], step[better]
-        best[nodes], best_lam[nodes] = ebic[better, step], lams[nodes, first + step]
-        best_row[nodes] = stored + np.arange(len(nodes))
-        solutions.append(paths.coefficients.take(better * len(steps) + step))
-        stored += len(nodes)
+class _Paths:
+    """Each node's path, from its largest λ down, and the best regression on it so far.
 
-        latest, going = paths.at_step(len(steps) - 1), ~ends.any(axis=1)
-        behind = np.flatnonzero(going & (ebic[:, -1] > best[live] + prices[live]))
-        if len(behind) and not exhaustive:
+    Attributes
+    ----------
+    live : the nodes whose paths go on.
+    best_lams : (N,).
+    """
+
+    def __init__(self, sample: Sample, gamma: float) -> None:
+        n = sample.n
+        self._sample = sample
+        self._solver = path_solver(sample)
+        self._whitener = _whitener(sample)
+        self._sizes = np.maximum(sample.node_sizes, 1)  # (N,): each regression's rows
+        self._prices = np.log(self._sizes) + 2 * gamma * np.log(n - 1)  # (N,): of one coefficient
+        empty, largest = path_start(sample)
+        last = np.where(self._sizes < n - 1, _LAST_LAM_IF_WIDE, _LAST_LAM)
+        self._lams = largest[:, None] * last[:, None] ** (np.arange(_STEPS) / (_STEPS - 1))
+        self._null_losses = expand(sample, empty).losses
+
+        self.live = np.arange(n)
+        self._latest = empty  # the live nodes' regressions at their last step
+        self._explained = np.zeros(n)  # and the share of the deviance that they explain
+        self.best_lams = largest.copy()
+        self._best_ebics = 2 * self._sizes * self._null_losses
+        self._once_best = [empty]  # regressions, among all of which each node's best is at:
+        self._best_places = np.arange(n)
+
+    def best(self) -> Coefficients:
+        return Coefficients.stack(self._once_best).take(self._best_places)
+
+    def follow(self, steps: np.ndarray, exhaustive: bool) -> None:
+        """Take the live nodes through these steps, and end the paths that cannot do better."""
+        live = self.live
+        solved = self._solver.solve(self._lams[live][:, steps], live, self._latest)
+        # Each of these is (live, steps).
+        nonzeros = solved.coefficients.sizes.reshape(len(live), -1)
+        ebics = 2 * self._sizes[live, None] * solved.losses + nonzeros * self._prices[live, None]
+        explained = 1 - solved.losses / self._null_losses[live, None]
+        gains = np.diff(explained, axis=1, prepend=self._explained[:, None])
+        ends = (steps + 1 >= _FEWEST_STEPS) & (
+            (gains < _LEAST_GAIN) | (explained > _MOST_EXPLAINED)
+        )
+        ebics[np.cumsum(ends, axis=1) > ends] = np.inf  # the steps after an end
+
+        better = np.flatnonzero(ebics.min(axis=1) < self._best_ebics[live])
+        best_steps = ebics.argmin(axis=1)[better]
+        nodes = live[better]
+        self._best_ebics[nodes] = ebics[better, best_steps]
+        self.best_lams[nodes] = self._lams[nodes, steps[best_steps]]
+        self._take_as_best(nodes, solved.coefficients.take(better * len(steps) + best_steps))
+
+        latest = solved.at_step(len(steps) - 1)
+        goes_on = ~ends.any(axis=1)
+        is_behind = ebics[:, -1] > self._best_ebics[live] + self._prices[live]
+        if len(behind := np.flatnonzero(goes_on & is_behind)) and not exhaustive:
             nodes = live[behind]
-            gain = _gain_left(sample, latest.take(behind), nodes, whitener)
-            going[behind] = ebic[behind, -1] - 2 * sizes[nodes] * gain < best[nodes]
-        if not going.any():
-            break
-        live, latest, explained = live[going], latest.take(np.flatnonzero(going)), shares[going, -1]
+            gain = _gain_left(self._sample, latest.take(behind), nodes, self._whitener)
+            least_ebics = ebics[behind, -1] - 2 * self._sizes[nodes] * gain
+            goes_on[behind] = least_ebics < self._best_ebics[nodes]
+        self.live = live[goes_on]
+        self._latest = latest.take(np.flatnonzero(goes_on))
+        self._explained = explained[goes_on, -1]
 
-    chosen = Coefficients.stack(solutions).take(best_row)
-    owners = np.repeat(np.arange(n), chosen.sizes)
-    separated = np.unique(owners[np.abs(chosen.values) > _SEPARATED])
-    if len(separated):  # their weights grow without end along the path, so stop at one row's worth
-        best_lam[separated] = np.maximum(best_lam, 1 / sizes)[separated]
-        solutions.append(solver.solve(best_lam[separated, None], separated).coefficients)
-        best_row[separated] = stored + np.arange(len(separated))
-        chosen = Coefficients.stack(solutions).take(best_row)
-    return _with_isingfit_fields(chosen, rule), best_lam / 2, separated
+    def cut_short_the_separated(self) -> np.ndarray:
+        """Their coefficients grow without end along the path, so stop at one row's worth of λ."""
+        best = self.best()
+        owners = np.repeat(np.arange(self._sample.n), best.sizes)
+        nodes = np.unique(owners[np.abs(best.values) > _SEPARATED])
+        if len(nodes):
+            self.best_lams[nodes] = np.maximum(self.best_lams, 1 / self._sizes)[nodes]
+            solved = self._solver.solve(self.best_lams[nodes, None], nodes)
+            self._take_as_best(nodes, solved.coefficients)
+        return nodes
+
+    def _take_as_best(self, nodes: np.ndarray, regressions: Coefficients) -> None:
+        stored = sum(len(earlier.fields) for earlier in self._once_best)
+        self._best_places[nodes] = stored + np.arange(len(nodes))
+        self._once_best.append(regressions)
 
 
 def _whitener(sample: Sample) -> np.ndarray | None:
     """The inverse covariance of the columns, or None if there are too few rows for it."""
     if sample.size < 2 * sample.n:
         return None
-    return np.linalg.inv(sample.covariance() + 1e-9 * np.eye(sample.n))
+    return np.linalg.inv(sample.covariance() + _RIDGE * np.eye(sample.n))
 
 
 def _gain_left(
-    sample: Sample, rows: Coefficients, nodes: np.ndarray, whitener: np.ndarray | None
+    sample: Sample, regressions: Coefficients, nodes: np.ndarray, whitener: np.ndarray | None
 ) -> np.ndarray:
     """How much of each node's loss all columns together could still remove, with no penalty.
 
     This is the score test of the full model. If even that gain, at no further cost in edges,
     leaves a node's EBIC above its best, no denser model will win.
     """
-    local = expand(sample, rows, nodes, all_gradients=whitener is not None)
+    local = expand(sample, regressions, nodes, with_gradients=whitener is not None)
     if whitener is None:
         return local.losses
-    gradients, curvatures = local.all_gradients[:, :-1], local.all_gradients[:, -1]
+    gradients = local.gradients
     own = np.arange(len(nodes)), nodes
     gradients[own] = 0
     steps = gradients @ whitener
     scores = np.einsum("ij,ij->i", steps, gradients) - steps[own] ** 2 / whitener[nodes, nodes]
-    return np.minimum(scores / (2 * curvatures + 1e-300), local.losses)
+    return np.minimum(scores / (2 * local.field_curvatures + 1e-300), local.losses)
 
 
-def _with_isingfit_fields(rows: Coefficients, rule: str) -> Network:
-    """IsingFit keeps each regression's 0/1 intercept, whatever the rule does to its weights."""
-    network, n = merge_regressions(rows, rule), len(rows.fields)
-    own_sums = np.bincount(np.repeat(np.arange(n), rows.sizes), rows.values, n)
-    return network._replace(fields=rows.fields - own_sums + network.sum_at_nodes(network.couplings))
+def _with_isingfit_fields(regressions: Coefficients, rule: Rule) -> Network:
+    """IsingFit keeps each regression's 0/1 intercept, whatever the rule does to its couplings."""
+    network = merge_regressions(regressions, rule)
+    n = len(network.fields)
+    before = np.bincount(np.repeat(np.arange(n), regressions.sizes), regressions.values, n)
+    after = network.sum_at_nodes(network.couplings)
+    return network._replace(fields=regressions.fields - before + after)

@@ -1,4 +1,4 @@
-"""The logistic loss of given coefficients, node by node, with its derivatives."""
+"""The mean logistic loss of given regressions, with the derivatives that ebic and cv need."""
 
 from typing import NamedTuple
 
@@ -9,88 +9,75 @@ from pipeline.jit.lanes import aligned_empty
 from pipeline.solvers import Coefficients, Sample
 from pipeline.solvers.coefficients import load_solution
 from pipeline.solvers.losses import LOGISTIC
-from pipeline.solvers.objective import evaluate, fill_gradient, fill_hessian
+from pipeline.solvers.objective import evaluate, fill_gradient, mean_curvature
 from pipeline.solvers.sample import Packed, node_rows
-from pipeline.spins.correlations import signed_sums
+
+_STEPS_PER_LOSS = 40  # vector steps for eight rows, for sharing out the work
 
 
 class Expansion(NamedTuple):
-    """Each node's mean loss to second order. Node p's variables are its field and then its entries.
+    losses: np.ndarray  # (regressions,)
+    field_slopes: np.ndarray  # (regressions,): its derivative by the field
+    field_curvatures: np.ndarray  # (regressions,): its second derivative by the field
+    gradients: np.ndarray  # (regressions, N): by each column's coefficient; empty unless asked for
 
-    They begin at `starts[p] + p` of `gradients`, and its Hessian at `corners[p]` of `hessians`.
-    """
 
-    losses: np.ndarray
-    gradients: np.ndarray
-    hessians: np.ndarray
-    corners: np.ndarray
-    overlaps: np.ndarray  # per entry: the share of the node's rows that the other node uses too
-    all_gradients: np.ndarray  # (nodes, N + 1): every column's, and then the field's curvature
+class _Work(NamedTuple):
+    """One thread's room."""
+
+    columns: np.ndarray  # (widest regression,), with the constant of the field first
+    beta: np.ndarray  # the same length: their coefficients
+    terms: np.ndarray  # (4, rows), see `evaluate`
+    weights: np.ndarray  # (rows,), see `node_rows`
+    every_column: np.ndarray  # (N,), from 0 on
 
 
 def expand(
     sample: Sample,
-    rows: Coefficients,
+    regressions: Coefficients,
     nodes: np.ndarray | None = None,
     *,
-    hessians: bool = False,
-    all_gradients: bool = False,
+    with_gradients: bool = False,
 ) -> Expansion:
-    """Only the losses, unless more is asked for."""
+    """`nodes` has each regression's own node. By default there is one for each, in order."""
     nodes = np.arange(sample.n) if nodes is None else nodes
-    widths = rows.sizes + 1
-    corners = np.concatenate(([0], np.cumsum(widths**2 * hessians)))
-    out = Expansion(
-        np.empty(len(nodes)),
-        np.empty(len(rows.values) + len(nodes)),
-        np.empty(corners[-1]),
-        corners,
-        np.ones(len(rows.values)),
-        np.empty((len(nodes) * all_gradients, sample.n + 1)),
-    )
-    length, widest = len(sample.packed.shares), int(widths.max())
+    count = len(nodes)
+    gradients = np.empty((count if with_gradients else 0, sample.n))
+    out = Expansion(np.empty(count), np.empty(count), np.empty(count), gradients)
+    rows = len(sample.packed.shares)
+    widest = int(regressions.sizes.max()) + 1
 
     def expand_part(part: slice) -> None:
-        terms, small = aligned_empty((5, length + 8)), np.empty((widest + 1, widest))
-        columns, pool = np.empty(widest, np.int64), np.arange(sample.n)
-        _expand(sample.packed, rows, nodes, part.start, part.stop, pool, columns, small, terms, out)
+        work = _Work(
+            columns=np.empty(widest, np.int64),
+            beta=np.empty(widest),
+            terms=aligned_empty((4, rows + 8)),
+            weights=aligned_empty((rows,)),
+            every_column=np.arange(sample.n),
+        )
+        _expand(sample.packed, regressions, nodes, part.start, part.stop, work, out)
 
-    per_byte = corners[-1] / 2 + out.all_gradients.size + 40 * len(nodes)
-    map_threads(expand_part, split_work(len(nodes), per_byte * length / 8))
+    steps = _STEPS_PER_LOSS * count + len(regressions.values) + gradients.size
+    map_threads(expand_part, split_work(count, steps * rows / 8))
     return out
 
 
 @kernel
 def _expand(
     data: Packed,
-    source: Coefficients,
+    regressions: Coefficients,
     nodes: np.ndarray,
     first: int,
     last: int,
-    pool: np.ndarray,
-    all_columns: np.ndarray,
-    small: np.ndarray,
-    terms: np.ndarray,
+    work: _Work,
     out: Expansion,
 ) -> None:
-    beta = small[-1]
-    for p in range(first, last):
-        rows = node_rows(data, nodes[p], np.int64(LOGISTIC), terms[-1][: len(data.shares)])
-        size = load_solution(source, p, data.n, True, all_columns, beta)
-        columns = all_columns[:size]
-        out.losses[p] = evaluate(rows, columns, beta, terms)
-        if len(out.all_gradients):
-            fill_gradient(rows, pool, terms, out.all_gradients[p])
-            fill_hessian(rows, columns[:1], terms, small)
-            out.all_gradients[p, data.n] = small[0, 0]
-        if len(out.hessians):
-            fill_gradient(rows, columns, terms, out.gradients[source.starts[p] + p :])
-            fill_hessian(rows, columns, terms, small)
-            for a in range(size):
-                for b in range(size):
-                    out.hessians[out.corners[p] + a * size + b] = small[a, b]
-            if len(data.left_out):
-                overlaps = out.overlaps[source.starts[p] :]
-                signed_sums(data.left_out, rows.start, columns[1:], rows.weights, overlaps)
-                for a in range(size - 1):
-                    overlaps[a] = 0.5 + 0.5 * overlaps[a]
+    """Overwrite `out` for the regressions `first` to `last`."""
+    for which in range(first, last):
+        rows = node_rows(data, nodes[which], np.int64(LOGISTIC), work.weights)
+        size = load_solution(regressions, which, data.n, True, work.columns, work.beta)
+        out.losses[which] = evaluate(rows, work.columns[:size], work.beta, work.terms)
+        fill_gradient(rows, work.columns[:1], work.terms, out.field_slopes[which:])
+        out.field_curvatures[which] = mean_curvature(rows, work.terms)
+        if len(out.gradients):
+            fill_gradient(rows, work.every_column, work.terms, out.gradients[which])

@@ -15,9 +15,9 @@ from pipeline.selection.posterior.fitting import infer
 from pipeline.solvers import Sample
 from pipeline.spins import Spins
 
-_DRAWS_PER_ROW = 4
-_MOST_EXTRA_CELLS = 10**8
-_SWEEPS = 30
+_DRAWS_PER_ROW = 4  # that is incomplete
+_MOST_EXTRA_CELLS = 10**8  # beyond, rows get fewer draws
+_SWEEPS = 30  # over the missing cells, whose rows' other cells hold them near equilibrium
 
 
 def complete(
@@ -34,7 +34,8 @@ def complete(
 
     # Several draws of each incomplete row share its weight, which averages out their noise.
     wanted = np.ceil(cells.row_weights) * _DRAWS_PER_ROW * (cells.row_gaps() > 0)
-    repeats = np.maximum(1, wanted * min(1, _MOST_EXTRA_CELLS / cells.n / wanted.sum())).astype(int)
+    affordable = min(1, _MOST_EXTRA_CELLS / cells.n / wanted.sum())
+    repeats = np.maximum(1, wanted * affordable).astype(int)
     origins = np.repeat(np.arange(cells.m), repeats)
     left_out = cells.gaps.take_rows(origins)
     known = Spins.from_bytes(~left_out.to_bytes(), len(origins))
@@ -43,8 +44,9 @@ def complete(
 
     # The gaps start out apart from each other, so that a block of them favours neither value.
     spins = cells.not_up.take_rows(origins)
-    for guide, sweeps in (Network.without_edges(cells.lone_fields()), 1), (network, _SWEEPS):
-        spins = redraw_cells(guide.to_matrix(), guide.fields, spins, known, sweeps, random)
+    apart = Network.without_edges(cells.lone_fields())
+    spins = redraw_cells(apart.to_matrix(), apart.fields, spins, known, 1, random)
+    spins = redraw_cells(network.to_matrix(), network.fields, spins, known, _SWEEPS, random)
     return Sample(spins, (cells.row_weights / repeats)[origins], left_out), origins
 
 
@@ -64,4 +66,5 @@ def filled_in(cells: Cells, network: Network | None) -> Cells:
 
 
 def _guide(cells: Cells, forced: Spins | None) -> Network:
+    """The default method's network. What the rows are worth hardly matters to its guesses."""
     return infer(replace(cells, units=None, is_series=False), forced).network

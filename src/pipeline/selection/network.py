@@ -5,16 +5,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pipeline.choices import Rule
 from pipeline.solvers import Coefficients
 
 
 class Network(NamedTuple):
     """Edges in increasing order, each once, with `first` < `second`."""
 
-    first: np.ndarray
-    second: np.ndarray
-    couplings: np.ndarray
-    fields: np.ndarray
+    first: np.ndarray  # (edges,)
+    second: np.ndarray  # (edges,)
+    couplings: np.ndarray  # (edges,)
+    fields: np.ndarray  # (N,)
 
     @classmethod
     def without_edges(cls, fields: np.ndarray) -> "Network":
@@ -24,7 +25,8 @@ class Network(NamedTuple):
     def from_unordered(
         cls, ends: np.ndarray, others: np.ndarray, couplings: np.ndarray, fields: np.ndarray
     ) -> "Network":
-        first, second = np.minimum(ends, others), np.maximum(ends, others)
+        first = np.minimum(ends, others)
+        second = np.maximum(ends, others)
         order = np.argsort(first * len(fields) + second)
         return cls(first[order], second[order], couplings[order], fields)
 
@@ -38,6 +40,7 @@ class Network(NamedTuple):
         return Network(self.first[edges], self.second[edges], self.couplings[edges], self.fields)
 
     def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
+        """(N,): the (edges,) `values`, summed over each node's edges."""
         n = len(self.fields)
         return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
 
@@ -49,32 +52,31 @@ class Network(NamedTuple):
         }
 
     def to_matrix(self) -> sparse.csr_array:
-        return self.as_rows()[0].to_matrix(len(self.fields))
+        return self.as_regressions().to_matrix(len(self.fields))
 
-    def as_rows(self) -> tuple[Coefficients, np.ndarray]:
-        """Each node's regression, and the edge behind each of its entries."""
-        rows, columns = (
-            np.concatenate((self.second, self.first)),
-            np.concatenate((self.first, self.second)),
-        )
-        order = np.argsort(rows, kind="stable")
+    def as_regressions(self) -> Coefficients:
+        """Each node's, on its neighbours."""
+        owners = np.concatenate((self.second, self.first))
+        neighbours = np.concatenate((self.first, self.second))
+        order = np.argsort(owners, kind="stable")
         edges = order % max(1, len(self.first))
-        starts = np.searchsorted(rows[order], np.arange(len(self.fields) + 1))
-        return Coefficients(starts, columns[order], self.couplings[edges], self.fields), edges
+        starts = np.searchsorted(owners[order], np.arange(len(self.fields) + 1))
+        return Coefficients(starts, neighbours[order], self.couplings[edges], self.fields)
 
 
-def merge_regressions(rows: Coefficients, rule: str, nodes: np.ndarray | None = None) -> Network:
-    """An edge is the mean of its two coefficients; under the AND rule both must be nonzero.
+def merge_regressions(
+    regressions: Coefficients, rule: Rule, nodes: np.ndarray | None = None
+) -> Network:
+    """A coupling is the mean of its two coefficients; under the AND rule both must be nonzero.
 
     If only `nodes` were regressed, an edge to any other node rests on its one coefficient.
     """
-    n = len(rows.fields)
-    owners = np.repeat(np.arange(n), rows.sizes)
-    keys = np.minimum(owners, rows.columns) * n + np.maximum(owners, rows.columns)
-    pairs, edge, votes = np.unique(keys, return_inverse=True, return_counts=True)
+    n = len(regressions.fields)
+    owners = np.repeat(np.arange(n), regressions.sizes)
+    keys = np.minimum(owners, regressions.columns) * n + np.maximum(owners, regressions.columns)
+    pairs, pair_of_entry, votes = np.unique(keys, return_inverse=True, return_counts=True)
     first, second = np.divmod(pairs, n)
     voters = 2 if nodes is None else np.isin(first, nodes).astype(int) + np.isin(second, nodes)
-    couplings = np.bincount(edge, rows.values, len(pairs)) / voters
-    return Network(first, second, couplings, rows.fields).keep(
-        (couplings != 0) & ((votes == voters) | (rule == "or"))
-    )
+    couplings = np.bincount(pair_of_entry, regressions.values, len(pairs)) / voters
+    is_edge = (couplings != 0) & ((votes == voters) | (rule == "or"))
+    return Network(first, second, couplings, regressions.fields).keep(is_edge)

@@ -5,7 +5,7 @@ import numpy as np
 from pipeline.selection.cells import Cells
 
 _MOST_TRIED = 400  # columns, those that switch least often
-_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio, which mixes bits well
 _FEW_RETURNS = 0.05  # of the stretches of equal rows
 _TELLING_RETURNS = 5  # of a pattern, that chance would bring
 _UNLIKE = 0.95  # of the cells in which two rows differ by chance
@@ -19,13 +19,14 @@ def sorted_runs(cells: Cells) -> np.ndarray:
     keys before it, equal values stand together.
     """
     changes = np.zeros(cells.m - 1, np.int64)  # cells that differ from those of the row above
-    hashes = np.zeros(cells.m, np.uint64)
-    switches = np.empty(cells.n, np.int64)
+    hashes = np.zeros(cells.m, np.uint64)  # of each row's pattern
+    switches = np.empty(cells.n, np.int64)  # of each column, from one row to the next
     for j in range(cells.n):
         column = _column(cells, j)
-        changes += column[1:] != column[:-1]
+        does_switch = column[1:] != column[:-1]
+        changes += does_switch
         hashes = hashes * _HASH_FACTOR + column
-        switches[j] = np.count_nonzero(column[1:] != column[:-1])
+        switches[j] = np.count_nonzero(does_switch)
     if _is_expanded(cells, changes, hashes):
         return np.r_[0, np.cumsum(changes > 0)]
 
@@ -47,7 +48,7 @@ def _is_expanded(cells: Cells, changes: np.ndarray, hashes: np.ndarray) -> bool:
     like the last, or lasts for several rows.
     """
     lengths = np.diff(np.flatnonzero(np.r_[True, changes > 0, True]))
-    returns = len(lengths) - len(np.unique(hashes))
+    returns = len(lengths) - len(np.unique(hashes))  # stretches whose pattern was seen before
     differing = (1 - cells.means() ** 2) / 2  # the chance for two rows, in each column
     if not returns and len(lengths) ** 2 / 2 * np.prod(1 - differing) > _TELLING_RETURNS:
         return True
@@ -63,8 +64,11 @@ def _column(cells: Cells, j: int) -> np.ndarray:
 
 
 def _is_grouped(key: np.ndarray, boundaries: np.ndarray) -> bool:
-    starts = np.flatnonzero(np.r_[True, boundaries | (key[1:] != key[:-1])])
-    runs = np.cumsum(np.r_[False, boundaries][starts])
+    """Whether the (M,) `key` has no value twice apart in one run. `boundaries` is (M − 1,)."""
+    is_new = boundaries | (key[1:] != key[:-1])
     values = int(key.max()) + 1
-    could_be = len(starts) <= values * (runs[-1] + 1)
-    return could_be and len(np.unique(runs * values + key[starts])) == len(starts)
+    if np.count_nonzero(is_new) + 1 > values * (np.count_nonzero(boundaries) + 1):
+        return False  # more stretches than the runs have values
+    starts = np.flatnonzero(np.append(True, is_new))
+    runs = np.cumsum(np.append(False, boundaries)[starts])
+    return len(np.unique(runs * values + key[starts])) == len(starts)

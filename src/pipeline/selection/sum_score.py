@@ -4,7 +4,7 @@ import numpy as np
 
 from pipeline.selection.cells import Cells
 
-_FEWEST_AT_LIMIT = 10
+_FEWEST_AT_LIMIT = 10  # rows
 _TELLING_ROWS = 7  # when this many are expected, none has a chance below 0.001
 _MOST_SEARCHED = 2000  # columns, for one-hot groups
 
@@ -33,7 +33,7 @@ def _is_cut_off(cells: Cells) -> bool:
     if not least or counts[least] < _FEWEST_AT_LIMIT or not counts[least + 1]:
         return False
     ups, downs = cells.tallies
-    chances = np.zeros(least + 2)
+    chances = np.zeros(least + 2)  # of the lowest sums, up to a factor
     chances[0] = 1
     for share in ups / np.maximum(ups + downs, 1):
         chances = chances * (1 - share) + np.append(0, chances[:-1]) * share
@@ -42,6 +42,7 @@ def _is_cut_off(cells: Cells) -> bool:
     # A count is taken one standard error in the direction that makes an alarm less likely.
     low = counts[least] - np.sqrt(counts[least])
     high = counts[least + 1] + np.sqrt(counts[least + 1])
+    # The count expected below is low² / high, times the law's own bend, below · above / at².
     return bool(low**2 * below * above > _TELLING_ROWS * high * at**2)
 
 

@@ -27,6 +27,7 @@ from pipeline.selection.posterior.regressions import residuals
 from pipeline.selection.posterior.result import Posterior
 from pipeline.selection.posterior.scores import Ranking
 from pipeline.selection.posterior.screening import Screen, Screened, summed_shares
+from pipeline.selection.residuals import Residuals
 from pipeline.spins import Spins
 
 _ALL_PAIRS_ENTER = 32  # columns, up to which screening would save nothing
@@ -194,7 +195,7 @@ class _Fitting:
 
     def _measure_dependence(self, is_fitted: bool) -> Dependence:
         of_columns = partial(residuals, self.data, self.propagation.point())
-        return self.rows.dependence(of_columns, is_fitted)
+        return self.rows.dependence(Residuals(of_columns, self.cells.m, self.n), is_fitted)
 
     def _inflations_are_steady(self) -> bool:
         changes = self.dependence.inflations(*self.propagation.ends) / self.propagation.inflations
