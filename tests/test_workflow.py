@@ -146,6 +146,6 @@ def test_the_wheel_has_examples_profiles_and_reports(installed, finished, tmp_pa
     subprocess.run(init, env=environment, check=True)
     assert (tmp_path / "profiles/slurm/config.yaml").exists()
     assert len(run_jobs((tmp_path / "config.yaml").read_text()).comparison) == 12
-    assert list(site.glob("pipeline/**/report.html"))
+    assert {"fit.html", "network.graphml"} <= {file.name for file in site.glob("**/templates/*")}
     run(finished, None, "--report", str(tmp_path / "report.html"), environment=environment)
     assert "Dashed lines are the replica theory" in (tmp_path / "report.html").read_text()
