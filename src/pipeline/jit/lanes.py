@@ -216,6 +216,17 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
 
 @intrinsic
+def fence(typing: Any, lanes: Any) -> Any:
+    """The same lanes, at no cost, hidden from the optimiser so that it keeps a formula as it is."""
+
+    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        doubles = builder.bitcast(args[0], ir.VectorType(ir.DoubleType(), 8))
+        return builder.bitcast(call_intrinsic(builder, "arithmetic.fence", doubles), args[0].type)
+
+    return lanes(lanes), lower
+
+
+@intrinsic
 def magnitude(typing: Any, lanes: Any) -> Any:
     return lanes(lanes), lambda ctx, builder, sig, args: call_intrinsic(builder, "fabs", *args)
 
