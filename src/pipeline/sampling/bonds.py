@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.jit import helper, kernel
-from pipeline.jit.lanes import at, choose, load, store
+from pipeline.jit.lanes import at, load, store, subtract_where
 from pipeline.spins import BLOCK
 
 
@@ -50,5 +50,4 @@ def weigh_chains(bonds: Bonds, block: np.ndarray, out: np.ndarray) -> None:
         partner = 0 if i == j else 0xFF  # a field has none
         for byte in range(BLOCK // 8):
             is_negative = at(block, (i, byte)) ^ (at(block, (j, byte)) & partner)
-            so_far = load(out, 8 * byte)
-            store(out, 8 * byte, choose(is_negative, so_far - loss, so_far))
+            store(out, 8 * byte, subtract_where(is_negative, load(out, 8 * byte), loss))

@@ -17,6 +17,7 @@ from pipeline.sampling.updates import Scratch, allocate_scratch
 from pipeline.spins import BLOCK
 
 _BATCH = 16
+_LANE_BITS = 1 << np.arange(_BATCH, dtype=np.uint32)
 
 
 class _Clusters(NamedTuple):
@@ -91,7 +92,8 @@ def _link(
         bits, stream = draw(stream)
         linked[bond] = satisfied & below(reinterpret(bits, np.uint32), chances[bond])
         if i == j:
-            store(labels, (i, 0), choose(linked[bond], splat(np.uint32(0)), load(labels, (i, 0))))
+            link = below(0, load(_LANE_BITS, 0) & at(linked, bond))
+            store(labels, (i, 0), choose(link, splat(np.uint32(0)), load(labels, (i, 0))))
     return stream
 
 
@@ -107,7 +109,7 @@ def _spread_labels(bonds: Bonds, labels: np.ndarray, linked: np.ndarray) -> None
             bond = count - 1 - step if backwards else step
             i = at(bonds.first, bond)
             j = at(bonds.second, bond)
-            link = at(linked, bond)
+            link = below(0, load(_LANE_BITS, 0) & at(linked, bond))
             left = load(labels, (i, 0))
             right = load(labels, (j, 0))
             least = choose(below(left, right), left, right)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.jit.lanes import Lanes, load, reinterpret, splat
+from pipeline.jit.lanes import Lanes, fence, load, reinterpret, splat
 
 Stream = tuple[Lanes, Lanes, Lanes, Lanes]  # SFC64's a, b, c and counter
 Seed = int | np.random.SeedSequence | np.random.Generator | None
@@ -55,7 +55,8 @@ def draw(stream: Stream) -> tuple[Lanes, Stream]:
     """512 random bits, and the stream after them."""
     a, b, c, counter = stream
     bits = a + counter + b
-    return bits, (b ^ (b >> 11), c + (c << 3), ((c << 24) | (c >> 40)) + bits, counter + 1)
+    nine_c = c + fence(c << 3)  # LLVM would multiply, which NEON does one word at a time
+    return bits, (b ^ (b >> 11), nine_c, ((c << 24) | (c >> 40)) + bits, counter + 1)
 
 
 @inline
