@@ -22,7 +22,7 @@ from pipeline.spins import BLOCK, Spins
 
 MOST_CELLS = 2 * 10**10  # rows times spins, which take 2.5 GB as bits
 _VECTORS_AT_ONCE = 2**12  # small blocks go to a kernel together, as many as stay in the cache
-_MOST_DOUBLINGS = 10  # of the sweeps of a block whose bounds have not met
+_LONGEST_RETRY = 512  # times the planned sweeps, for a block whose bounds have not met
 
 
 class Sampler:
@@ -79,15 +79,15 @@ class Sampler:
     def _draw_certified(self, keys: np.ndarray) -> np.ndarray:
         """(blocks, N, WORDS) words, with a block for each key."""
         bath = self._chains.bath
-        met, blocks = couple_from_past(bath, keys, self.evidence.sweeps)
+        sweeps = self.evidence.sweeps
+        met, blocks = couple_from_past(bath, keys, sweeps)
         # Starting earlier replays the same sweeps, so the result does not depend on the first try.
-        for doublings in range(1, _MOST_DOUBLINGS):
-            late = np.flatnonzero(met == 0)
-            if len(late):
-                sweeps = self.evidence.sweeps << doublings
-                met[late], blocks[late] = couple_from_past(bath, keys[late], sweeps)
-        if not met.all():
-            raise ConvergenceError("the bounding chains met in the pilot but not in the run")
+        while not met.all():
+            sweeps += sweeps // 2
+            if sweeps > _LONGEST_RETRY * self.evidence.sweeps:
+                raise ConvergenceError("the bounding chains met in the pilot but not in the run")
+            late = met == 0
+            met[late], blocks[late] = couple_from_past(bath, keys[late], sweeps)
         return blocks
 
     def _draw_checked(self, keys: np.ndarray) -> np.ndarray:
