@@ -5,7 +5,7 @@ BIN := .venv/bin
 LOWEST := .venv/lowest
 SYNC := $(BIN)/uv sync --frozen --inexact --compile-bytecode --all-extras
 
-.PHONY: study install test test-lowest test-bounds lint benchmark
+.PHONY: study install test test-lowest test-bounds lint api benchmark
 
 study: install
 	$(BIN)/snakemake --cores $(CORES)
@@ -35,6 +35,10 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/snakemake --lint
+
+# The API reference, from the docstrings.
+api: install
+	$(BIN)/python scripts/api_reference.py
 
 benchmark: install
 	$(SYNC) --group peers

@@ -8,15 +8,34 @@ class IsingError(Exception):
 
 
 class InputError(IsingError, ValueError):
-    """A file, a setting or an argument that cannot be used."""
+    """A file, a setting or an argument that cannot be used. It is a ValueError.
+
+    >>> from pipeline import GraphFamily
+    >>> GraphFamily(family="regular", degree=3).build(5)
+    Traceback (most recent call last):
+    pipeline.errors.InputError: an odd degree needs an even N; got N = 5
+    """
 
 
 class ConvergenceError(IsingError, RuntimeError):
-    """A sampler, solver or theory did not converge, so there is no result to give."""
+    """A sampler, solver or theory did not converge, so there is no result to give.
+
+    >>> from pipeline import GraphFamily
+    >>> GraphFamily(family="grid", coupling=2).build(25).sample(10, method="heat_bath")
+    Traceback (most recent call last):
+    pipeline.errors.ConvergenceError: cannot vouch for equilibrium samples of this model ...
+    """
 
 
 class DataWarning(UserWarning):
-    """Something about the data that affects how far the network can be trusted."""
+    """Something about the data that affects how far the network can be trusted.
+
+    A fit keeps the same words in `cautions_`, so a script that reads those can silence it.
+
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("ignore", DataWarning)
+    """
 
 
 def require(condition: object, message: str) -> None:

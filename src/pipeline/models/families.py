@@ -17,7 +17,7 @@ _STRONGEST = STRONGEST_COUPLING / 10  # leaves room for a Gaussian's tail
 class GraphFamily(BaseModel):
     """A recipe for models of any size: a family of graphs, with its couplings and fields.
 
-    Its keys are those of a graph in the config, which docs/config.md describes.
+    Its keys are those of a graph in docs/config.md.
 
     >>> GraphFamily(family="grid", coupling=0.7, weak_links=1, weak_coupling=-0.4).build(16)
     IsingModel(16 spins, 32 edges)
@@ -66,7 +66,7 @@ class GraphFamily(BaseModel):
         return TOPOLOGIES[self.family](self)
 
     def mean_degree(self, n: int) -> float:
-        """Exact for regular graphs and periodic lattices, and a large-N value otherwise."""
+        """The mean number of neighbours: exact if the graph is regular, and else for large N."""
         return self._topology().mean_degree(n)
 
     @property

@@ -80,17 +80,20 @@ class IsingModel:
 
     @property
     def degrees(self) -> np.ndarray:
-        """(N,) numbers of neighbours."""
+        """Each spin's number of neighbours, (N,)."""
         return np.diff(self.couplings.indptr)
 
     def fingerprint(self) -> bytes:
-        """Equal for models with equal parameters."""
+        """A digest that is equal for models with equal parameters."""
         matrix = self.couplings
         parts = matrix.indptr, matrix.indices, matrix.data, self.fields
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
 
     def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
-        """(M, N) independent int8 rows of ±1. Raises ConvergenceError short of equilibrium."""
+        """Draw (M, N) independent int8 rows of ±1, by one of the methods in docs/sampling.md.
+
+        Raises ConvergenceError short of equilibrium.
+        """
         return self.sampler(method).draw(m, seed).unpack()
 
     def sampler(self, method: Sampling = "auto") -> Sampler:
@@ -104,7 +107,7 @@ class IsingModel:
         return self._partition(seed)[0]
 
     def entropy(self, seed: int = 0) -> Measured:
-        """In nats, as `value` and `error`."""
+        """The entropy in nats, as `value` and `error`."""
         return self._partition(seed)[1]
 
     def log_likelihood(self, X: Any, seed: int = 0) -> Measured:
@@ -147,7 +150,7 @@ class IsingModel:
         fields: Any = None,
         names: Sequence[Hashable] | None = None,
     ) -> IsingModel:
-        """From (edges, 2) positions that list each edge once, and its (edges,) couplings."""
+        """A model from (edges, 2) positions, which list each edge once, and (edges,) couplings."""
         first, second = np.reshape(ends, (-1, 2)).astype(np.int64).T
         half = sparse.coo_array((couplings, (first, second)), shape=(n, n))
         return cls(half + half.T, fields, names)
@@ -158,7 +161,7 @@ class IsingModel:
         return upper.row, upper.col, upper.data
 
     def to_networkx(self) -> nx.Graph:
-        """Nodes carry `field`. Edges carry `coupling`, and its magnitude as `weight`."""
+        """A graph whose nodes carry `field`, and edges `coupling` and its size as `weight`."""
         import networkx as nx
 
         graph = nx.Graph()
