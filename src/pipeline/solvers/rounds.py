@@ -14,7 +14,7 @@ from pipeline.solvers.checks.line import (
     list_uncleared,
     mix_counts,
 )
-from pipeline.solvers.checks.splits import narrow_suspects
+from pipeline.solvers.checks.splits import CONSTANT, LINE, narrow_suspects
 from pipeline.solvers.checks.suspects import list_outsiders
 from pipeline.solvers.gram import fill_correlations, fill_linear_problem, give_slots
 from pipeline.solvers.newton import hessian_cost, minimise
@@ -77,10 +77,9 @@ def newton_round(
         line = fit_line(solved_rows, work.terms, _LINE_ROUNDS if is_collapsed else 1, enough)
         found = _check_by_line(counted, work, rows.target, size, line, lam)
         if found and is_collapsed:
-            found, is_settled = narrow_suspects(
-                counted.gram, rows.target, columns, work.problem.beta, solved_rows, work.terms,
-                counted.patterns, counted.features, work.suspects, found, lam, 2 * tol,
-            )  # fmt: skip
+            found, is_settled = _check_by_splits(
+                counted, work, rows.target, size, solved_rows, found, lam, tol
+            )
             if is_settled:
                 return found, loss
             evaluate(rows, columns, work.problem.beta, work.terms)
@@ -98,9 +97,32 @@ def _check_by_line(
     suspects = work.suspects
     columns = work.columns[:size]
     give_slots(gram, target, columns, work.problem.beta)
-    mixture, constant = mix_counts(gram, target, columns, work.problem.beta, line, counted.mixture)
-    found = list_uncleared(gram, mixture, constant, line.reach, lam, suspects)
+    mixture = mix_counts(gram, target, columns, work.problem.beta, line, counted.mixture)
+    found = list_uncleared(gram, mixture, line.reach, lam, suspects)
     found = list_outsiders(suspects, suspects.columns[:found], target, columns)
     if line.reach == 0.0:
-        fill_line_gradients(gram, mixture, constant, suspects.columns[:found], suspects.gradients)
+        fill_line_gradients(gram, mixture, suspects.columns[:found], suspects.gradients)
     return found
+
+
+@inline
+def _check_by_splits(
+    counted: Counted,
+    work: Workspace,
+    target: int,
+    size: int,
+    collapsed: Rows,
+    found: int,
+    lam: float,
+    tol: float,
+) -> tuple[int, bool]:
+    gram = counted.gram
+    columns = work.columns[:size]
+    listed = work.suspects.columns[:found]
+    for feature, line in (CONSTANT, Line(1.0, 0.0, 0.0)), (LINE, Line(0.0, 1.0, 0.0)):
+        mixture = mix_counts(gram, target, columns, work.problem.beta, line, counted.mixture)
+        fill_line_gradients(gram, mixture, listed, counted.features.correlations[feature])
+    return narrow_suspects(
+        gram, target, columns, collapsed, work.terms,
+        counted.patterns, counted.features, work.suspects, found, lam, 2 * tol,
+    )  # fmt: skip

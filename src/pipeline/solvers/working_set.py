@@ -32,6 +32,7 @@ _DUST = 0.05  # a gradient that ties with λ leaves a coefficient this small, wh
 _WARM_UP_TOL = 0.1  # of λ, for the linear loss when it stands in for another
 _SMALL = 12  # columns, up to which a set is always solved in full
 _ROUGHNESS = 0.1  # of the worst excess, to which a larger set is solved
+_SETTLED = 0.1  # until no more than this share of it is new
 _LEAST_ADMITTED = 12  # columns that may join in a round, besides as many as there are
 _FIRST_CUT = 0.2  # of the worst excess, for an empty set: weak correlations may be only echoes
 _CUT_STEP = 0.15  # the share of the way to the worst excess by which the cut rises
@@ -81,7 +82,8 @@ def solve_node(
                 return OUT_OF_ROOM, np.inf, loss
             cut = max(_JOINS * goal, _FIRST_CUT * worst * _is_empty(work, size))
             size = _admit(work, size, found, room, cut, worst)
-            rough = min(rough / 2, _ROUGHNESS * worst)
+            has_settled = size - known <= _SETTLED * size
+            rough = 0.0 if has_settled else min(rough / 2, _ROUGHNESS * worst)
         elif is_warm_up:
             is_linear = is_warm_up = False
             rough = _ROUGHNESS * lam

@@ -52,7 +52,7 @@ def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspac
 def allocate_counted(gram: Gram, capacity: int) -> Counted:
     return Counted(
         gram=gram,
-        mixture=Mixture(np.empty(capacity + 2, np.int64), np.empty(capacity + 2)),
+        mixture=Mixture(0.0, np.empty(capacity + 2, np.int64), np.empty(capacity + 2)),
         patterns=allocate_patterns(gram.bits.shape[1]),
         features=allocate_features(len(gram.slots)),
     )

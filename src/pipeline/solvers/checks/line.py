@@ -44,8 +44,9 @@ class Line(NamedTuple):
 
 
 class Mixture(NamedTuple):
-    """Room to write a line's part of the gradients as constant + Σ factors · counts[slots]."""
+    """A line's part of column j's gradient, as constant + Σ factors · counts[slots, j]."""
 
+    constant: float
     slots: np.ndarray  # (K + 1,)
     factors: np.ndarray  # (K + 1,)
 
@@ -100,8 +101,8 @@ def _row_terms(rows: Rows, terms: np.ndarray, row: int) -> tuple[Lanes, Lanes, L
 @inline
 def mix_counts(
     gram: Gram, target: int, columns: np.ndarray, beta: np.ndarray, line: Line, room: Mixture
-) -> tuple[Mixture, float]:
-    """The line's mixture and its constant. A correlation is 1 − 2 · mismatches / M."""
+) -> Mixture:
+    """The line's mixture, in the arrays of `room`. A correlation is 1 − 2 · mismatches / M."""
     per_mismatch = -2.0 / gram.m
     put(room.slots, 0, at(gram.slots, target))
     put(room.factors, 0, per_mismatch * line.offset)
@@ -111,17 +112,15 @@ def mix_counts(
         put(room.slots, count, at(gram.slots, at(columns, a)))
         put(room.factors, count, per_mismatch * line.gain * at(beta, a))
         constant += line.gain * at(beta, a)
-        count += at(beta, a) != 0.0
-    return Mixture(room.slots[:count], room.factors[:count]), constant
+        count += at(room.factors, count) != 0.0
+    return Mixture(constant, room.slots[:count], room.factors[:count])
 
 
 @inline
-def fill_line_gradients(
-    gram: Gram, mixture: Mixture, constant: float, columns: np.ndarray, out: np.ndarray
-) -> None:
+def fill_line_gradients(gram: Gram, mixture: Mixture, columns: np.ndarray, out: np.ndarray) -> None:
     """out[s] = the line's part of the gradient of columns[s]."""
     for s in range(len(columns)):
-        put(out, s, constant)
+        put(out, s, mixture.constant)
     for term in range(len(mixture.slots)):
         slot = at(mixture.slots, term)
         factor = at(mixture.factors, term)
@@ -131,20 +130,20 @@ def fill_line_gradients(
 
 @inline
 def list_uncleared(
-    gram: Gram, mixture: Mixture, constant: float, reach: float, lam: float, suspects: Suspects
+    gram: Gram, mixture: Mixture, reach: float, lam: float, suspects: Suspects
 ) -> int:
     """List the columns whose gradient may pass their penalty, and return their number.
 
     It works in float32, which is twice as fast, and adds all that rounding can cost to the reach.
     """
-    largest = abs(constant) + reach
+    largest = abs(mixture.constant) + reach
     for factor in mixture.factors:
         largest += gram.m * abs(factor)
     reach += _SINGLE_ROUNDING * (len(mixture.slots) + 2) * largest
     scales = suspects.rough_scales
     found = 0
     for j in range(0, len(scales), TILE):
-        first = second = third = fourth = splat(np.float32(constant))
+        first = second = third = fourth = splat(np.float32(mixture.constant))
         for term in range(len(mixture.slots)):
             slot = at(mixture.slots, term)
             factor = at(mixture.factors, term)

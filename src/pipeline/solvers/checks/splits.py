@@ -11,13 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.jit.lanes import aligned_empty, at, load, magnitude, put, splat, store, total
+from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
 from pipeline.solvers.checks.suspects import Suspects
-from pipeline.solvers.gram import Gram, correlation
+from pipeline.solvers.gram import Gram
 from pipeline.solvers.objective import MARGIN, SLOPE, Rows
 from pipeline.solvers.patterns import MOST_COLUMNS, Patterns, expand_flags
 from pipeline.spins.mismatches import count_differences
 
+CONSTANT, LINE = range(2)  # the first two features; the second is the margin
 _MOST_FEATURES = 16
 _LEAST_NORM = 1e-6  # of what a feature adds to the earlier ones; less would magnify rounding
 # Timed, in counts of one packed column: evaluating the rows, and summing one suspect over them.
@@ -28,14 +29,23 @@ _USUAL_SPLITS = 4
 
 
 class Features(NamedTuple):
-    values: np.ndarray  # (features, patterns), orthonormal under the patterns' shares
-    correlations: np.ndarray  # (features, N), of each feature · s_target with each suspect
+    """F is the most features. A recipe writes a function of the pattern in the raw features."""
+
+    correlations: np.ndarray  # (F, N), of each raw feature · s_target with each suspect
+    values: np.ndarray  # (F, patterns): a raw feature, then made orthonormal under the shares
+    recipes: np.ndarray  # (F, F), of those
     remainder: np.ndarray  # (patterns,), share · (ℓ' − the fit)
+    fit: np.ndarray  # (F,), its recipe
 
 
 def allocate_features(width: int) -> Features:
-    block = aligned_empty((_MOST_FEATURES + 1, 1 << MOST_COLUMNS))
-    return Features(block[1:], np.empty((_MOST_FEATURES, width)), block[0])
+    return Features(
+        correlations=np.empty((_MOST_FEATURES, width)),
+        values=np.empty((_MOST_FEATURES, 1 << MOST_COLUMNS)),
+        recipes=np.empty((_MOST_FEATURES, _MOST_FEATURES)),
+        remainder=np.empty(1 << MOST_COLUMNS),
+        fit=np.empty(_MOST_FEATURES),
+    )
 
 
 @inline
@@ -43,7 +53,6 @@ def narrow_suspects(
     gram: Gram,
     target: int,
     columns: np.ndarray,
-    beta: np.ndarray,
     collapsed: Rows,
     terms: np.ndarray,
     patterns: Patterns,
@@ -55,82 +64,54 @@ def narrow_suspects(
 ) -> tuple[int, bool]:
     """Estimate the suspects' gradients ever better, while that is cheaper than reading the rows.
 
-    Returns how many suspects are left, and whether that settles it: none is, or one is certain.
+    The correlations of the first two features must be in place. Returns how many suspects are
+    left, and whether that settles it: none is, or one is certain to violate.
     """
     shares = collapsed.weights
     for p in range(len(shares)):
         put(features.remainder, p, at(terms, (SLOPE, p)))
-    for s in range(found):
-        put(suspects.gradients, s, 0.0)
+        put(features.values, (CONSTANT, p), 1.0)
+        put(features.values, (LINE, p), at(terms, (MARGIN, p)))
+    for k in range(_MOST_FEATURES):
+        put(features.fit, k, 0.0)
+
     budget = _ROWS_COST + _SUSPECT_COST * found
     for k in range(_MOST_FEATURES):
-        listed = suspects.columns[:found]
-        if k < 2:
-            _add_line_feature(gram, target, columns, beta, terms, len(shares), listed, features, k)
-        elif len(columns) and budget > _USUAL_SPLITS << len(columns):
+        if k > LINE:
+            if len(columns) == 0 or budget <= _USUAL_SPLITS << len(columns):
+                break
             budget -= found + (1 << len(columns))
-            _add_split(gram, target, columns, patterns, len(shares), listed, features, k)
-        else:
-            break
-        reach = _fit_feature(features, k, shares, listed, suspects.gradients)
-        found, is_certain = _drop_cleared(suspects, found, lam, reach, tol)
-        if is_certain or found == 0:
-            return found, True
+            _choose_split(features, k, len(shares))
+            expand_flags(gram.bits, target, columns, features.values[k], patterns)
+            for s in range(found):
+                column = gram.bits[at(suspects.columns, s)]
+                mismatches = count_differences(patterns.column, column)
+                put(features.correlations, (k, s), 1.0 - 2.0 / gram.m * mismatches)
+        reach = _fit_feature(features, k, shares)
+        # Without a split this is hardly better than the line that left these suspects.
+        if k > LINE or (k == LINE and reach <= tol):
+            found, is_certain = _drop_cleared(suspects, found, features, k + 1, lam, reach, tol)
+            if is_certain or found == 0:
+                return found, True
     return found, False
 
 
 @inline
-def _add_line_feature(
-    gram: Gram,
-    target: int,
-    columns: np.ndarray,
-    beta: np.ndarray,
-    terms: np.ndarray,
-    count: int,
-    listed: np.ndarray,
-    features: Features,
-    k: int,
-) -> None:
-    """Feature 0 is the constant, and feature 1 the margin."""
-    for p in range(count):
-        put(features.values, (k, p), at(terms, (MARGIN, p)) if k else 1.0)
-    for j in listed:
-        value = 0.0 if k else correlation(gram, target, j)
-        for a in range(len(columns) if k else 0):
-            if at(beta, a) != 0.0:
-                value += at(beta, a) * correlation(gram, at(columns, a), j)
-        put(features.correlations, (k, j), value)
-
-
-@inline
-def _add_split(
-    gram: Gram,
-    target: int,
-    columns: np.ndarray,
-    patterns: Patterns,
-    count: int,
-    listed: np.ndarray,
-    features: Features,
-    k: int,
-) -> None:
+def _choose_split(features: Features, k: int, count: int) -> None:
     # Pattern 0 gets +1, because the padding rows have that pattern and must stay clear.
     is_first_low = at(features.remainder, 0) < 0.0
     for p in range(count):
         is_low = at(features.remainder, p) < 0.0
         put(features.values, (k, p), 1.0 if is_low == is_first_low else -1.0)
-    expand_flags(gram.bits, target, columns, features.values[k], patterns)
-    for j in listed:
-        mismatches = count_differences(patterns.column, gram.bits[j])
-        put(features.correlations, (k, j), 1.0 - 2.0 / gram.m * mismatches)
 
 
 @inline
-def _fit_feature(
-    features: Features, k: int, shares: np.ndarray, listed: np.ndarray, gradients: np.ndarray
-) -> float:
+def _fit_feature(features: Features, k: int, shares: np.ndarray) -> float:
     """Make feature k orthonormal (Gram–Schmidt), add it to the fit, and return the new reach."""
-    values, correlations, remainder = features
+    _, values, recipes, remainder, fit = features
     vectors = range(0, len(shares), 8)
+    for raw in range(k + 1):
+        put(recipes, (k, raw), 1.0 if raw == k else 0.0)
     for earlier in range(k):
         products = splat(0.0)
         for p in vectors:
@@ -138,8 +119,8 @@ def _fit_feature(
         overlap = total(products)
         for p in vectors:
             store(values, (k, p), load(values, (k, p)) - overlap * load(values, (earlier, p)))
-        for j in listed:
-            correlations[k, j] -= overlap * at(correlations, (earlier, j))
+        for raw in range(earlier + 1):
+            put(recipes, (k, raw), at(recipes, (k, raw)) - overlap * at(recipes, (earlier, raw)))
 
     squares = products = sizes = splat(0.0)
     for p in vectors:
@@ -152,25 +133,36 @@ def _fit_feature(
         store(values, (k, p), scale * load(values, (k, p)))
         store(remainder, p, load(remainder, p) - factor * load(shares, p) * load(values, (k, p)))
         sizes += magnitude(load(remainder, p))
-    for s, j in enumerate(listed):
-        correlations[k, j] *= scale
-        gradients[s] += factor * at(correlations, (k, j))
+    for raw in range(k + 1):
+        put(recipes, (k, raw), scale * at(recipes, (k, raw)))
+        put(fit, raw, at(fit, raw) + factor * at(recipes, (k, raw)))
     return total(sizes)
 
 
 @inline
 def _drop_cleared(
-    suspects: Suspects, found: int, lam: float, reach: float, tol: float
+    suspects: Suspects,
+    found: int,
+    features: Features,
+    count: int,
+    lam: float,
+    reach: float,
+    tol: float,
 ) -> tuple[int, bool]:
-    """Returns how many are left, and whether one of them is certain to violate."""
+    """Estimate from `count` features. Returns how many are left, and if one surely violates."""
     kept = 0
     is_certain = False
     for s in range(found):
         column = at(suspects.columns, s)
-        gradient = at(suspects.gradients, s)
+        gradient = 0.0
+        for raw in range(count):
+            gradient += at(features.fit, raw) * at(features.correlations, (raw, s))
         excess = abs(gradient) - lam * at(suspects.scales, column)
-        put(suspects.columns, kept, column)
-        put(suspects.gradients, kept, gradient)
-        kept += excess > -reach
-        is_certain |= excess > reach + tol
+        if excess > -reach:
+            put(suspects.columns, kept, column)
+            put(suspects.gradients, kept, gradient)
+            for raw in range(count):
+                put(features.correlations, (raw, kept), at(features.correlations, (raw, s)))
+            kept += 1
+            is_certain |= excess > reach + tol
     return kept, is_certain
