@@ -47,4 +47,5 @@ benchmark: install
 .venv/installed: pyproject.toml uv.lock
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install --quiet uv==0.14.0; }
 	$(SYNC) --python $(BIN)/python
+	$(BIN)/python -m compileall -q src
 	touch $@

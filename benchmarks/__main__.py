@@ -1,10 +1,11 @@
 """Time each feature beside its fastest peer, and check that their answers agree.
 
-python -m benchmarks [GROUP ...] [--data TABLE.csv ...]
+python -m benchmarks [GROUP ...] [--native] [--data TABLE.csv ...]
 """
 
 import argparse
 import os
+import platform
 import subprocess
 import sys
 import warnings
@@ -15,8 +16,9 @@ GROUPS = (
     "lasso",
     "selector",
     "sampling",
-    "theory",
     "threads",
+    "release",
+    "theory",
     "interfaces",
     "kernels",
     "scaling",
@@ -32,9 +34,18 @@ GROUPS = (
     "reading",
 )
 
+# What most laptops and many clusters have, for numba (and so skglm), BLAS and NumPy.
+AVX2 = {
+    "NUMBA_CPU_NAME": "x86-64-v3",
+    "NUMBA_CPU_FEATURES": "",
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+}
+
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"of {', '.join(GROUPS)}")
 parser.add_argument("--data", nargs="*", type=Path, default=[], help="real 0/1 tables to add")
+parser.add_argument("--native", action="store_true", help="do not hold an x86 CPU to AVX2")
 arguments = parser.parse_args()
 if unknown := set(arguments.groups) - set(GROUPS):
     parser.error(f"no such group: {', '.join(unknown)}")
@@ -42,6 +53,9 @@ if unknown := set(arguments.groups) - set(GROUPS):
 # One thread for everyone, unless a case asks for more. BLAS reads this when it is loaded.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ[f"{library}_NUM_THREADS"] = "1"
+
+if platform.machine() == "x86_64" and not arguments.native:
+    os.environ.update(AVX2 | dict(os.environ))
 
 if len(arguments.groups) == 1:
     warnings.filterwarnings("ignore", category=import_module("pipeline.errors").DataWarning)
@@ -53,7 +67,6 @@ if len(arguments.groups) == 1:
             print("|", " | ".join(row), "|\n|" + "---|" * len(row))
         print("|", " | ".join(map(str, row.values())), "|", flush=True)
 else:  # a process each, since importing adelie pins one to a single core
+    options = ["--native"] * arguments.native + ["--data", *arguments.data]
     for group in arguments.groups or GROUPS:
-        subprocess.run(
-            [sys.executable, "-m", "benchmarks", group, "--data", *arguments.data], check=True
-        )
+        subprocess.run([sys.executable, "-m", "benchmarks", group, *options], check=True)

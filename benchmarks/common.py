@@ -1,12 +1,19 @@
 """Timing, and the inputs that the groups share."""
 
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.datasets import load_digits
 
 from pipeline import GraphFamily, read_table
 
+ROOT = Path(__file__).parents[1]
 RANDOM_REGULAR = GraphFamily(family="regular", degree=3, coupling=0.4, signs="random")
 
 
@@ -18,6 +25,28 @@ def timed(function, seconds=1.0):
         result = function()
         times.append(time.perf_counter() - start)
     return min(times), result
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    peak_bytes: int  # of the largest process
+
+
+def run_timed(folder, module, *arguments, **variables):
+    """The cost of `python -m module`, on all cores."""
+    environment = {key: text for key, text in os.environ.items() if "_NUM_THREADS" not in key}
+    command = [sys.executable, "-m", module, *map(str, arguments)]
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment | variables, stdout=log, stderr=log
+        )
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+        log.seek(0)
+        assert process.returncode == 0, log.read()
+    return Cost(wall, usage.ru_utime + usage.ru_stime, 1024 * usage.ru_maxrss)
 
 
 def duration(seconds):

@@ -1,80 +1,64 @@
-"""The command and the workflow, as users start them, on all cores."""
+"""The command, as users start it, on all cores. Each size is followed by ten times as much."""
 
-import os
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-from ruamel.yaml import YAML
+import numpy as np
+import pandas as pd
 
-from benchmarks.common import duration
+from benchmarks.common import duration, run_timed, synthetic
+
+SIZES = [(50, 2000), (500, 2000), (50, 20_000), (1000, 10_000), (10_000, 1000)]
+_SURVEY_SIZES = [(30, 1000), (300, 1000), (30, 10_000)]
+_MISSING_SHARE = 0.05
+_SURVEY_OPTIONS = "--units person --weights weight --covariates age --exclude sex"
+
+
+def write_survey(path, n, m):
+    """Items with missing cells, two rows for each person, weights, a covariate and two groups."""
+    random = np.random.default_rng(0)
+    table = pd.DataFrame((synthetic(n, m) + 1) // 2).add_prefix("item").astype("Int8")
+    table = table.mask(random.random((m, n)) < _MISSING_SHARE)
+    person = np.arange(m) // 2
+    table.assign(
+        person=person,
+        weight=random.uniform(0.5, 2, m // 2)[person].round(2),
+        age=random.integers(18, 90, m // 2)[person],
+        sex=np.where(person % 2, "female", "male"),
+    ).to_csv(path, index=False)
 
 
 def run(paths):
-    environment = {
-        key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")
-    }
     with tempfile.TemporaryDirectory() as folder:
+        compiled = set()
 
-        def measure(name, *arguments, **variables):
-            before, start = (
-                sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]),
-                time.perf_counter(),
-            )
-            command = [sys.executable, "-m", "pipeline", *map(str, arguments)]
-            subprocess.run(
-                command, cwd=folder, env=environment | variables, check=True, capture_output=True
-            )
-            cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+        def measure(case, words, *arguments):
+            if words not in compiled:
+                compiled.add(words)
+                run_timed(folder, "pipeline", *words.split(), *arguments)
+            cost = run_timed(folder, "pipeline", *words.split(), *arguments)
             return {
-                "case": name,
-                "wall": duration(time.perf_counter() - start),
-                "CPU": duration(cpu),
+                "case": case,
+                "wall": duration(cost.wall),
+                "CPU": duration(cost.cpu),
+                "memory": f"{cost.peak_bytes / 1e9:.2f} GB",
             }
 
         yield measure("`--help`", "--help")
-        yield measure(
-            "`sample`, N = 60, M = 2,000",
-            "sample",
-            "--family",
-            "regular",
-            "-n",
-            60,
-            "-m",
-            2000,
-            "--out",
-            "rows.csv",
-        )
-        tables = [path.resolve() for path in paths] or [Path(folder, "rows.csv")]
-        yield measure(
-            f"first `fit` of {tables[0].name}, compiling",
-            "fit",
-            tables[0],
-            "--out",
-            "out",
-            NUMBA_CACHE_DIR=f"{folder}/cache",
-        )
-        for table in tables:
-            measure("", "fit", table, "--out", "out")
-            yield measure(f"`fit` of {table.name}, with the report", "fit", table, "--out", "out")
-        for n, m in (1000, 10_000), (10_000, 1000):
-            measure("", "sample", "--family", "regular", "-n", n, "-m", m, "--out", "large.csv")
-            row = measure(f"`fit` of N = {n:,}, M = {m:,}", "fit", "large.csv", "--out", "out")
-            peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**20
-            yield row | {"case": f"{row['case']}, in at most {peak:.1f} GB"}
-        measure("", "plan", "--family", "regular", "-n", 100)
-        yield measure("`plan`, N = 200", "plan", "--family", "regular", "-n", 200)
-
-        paper = YAML(typ="safe").load(Path(__file__).parents[1] / "config.yaml")["experiments"][
-            "paper"
-        ]
-        paper |= {"loss": ["linear", "logistic"], "theory": "replica"}
-        for seed in (1, 0):  # the first run fills the compile cache
-            YAML(typ="safe").dump(
-                {"seed": seed, "experiments": {"paper": paper}}, Path(folder, "config.yaml")
+        for path in paths:
+            yield measure(f"`fit` of {path.stem}", "fit --out out", path.resolve())
+        for n, m in SIZES:
+            size = f"N = {n:,}, M = {m:,}"
+            words = "sample --family regular --out rows.csv"
+            yield measure(f"`sample`, {size}", words, "-n", n, "-m", m)
+            yield measure(f"`fit`, {size}", "fit rows.csv --out out")
+        for n, m in _SURVEY_SIZES:
+            size = f"N = {n:,}, M = {m:,}"
+            write_survey(Path(folder, "survey.csv"), n, m)
+            yield measure(
+                f"`fit` of a survey, {size}", f"fit survey.csv --out out {_SURVEY_OPTIONS}"
             )
-            row = measure("the workflow: `paper`'s 32 points, simulation and replica theory", "run")
-        yield row
+            words = "compare survey.csv --out groups --group sex --units person --exclude age,weight"
+            yield measure(f"`compare` in a survey, {size}", words)
+        for n in 200, 2000:
+            yield measure(f"`plan`, N = {n:,}", "plan --family regular", "-n", n)

@@ -1,4 +1,4 @@
-"""The two innermost kernels, in vector operations per clock cycle."""
+"""The two innermost kernels, in work per clock cycle."""
 
 import numba
 import numpy as np
@@ -20,27 +20,20 @@ def _square_repeatedly(x, count):
 def run(paths):
     cycles_per_second = 4e8 / timed(lambda: _square_repeatedly(3, 10**8))[0]
 
-    def row(name, operations, seconds):
-        per_cycle = operations / seconds / cycles_per_second
+    def row(name, count, seconds):
         return {
             "kernel": name,
             "clock": f"{cycles_per_second / 1e9:.1f} GHz",
-            "512-bit operations per cycle": f"{per_cycle:.2f}",
+            "per cycle": f"{count / seconds / cycles_per_second:.0f}",
         }
 
     spins = Spins.pack(synthetic(512, 8192)[:, 1:])
     seconds, _ = timed(lambda: spins.mismatches(np.arange(512)))
-    yield row(
-        "correlations: XOR, popcount and add for 512 pairs of cells",
-        3 * 512 * 512 * 8192 / 512,
-        seconds,
-    )
+    yield row("pairs of cells compared", 512 * 512 * 8192, seconds)
 
     model = RANDOM_REGULAR.build(200, seed=1)
     bath = prepare_bath(model.couplings, model.fields, betas=np.ones(1))
     block = aligned_empty((1, 200, 8), np.uint64)
     keys = np.zeros(1, np.uint64)
     seconds, _ = timed(lambda: run_chains(bath, block, keys, sweeps=1000))
-    yield row(
-        "±K updates: 12 draws of 9 operations, each compared in 5", 200 * 1000 * 12 * 14, seconds
-    )
+    yield row("±K spins updated", 200 * 1000 * 512, seconds)

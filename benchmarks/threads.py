@@ -1,16 +1,14 @@
 """Two threads against one."""
 
-from benchmarks.common import RANDOM_REGULAR, duration, synthetic, timed
+from benchmarks.common import RANDOM_REGULAR, duration, real_tables, synthetic, timed
 from pipeline import IsingLasso, IsingSelector
 from pipeline.jit import limit_threads
 
 
 def run(paths):
-    wide, long, model = (
-        synthetic(10_000, 2000),
-        synthetic(500, 4000),
-        RANDOM_REGULAR.build(2000, seed=1),
-    )
+    wide = synthetic(10_000, 2000)
+    long = synthetic(500, 4000)
+    model = RANDOM_REGULAR.build(2000, seed=1)
     cases = {
         "linear, N = 10,000, M = 2,000": lambda: IsingLasso("linear", 0.1).fit(wide),
         "logistic, N = 10,000, M = 2,000": lambda: IsingLasso("logistic", 0.1).fit(wide),
@@ -18,6 +16,8 @@ def run(paths):
         "default selector, N = 500, M = 4,000": lambda: IsingSelector().fit(long),
         "sampling, N = 2,000, M = 20,000": lambda: model.sample(20_000, seed=0),
     }
+    for name, X in real_tables(paths):
+        cases[f"default selector, {name}"] = lambda X=X: IsingSelector().fit(X)
     for name, function in cases.items():
         seconds = []
         for threads in (1, 2):

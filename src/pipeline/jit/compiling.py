@@ -58,5 +58,7 @@ def kernel(function: Callable) -> Any:
         compiled = numba.njit(**_OPTIONS, nogil=True, cache=True)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
-    compiled._cache._cache_file.__class__ = CheckedFiles  # numba has no setting for this
+    # numba has no settings for these. The second spares loading its compiler to read the cache.
+    compiled._cache._cache_file.__class__ = CheckedFiles
+    compiled._cache.load_overload = compiled._cache._load_overload
     return compiled

@@ -9,6 +9,7 @@ Each function here runs while a kernel is compiled: it gets the types of its arg
 its signature and a function that writes its instructions.
 """
 
+import ctypes
 import math
 from typing import Any
 
@@ -18,7 +19,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from pipeline.jit.cpu import COUNTS_BY_SHUFFLE, HAS_MASK_REGISTERS
+from pipeline.jit.cpu import counts_by_shuffle, has_mask_registers
 from pipeline.jit.lowering import (
     INDEX,
     LanesType,
@@ -43,7 +44,8 @@ _CACHE_LINE = 64  # bytes
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, raw, -raw.__array_interface__["data"][0] % _CACHE_LINE)
+    start = ctypes.addressof(ctypes.c_char.from_buffer(raw))  # far quicker than raw.ctypes
+    return np.ndarray(shape, dtype, raw, -start % _CACHE_LINE)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -148,7 +150,7 @@ def choose(typing: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
     lanes = lanes_among(if_set, if_clear) or _DOUBLES
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if mask == types.uint8 and lanes.count == 8 and not HAS_MASK_REGISTERS:
+        if mask == types.uint8 and lanes.count == 8 and not has_mask_registers():
             words = ir.VectorType(ir.IntType(64), 8)
             signs = builder.bitcast(minus_bits(builder, args[0]), words)
             flags = builder.icmp_signed("<", signs, words(None))
@@ -166,7 +168,7 @@ def subtract_where(typing: Any, byte: Any, doubles: Any, amount: Any) -> Any:
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         before, less = as_vectors(context, builder, _DOUBLES, signature.args[1:], args[1:])
-        if HAS_MASK_REGISTERS:
+        if has_mask_registers():
             flags = mask_flags(builder, args[0], 8)
             return builder.select(flags, builder.fsub(before, less), before)
         return call_intrinsic(builder, "fmuladd", minus_bits(builder, args[0]), less, before)
@@ -247,7 +249,7 @@ def differing_bits(typing: Any, lanes: Any, byte: Any) -> Any:
     """popcount(lanes ^ byte), for 64 lanes of bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if COUNTS_BY_SHUFFLE:
+        if counts_by_shuffle():
             return count_by_shuffle(builder, *args)
         return call_intrinsic(builder, "ctpop", builder.xor(args[0], repeat_byte(builder, args[1])))
 

@@ -43,42 +43,51 @@ def _add_run(out: np.ndarray, a: int, tile: int, counts: Lanes, is_first: bool) 
         store(out, place, wide if is_first else wide + load(out, place))
 
 
-@helper
-def _count_against_tile(
-    bits: np.ndarray, tiles: np.ndarray, tile: int, columns: np.ndarray, out: np.ndarray
+@inline
+def _count_one(
+    bits: np.ndarray, tiles: np.ndarray, tile: int, columns: np.ndarray, a: int, out: np.ndarray
 ) -> None:
-    """out[a, j], for the columns j of one tile."""
-    length = tiles.shape[1]
-    in_fours = len(columns) // 4 * 4
-    for a in range(0, in_fours, 4):  # four columns share the work on each vector
-        for start in range(0, length, _RUN):
-            first = second = third = fourth = splat(np.uint8(0))
-            for byte in range(start, min(start + _RUN, length)):
-                others = load(tiles, (tile, byte, 0))
-                first += differing_bits(others, at(bits, (at(columns, a), byte)))
-                second += differing_bits(others, at(bits, (at(columns, a + 1), byte)))
-                third += differing_bits(others, at(bits, (at(columns, a + 2), byte)))
-                fourth += differing_bits(others, at(bits, (at(columns, a + 3), byte)))
-            _add_run(out, a, tile, first, start == 0)
-            _add_run(out, a + 1, tile, second, start == 0)
-            _add_run(out, a + 2, tile, third, start == 0)
-            _add_run(out, a + 3, tile, fourth, start == 0)
-    for a in range(in_fours, len(columns)):
-        for start in range(0, length, _RUN):
-            counts = splat(np.uint8(0))
-            for byte in range(start, min(start + _RUN, length)):
-                others = load(tiles, (tile, byte, 0))
-                counts += differing_bits(others, at(bits, (at(columns, a), byte)))
-            _add_run(out, a, tile, counts, start == 0)
+    column = at(columns, a)
+    for start in range(0, tiles.shape[1], _RUN):
+        counts = splat(np.uint8(0))
+        for byte in range(start, min(start + _RUN, tiles.shape[1])):
+            counts += differing_bits(load(tiles, (tile, byte, 0)), at(bits, (column, byte)))
+        _add_run(out, a, tile, counts, start == 0)
 
 
 @inline
+def _count_four(
+    bits: np.ndarray, tiles: np.ndarray, tile: int, columns: np.ndarray, a: int, out: np.ndarray
+) -> None:
+    """They share the work on each vector, which pays even if the fourth is not there."""
+    last = min(a + 3, len(columns) - 1)
+    chosen = (at(columns, a), at(columns, a + 1), at(columns, a + 2), at(columns, last))
+    for start in range(0, tiles.shape[1], _RUN):
+        first = second = third = fourth = splat(np.uint8(0))
+        for byte in range(start, min(start + _RUN, tiles.shape[1])):
+            others = load(tiles, (tile, byte, 0))
+            first += differing_bits(others, at(bits, (chosen[0], byte)))
+            second += differing_bits(others, at(bits, (chosen[1], byte)))
+            third += differing_bits(others, at(bits, (chosen[2], byte)))
+            fourth += differing_bits(others, at(bits, (chosen[3], byte)))
+        _add_run(out, a, tile, first, start == 0)
+        _add_run(out, a + 1, tile, second, start == 0)
+        _add_run(out, a + 2, tile, third, start == 0)
+        if last == a + 3:
+            _add_run(out, last, tile, fourth, start == 0)
+
+
+@helper
 def count_mismatches(
     bits: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[a, j] = the number of rows in which `columns[a]` and column j differ."""
-    for tile in range(len(tiles)):
-        _count_against_tile(bits, tiles, tile, columns, out)
+    """out[a, j] = the number of rows in which `columns[a]` and column j of `tiles` differ."""
+    in_fours = (len(columns) + 1) // 4 * 4
+    for tile in range(len(tiles) if len(columns) else 0):
+        for a in range(0, in_fours, 4):
+            _count_four(bits, tiles, tile, columns, a, out)
+        for a in range(in_fours, len(columns)):
+            _count_one(bits, tiles, tile, columns, a, out)
 
 
 @kernel
@@ -100,12 +109,10 @@ def fill_all_mismatches(
     for first in range(0, len(columns), _BATCH):
         start = columns[first]
         own_tile = start // TILE
-        for tile in range(own_tile + 1):
-            _count_against_tile(bits, tiles, tile, columns[first : first + _BATCH], out[start:])
-            if tile < own_tile:
-                for j in range(TILE * tile, TILE * (tile + 1)):
-                    for i in range(_BATCH):
-                        put(out, (j, start + i), at(out, (start + i, j)))
+        count_mismatches(bits, tiles[: own_tile + 1], columns[first : first + _BATCH], out[start:])
+        for j in range(TILE * own_tile):
+            for i in range(_BATCH):
+                put(out, (j, start + i), at(out, (start + i, j)))
 
 
 @inline
