@@ -58,7 +58,9 @@ def run(paths):
             yield measure(
                 f"`fit` of a survey, {size}", f"fit survey.csv --out out {_SURVEY_OPTIONS}"
             )
-            words = "compare survey.csv --out groups --group sex --units person --exclude age,weight"
+            words = (
+                "compare survey.csv --out groups --group sex --units person --exclude age,weight"
+            )
             yield measure(f"`compare` in a survey, {size}", words)
         for n in 200, 2000:
             yield measure(f"`plan`, N = {n:,}", "plan --family regular", "-n", n)

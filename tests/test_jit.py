@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 
+import llvmlite.binding as llvm
 import pytest
 
 from references import ROOT
@@ -55,6 +56,24 @@ def test_a_damaged_cache_is_made_again(call, tmp_path):
 
 def test_bounds_checks_cover_vectors(call):
     assert "IndexError" in call(length=7, NUMBA_BOUNDSCHECK="1")
+
+
+@pytest.mark.skipif(not llvm.get_host_cpu_features().get("avx2"), reason="needs x86 with AVX2")
+@pytest.mark.parametrize("cpu", ["x86-64-v3", "sandybridge"])
+def test_other_instructions_give_the_same_sums(cpu):
+    program = (
+        "import numpy as np\n"
+        "from pipeline.solvers import Sample\n"
+        "from pipeline.spins import Spins\n"
+        "random = np.random.default_rng(0)\n"
+        "X = random.choice(np.array([-1, 1], np.int8), (700, 150))\n"
+        "weights = random.random(700)\n"
+        "spins = Spins.pack(X)\n"
+        "assert np.array_equal(spins.all_mismatches()[:150, :150], (X.T[:, None] != X.T).sum(2))\n"
+        "assert np.allclose(Sample(spins, weights).means(), weights @ X / weights.sum())"
+    )
+    variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
 
 
 def test_no_thread_pool_of_numba_is_started():

@@ -68,6 +68,15 @@ def test_is_optimal_where_columns_are_cleared_by_bounds_or_solutions_are_dense(l
 
 
 @pytest.mark.parametrize("loss", LOSSES)
+@pytest.mark.parametrize("coupling", [0.3, 0.9])
+def test_is_optimal_on_patterns_with_rare_and_weak_neighbours(loss, coupling):
+    family = GraphFamily(family="scale_free", distribution="uniform", coupling=coupling, field_sd=1)
+    cells = family.build(40, 2).sample(20_000, seed=2)
+    for fit in IsingLasso(loss).path(cells, [0.1, 0.03, 0.01]):
+        assert violation(fit, cells) <= 1e-8
+
+
+@pytest.mark.parametrize("loss", LOSSES)
 def test_chosen_nodes_threads_and_paths_change_nothing(loss):
     cells, nodes, lams = RR.build(400, 0).sample(700, seed=0), [399, 5, 17], [0.04, 0.3, 0.1]
     for lam, on_path in zip(lams, IsingLasso(loss).path(cells, lams), strict=True):

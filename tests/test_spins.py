@@ -33,6 +33,19 @@ def test_moments_match_numpy(m, n, seed):
     assert np.allclose(Sample(spins, weights).covariance(), np.cov(X.T, aweights=weights, ddof=0))
 
 
+@given(st.integers(1, 700), st.integers(1, 200), st.integers(0, 99))
+def test_mismatches_match_numpy(m, n, seed):
+    random = np.random.default_rng(seed)
+    X = random_cells(m, n, seed)
+    X[:, random.integers(n)] = -1  # differs from the constant in every row, which fills a counter
+    with_constant = np.column_stack((X, np.ones(m)))
+    expected = (m - with_constant.T @ with_constant) / 2
+    spins = Spins.pack(X)
+    columns = random.integers(n + 1, size=random.integers(1, 24))
+    assert np.array_equal(spins.mismatches(columns), expected[columns])
+    assert np.array_equal(spins.all_mismatches()[: n + 1, : n + 1], expected)
+
+
 @pytest.mark.parametrize("stray", [0, 2, -2, 127, -128, 257, 0.5, np.nan])
 def test_packing_notices_one_stray_value(stray):
     X = random_cells(70, 33, 0).astype(np.int8 if stray in range(-128, 128) else float)

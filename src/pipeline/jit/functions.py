@@ -7,10 +7,16 @@ import numpy as np
 from pipeline.jit.compiling import inline
 from pipeline.jit.lanes import Lanes, below, choose, multiply_add, reinterpret
 
-_LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
+# log 2 in two parts, the first so short that its multiples are exact (Cody and Waite, 1980).
+_LN2_HIGH = 0.6931471803691238
+_LN2_LOW = 1.9082149292705877e-10
+_LARGEST_EXPONENT = 600.0
 _ROUNDER = 1.5 * 2**52  # adding it leaves the nearest integer in the low bits
 _MANTISSA = np.uint64(2**52 - 1)
-_ONE, _TWO_TO_52 = np.array([1.0, 2.0**52]).view(np.uint64)
+_ONE = np.float64(1.0).view(np.uint64)
+_TWO_TO_52 = np.float64(2.0**52).view(np.uint64)
+_EXPONENT_BIAS = 1023
+# Taylor series, long enough for double precision on the ranges that the arguments are brought to.
 _EXP_SERIES = tuple(1 / math.factorial(power) for power in range(13, -1, -1))
 _ATANH_SERIES = tuple(2 / power for power in range(19, 0, -2))
 
@@ -33,7 +39,8 @@ def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 @inline
 def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
     """An even number of terms, highest first. Taking them in pairs halves the chain of waits."""
-    square, value = x * x, multiply_add(x, terms[0], terms[1])
+    square = x * x
+    value = multiply_add(x, terms[0], terms[1])
     for term in range(2, len(terms), 2):
         value = multiply_add(value, square, multiply_add(x, terms[term], terms[term + 1]))
     return value
@@ -42,7 +49,8 @@ def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
 @inline
 def exp(x: Lanes) -> Lanes:
     """Saturates at e^±600, so that sums of results stay finite and normal."""
-    x = choose(below(x, -600.0), -600.0, choose(below(600.0, x), 600.0, x))
+    x = choose(below(_LARGEST_EXPONENT, x), _LARGEST_EXPONENT, x)
+    x = choose(below(x, -_LARGEST_EXPONENT), -_LARGEST_EXPONENT, x)
     shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
     doublings = shifted - _ROUNDER
     rest = multiply_add(doublings, -_LN2_LOW, multiply_add(doublings, -_LN2_HIGH, x))
@@ -67,5 +75,5 @@ def log(x: Lanes) -> Lanes:
     bits = reinterpret(x, np.uint64)
     mantissa = reinterpret((bits & _MANTISSA) | _ONE, np.float64)
     # A small integer in the low bits of 2⁵² is added to it.
-    exponent = reinterpret((bits >> 52) | _TWO_TO_52, np.float64) - (2.0**52 + 1023)
+    exponent = reinterpret((bits >> 52) | _TWO_TO_52, np.float64) - (2.0**52 + _EXPONENT_BIAS)
     return multiply_add(exponent, math.log(2), log1p(mantissa - 1.0))

@@ -44,7 +44,7 @@ _CACHE_LINE = 64  # bytes
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
     """An array that starts on a cache line, so that no vector load straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
-    start = ctypes.addressof(ctypes.c_char.from_buffer(raw))  # far quicker than raw.ctypes
+    start = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # far quicker than raw.ctypes
     return np.ndarray(shape, dtype, raw, -start % _CACHE_LINE)
 
 

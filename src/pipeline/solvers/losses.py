@@ -11,6 +11,9 @@ from pipeline.jit.lanes import Lanes, below, load, magnitude, round_up, splat, s
 from pipeline.losses import DEFINITIONS
 from pipeline.solvers import arithmetic
 
+_MOST_STEPS = 200
+_SHORT_STEP = 1e-6  # of Newton's method, whose error is then about its square
+
 
 def loss_code(loss: str) -> int:
     require_choice("loss", loss, LOSSES)
@@ -40,11 +43,11 @@ def smoothed_terms(loss: int, chi: float, margin: Lanes) -> tuple[Lanes, Lanes, 
     """The same for the theory's smoothed loss, ℓ_χ(u) = min over y of ℓ(y) + (y − u)²/2χ."""
     # From 0, the logistic loss's inflection point, Newton's method cannot overshoot.
     inner = margin if chi < 1.0 else splat(0.0)
-    for _ in range(200):
+    for _ in range(_MOST_STEPS):
         value, slope, curvature = loss_terms(loss, inner)
         damping = 1.0 / (1.0 + chi * curvature)
         step = (margin - inner - chi * slope) * damping
-        if not below(1e-6, magnitude(step)):
+        if not below(_SHORT_STEP, magnitude(step)):
             break
         inner += step
     slope += curvature * step  # the last step is so short that first order is enough
@@ -61,6 +64,7 @@ def loss_derivatives(loss: str, margins: np.ndarray, chi: float = 0.0) -> np.nda
 
 @kernel
 def _fill_terms(loss: int, chi: float, terms: np.ndarray) -> None:
+    """terms[0] holds the margins, and is overwritten."""
     for i in range(0, terms.shape[1], 8):
         value, slope, curvature = smoothed_terms(loss, chi, load(terms, (0, i)))
         store(terms, (0, i), value)

@@ -7,22 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel
-from pipeline.jit.lanes import aligned_empty, at, choose, load, round_up, splat, store, total
+from pipeline.jit.lanes import TINY, aligned_empty, at, choose, load, round_up, splat, store, total
 from pipeline.solvers.objective import Rows
 from pipeline.spins import Spins
 from pipeline.spins.correlations import signed_sums
 
 _CONSTANT = 1e-11  # a variance that is only rounding
+_NO_WEIGHT = 1e-9  # stands for 0, for a node whose rows are all left out
 _NO_BITS = np.empty((0, 0), np.uint8)
 
 
 class Packed(NamedTuple):
     """A `Sample` as kernels take it."""
 
-    bits: np.ndarray
+    bits: np.ndarray  # `Spins.bytes`
     n: int
-    shares: np.ndarray
-    left_out: np.ndarray
+    shares: np.ndarray  # (rows,): the weights over their sum, padded with 0 to a multiple of 32
+    left_out: np.ndarray  # (nodes, bytes), or empty; a set bit marks a row to leave out
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Sample:
     """Spins, how often each row counts, and the rows that each node's own regression leaves out."""
 
     spins: Spins
-    weights: np.ndarray | None = None
+    weights: np.ndarray | None = None  # (M,)
     left_out: Spins | None = None  # −1 marks a row to leave out
 
     @property
@@ -39,10 +40,12 @@ class Sample:
 
     @property
     def is_plain(self) -> bool:
+        """Then every row counts once for every node, and correlations can be counted."""
         return self.weights is None and self.left_out is None
 
     @cached_property
     def size(self) -> float:
+        """The total weight."""
         return float(self.spins.m if self.weights is None else self.weights.sum())
 
     @cached_property
@@ -69,7 +72,7 @@ class Sample:
         if self.left_out is None:
             return self.means(), _deviations(self.means())
         sums = (self.means() + self._products(self.left_out)) * self.size / 2
-        means = sums / np.maximum(self.node_sizes, 1e-9)[:, None]
+        means = sums / np.maximum(self.node_sizes, _NO_WEIGHT)[:, None]
         return np.diagonal(means), _deviations(means)
 
     def covariance(self) -> np.ndarray:
@@ -80,10 +83,12 @@ class Sample:
 
     def _products(self, left: Spins) -> np.ndarray:
         """The weighted mean product of each column of `left` with each of this sample's."""
-        shares, columns, out = self.packed.shares, np.arange(self.n), np.empty((self.n, self.n))
-        for j, row in enumerate(out):
+        shares = self.packed.shares
+        columns = np.arange(self.n)
+        out = np.empty((self.n, self.n))
+        for j, products in enumerate(out):
             signs = 1 - 2.0 * np.unpackbits(left.bytes[j], count=len(shares), bitorder="little")
-            _fill_means(self.spins.bytes, columns, signs * shares, row)
+            _fill_means(self.spins.bytes, columns, signs * shares, products)
         return out
 
     def _weighted_means(self, spins: Spins) -> np.ndarray:
@@ -112,7 +117,7 @@ def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
             share = choose(at(data.left_out, (node, row // 8)), 0.0, load(shares, row))
             store(buffer, row, share)
             kept += share
-        scale = 1.0 / (total(kept) + 1e-300)
+        scale = 1.0 / (total(kept) + TINY)
         for row in range(0, len(shares), 8):
             store(buffer, row, scale * load(buffer, row))
         shares = buffer
@@ -121,7 +126,7 @@ def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
 
 @inline
 def fill_deviations(rows: Rows, columns: np.ndarray, out: np.ndarray) -> None:
-    """Each column's standard deviation over the rows; infinite for a constant one."""
+    """out[a] = the standard deviation of columns[a] over the rows; infinite for a constant one."""
     signed_sums(rows.bits, rows.start, columns, rows.weights, out)
     for j in range(len(columns)):
         variance = 1.0 - out[j] * out[j]

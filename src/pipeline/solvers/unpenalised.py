@@ -7,6 +7,7 @@ from pipeline.solvers.paths import Paths, PathSolver
 from pipeline.solvers.sample import Sample
 
 _SINGULAR = 1e-12  # the ratio of eigenvalues that is only rounding
+_TIGHT = 1e-8  # the solver's default tolerance
 _TIGHTENING = 1e-3
 _ROUNDING = 1e-13  # of a gradient
 # Along a direction that separates the rows, the gradient falls as e^(−2·margin) or slower. So a
@@ -15,6 +16,7 @@ _RUNAWAY = 0.5
 
 
 def require_independent(sample: Sample, centred: bool) -> None:
+    """No column may be a combination of others, or, if `centred`, of them and a constant."""
     moments = sample.covariance()
     if not centred:
         moments += np.outer(sample.means(), sample.means())
@@ -31,9 +33,9 @@ def require_finite(
 ) -> None:
     """The last step of `paths` was solved at λ = 0, to within `tol`."""
     rough = paths.at_step(paths.violations.shape[1] - 1)
-    tighter = max(min(tol, 1e-8) * _TIGHTENING, _ROUNDING)
+    tighter = max(min(tol, _TIGHT) * _TIGHTENING, _ROUNDING)
     solver = PathSolver(sample, loss, fit_fields=fit_fields, tol=tighter)
-    if tol > 1e-8:  # a loose solution would move for that reason alone
+    if tol > _TIGHT:  # a loose solution would move for that reason alone
         rough = PathSolver(sample, loss, fit_fields=fit_fields).solve(np.zeros(1), nodes).at_step(0)
     fine = solver.solve(np.zeros(1), nodes, start=rough).coefficients
     moves = abs(fine.to_matrix(sample.n, nodes) - rough.to_matrix(sample.n, nodes)).sum(axis=1)
