@@ -2,6 +2,7 @@ rule stamp:
     localrule: True
     output:
         touch(STAMP),
+    priority: 2  # a data set's job waits for its stamp
 
 
 rule record_config:
