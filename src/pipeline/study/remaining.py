@@ -1,13 +1,12 @@
 """The work that a study has left, given what is stored."""
 
-from collections.abc import Callable, Collection
 from functools import cache
 from pathlib import Path
 
 from pipeline.study.batches import SampleBatch
 from pipeline.study.costs import Cost
 from pipeline.study.layout import Job, Layout
-from pipeline.study.store import array_names, earlier_files, read_records, rows_name
+from pipeline.study.store import array_names, earlier_files, read_records, rows_name, seed_folders
 
 
 def costs_left(layout: Layout) -> list[Cost]:
@@ -17,24 +16,25 @@ def costs_left(layout: Layout) -> list[Cost]:
     sampling = {job.samples.path: job.samples for job in needed if job.samples}
     needed += [job for job in sampling.values() if not Path(job.path).exists()]
 
-    @cache
-    def contents(file: Path) -> set:
-        return array_names(file) if file.suffix == ".npz" else set(read_records(file))
+    listing = cache(seed_folders)
+    contents = cache(_contents)
 
-    return [job.cost.for_a_share(_new_share(job, contents)) for job in needed]
+    def new_share(job: Job) -> float:
+        files = earlier_files(job.path, listing)
+        if not files:
+            return 1.0
+        wanted = _wanted(job)
+        return len(wanted.difference(*map(contents, files))) / len(wanted)
+
+    return [job.cost.for_a_share(new_share(job)) for job in needed]
 
 
-def _new_share(job: Job, contents: Callable[[Path], set]) -> float:
-    files = earlier_files(job.path)
-    if not files:
-        return 1.0
+def _wanted(job: Job) -> set:
     batch = job.batch
-    wanted: Collection
     if isinstance(batch, SampleBatch):
-        wanted = [rows_name(seed, m) for seed in batch.seeds for m in batch.ms]
-    else:
-        wanted = batch.record_keys()
-    missing = set(wanted)
-    for file in files:
-        missing -= contents(file)
-    return len(missing) / len(wanted)
+        return {rows_name(seed, m) for seed in batch.seeds for m in batch.ms}
+    return set(batch.record_keys())
+
+
+def _contents(file: Path) -> set:
+    return array_names(file) if file.suffix == ".npz" else set(read_records(file))

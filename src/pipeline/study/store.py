@@ -28,23 +28,33 @@ THEORY = f"{WORK}/{{graph}}/{{theory}}/theory-{{batch}}.json.gz"
 Records = dict[RecordKey, dict[str, Any]]  # the measures of each fit or prediction
 
 
-def earlier_files(path: str) -> list[Path]:
-    """The finished files of the same stage that may hold some of the same results."""
+def seed_folders(parent: Path) -> dict[Path, range]:
+    """The folders in `parent`, with the seeds that each holds."""
+    return {folder: _seeds_in(folder) for folder in parent.glob("seeds=*")}
+
+
+def earlier_files(
+    path: str, listing: Callable[[Path], dict[Path, range]] = seed_folders
+) -> list[Path]:
+    """The finished files of the same stage that may hold some of the same results.
+
+    Whoever asks for many paths passes a `listing` that remembers.
+    """
     folder = Path(path).parent
     stage = Path(path).name.partition("-")[0]
     folders = [folder]
-    if seeds := _seeds_in(folder):  # seeds may have been added, or cut into other batches
-        folders = [other for other in folder.parent.glob("*") if _overlap(seeds, _seeds_in(other))]
+    if own := _seeds_in(folder):  # seeds may have been added, or cut into other batches
+        folders = [
+            other
+            for other, seeds in listing(folder.parent).items()
+            if seeds.start < own.stop and own.start < seeds.stop
+        ]
     return sorted(file for each in folders for file in each.glob(f"{stage}-*"))
 
 
 def _seeds_in(folder: Path) -> range:
     ends = re.fullmatch(r"seeds=(\d+)-(\d+)", folder.name)
     return range(int(ends[1]), int(ends[2]) + 1) if ends else range(0)
-
-
-def _overlap(one: range, other: range) -> bool:
-    return one.start < other.stop and other.start < one.stop
 
 
 @contextmanager
