@@ -59,12 +59,10 @@ def installed(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def finished(tmp_path_factory, installed):
-    site, environment = installed
+def finished(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study") / "a folder"
     folder.mkdir()
-    output = run(folder, CONFIG, "--cores", "2", environment=environment)[0]
-    assert str(site / "pipeline/bundled") in output
+    run(folder, CONFIG, "--cores", "2")
     return folder
 
 
@@ -91,8 +89,17 @@ def test_a_small_study_end_to_end(finished):
     assert set(pd.read_csv(finished / "results/comparison.csv")["graph"]) == {"'=rr"}
 
 
-def test_the_same_code_from_another_place_reruns_nothing(finished):
-    assert not run(finished, None)[1]
+def test_the_wheel_has_the_same_code_and_so_reruns_only_what_is_missing(installed, finished):
+    """A job that samples or fits would compile its kernels again, for the other path."""
+    site, environment = installed
+    for packed, own in ("pipeline", "src/pipeline"), ("pipeline/bundled/workflow", "workflow"):
+        for path in (ROOT / own).rglob("*.*"):
+            if "__pycache__" not in path.parts:
+                assert (site / packed / path.relative_to(ROOT / own)).exists()
+    (finished / "results/comparison.csv").unlink()
+    output, jobs = run(finished, None, environment=environment)
+    assert str(site / "pipeline/bundled") in output
+    assert jobs.keys() == {"aggregate", "all"}
 
 
 def test_cores_batches_and_the_executor_do_not_change_the_numbers(finished, tmp_path, monkeypatch):
