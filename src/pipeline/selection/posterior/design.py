@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.functions import exp
-from pipeline.jit.lanes import Lanes, at, choose, load, round_up, splat, store
+from pipeline.jit.lanes import Lanes, at, choose, load, put, round_up, splat, store
 from pipeline.selection.cells import Cells
 from pipeline.spins import Spins
 
@@ -80,7 +80,7 @@ def fill_design(
         j = at(point.columns, entry)
         mean = at(data.means, j)
         place = shift_count + entry - first
-        design.places[j] = place
+        put(design.places, j, place)
         for row in range(0, length, 8):
             is_down = at(data.not_up, (j, (first_row + row) >> 3))
             store(design.values, (place, row), choose(is_down, -1.0 - mean, 1.0 - mean))
@@ -88,7 +88,7 @@ def fill_design(
         for row in range(0, length, 8):
             _guess_gaps(data, point, node, (first_row + row) >> 3, row, design)
     for entry in range(first, last):
-        design.places[at(point.columns, entry)] = -1
+        put(design.places, (at(point.columns, entry)), -1)
 
 
 @inline

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel, map_threads, split_work
-from pipeline.jit.lanes import Lanes, aligned_empty, at, load, multiply_add, splat, store
+from pipeline.jit.lanes import Lanes, aligned_empty, at, load, multiply_add, put, splat, store
 from pipeline.selection.posterior.regressions import Expansion, line_length
 
 _STEPS_PER_LINE = 250  # to set one up, for sharing out the work
@@ -78,32 +78,32 @@ def _marginalise(
         sum_variance = 0.0
         for r in range(width):
             for p in range(r):  # line r of −L
-                vectors[_FACTORS, p] = -at(upper, (p, r)) * at(vectors, (_RECIPROCALS, p))
+                put(vectors, (_FACTORS, p), -at(upper, (p, r)) * at(vectors, (_RECIPROCALS, p)))
             store(vectors, (_FACTORS, r), splat(0.0))
             for c in range(r - r % 8, stride, 8):
                 given = load(expansion.blocks, corner + r * stride + c)
                 store(upper, (r, c), given + _combine_lines(upper, vectors, np.int64(0), r, c))
             pull = at(upper, (r, width)) + at(beliefs.linears, own + r)
             loading = at(upper, (r, width + 1)) + at(loadings, own + r)
-            upper[r, width] = pull
-            upper[r, width + 1] = loading
+            put(upper, (r, width), pull)
+            put(upper, (r, width + 1), loading)
             # Rounding must not take a pivot below the belief, which bounds it from below.
             reciprocal = 1.0 / (max(at(upper, (r, r)), 0.0) + at(beliefs.precisions, own + r))
-            vectors[_RECIPROCALS, r] = reciprocal
+            put(vectors, (_RECIPROCALS, r), reciprocal)
             sum_variance += loading * loading * reciprocal
 
             for c in range(0, r + 1, 8):
                 store(inverse, (r, c), _combine_lines(inverse, vectors, c, r, c))
-            inverse[r, r] = 1.0
+            put(inverse, (r, r), 1.0)
             for c in range(0, r + 1, 8):
                 line = load(inverse, (r, c))
                 scaled = line * reciprocal
                 store(vectors, (_STEPS, c), load(vectors, (_STEPS, c)) + scaled * pull)
                 store(vectors, (_VARIANCES, c), load(vectors, (_VARIANCES, c)) + scaled * line)
-        out.sum_variances[node] = sum_variance
+        put(out.sum_variances, node, sum_variance)
         for c in range(width):
-            out.steps[own + c] = at(vectors, (_STEPS, c))
-            out.variances[own + c] = at(vectors, (_VARIANCES, c))
+            put(out.steps, own + c, at(vectors, (_STEPS, c)))
+            put(out.variances, own + c, at(vectors, (_VARIANCES, c)))
 
 
 @inline

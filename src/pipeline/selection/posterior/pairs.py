@@ -19,6 +19,7 @@ from pipeline.jit.lanes import (
     below,
     load,
     magnitude,
+    put,
     splat,
     square_root,
     store,
@@ -165,7 +166,7 @@ def _integrate(
     """For the pairs `first` to `last`, fill in `out` and answer `questions`. `mixture` is room."""
     for pair in range(first, last):
         used = _fill_components(likelihoods, pair, mixture)
-        out.log_odds[pair] = _fill_shares(masses, at(likelihoods.groups, pair), used, mixture)
+        put(out.log_odds, pair, _fill_shares(masses, at(likelihoods.groups, pair), used, mixture))
         mean = square = size = splat(0.0)
         for k in range(0, used, 8):
             share = load(mixture, (_SHARE, k))
@@ -176,19 +177,19 @@ def _integrate(
             if len(questions.lines):
                 index = (at(questions.lines, pair), k)
                 store(out.shares, index, load(out.shares, index) + share)
-        out.means[pair] = total(mean)
-        out.sizes[pair] = total(size)
-        out.variances[pair] = total(square) - total(mean) * total(mean)
+        put(out.means, pair, total(mean))
+        put(out.sizes, pair, total(size))
+        put(out.variances, pair, total(square) - total(mean) * total(mean))
 
         if len(questions.couplings) or len(questions.levels):
             for k in range(0, used, 8):
                 store(mixture, (_SHARPNESS, k), 1.0 / square_root(load(mixture, (_VARIANCE, k))))
         for place in range(questions.couplings.shape[1]):
             coupling = at(questions.couplings, (pair, place))
-            questions.couplings[pair, place] = _probability_up_to(mixture, used, coupling)
+            put(questions.couplings, (pair, place), _probability_up_to(mixture, used, coupling))
         for place in range(questions.levels.shape[1]):
             level = at(questions.levels, (pair, place))
-            questions.levels[pair, place] = _quantile(mixture, used, level)
+            put(questions.levels, (pair, place), _quantile(mixture, used, level))
 
 
 @inline

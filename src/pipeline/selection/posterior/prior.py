@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel
-from pipeline.jit.lanes import at, load, multiply_add, splat, total
+from pipeline.jit.lanes import at, load, multiply_add, put, splat, total
 from pipeline.selection.posterior.components import (
     COMPONENTS,
     FIRST_EDGE,
@@ -226,7 +226,7 @@ def _fill_means(
             mean = splat(0.0)
             for k in range(0, COMPONENTS, 8):
                 mean = multiply_add(load(shares, (line, k)), load(values, (which, group, k)), mean)
-            out[which, line] = total(mean)
+            put(out, (which, line), total(mean))
 
 
 def _masses(values: np.ndarray, groups: Groups) -> np.ndarray:
@@ -258,8 +258,8 @@ def _fill_masses(
             positive = _odds(given, direction, level)
             negative = _odds(given, -direction, level)
             no_edge = 1 / (1 + positive + negative)
-            out[which, group, NO_EDGE] = no_edge
-            out[which, group, NO_EDGE + 1] = _LEAST_MASS * no_edge
+            put(out, (which, group, NO_EDGE), no_edge)
+            put(out, (which, group, NO_EDGE + 1), _LEAST_MASS * no_edge)
             turned = _TURNED_SHARE * (negative - positive)
             for is_negative in range(2):
                 agrees = -direction if is_negative else direction
@@ -272,12 +272,12 @@ def _fill_masses(
                 for size in range(len(SIZES)):  # the gamma distribution, scaled to 1 at its mean
                     exponent = at(_LOG_SIZES, size) - log_mean + 1 - at(SIZES, size) / mean
                     gamma = np.exp(shape * exponent) * at(_BIN_FACTORS, size) + _LEAST_MASS
-                    out[which, group, first + 2 * size] = gamma
+                    put(out, (which, group, first + 2 * size), gamma)
                     whole += gamma
                 for size in range(len(SIZES)):
                     index = (which, group, first + 2 * size)
                     usual = (1 - _UNLIKE_SHARE) / whole * at(out, index)
-                    out[index] = mass * (usual + _UNLIKE_SHARE * at(_UNLIKE, size))
+                    put(out, index, mass * (usual + _UNLIKE_SHARE * at(_UNLIKE, size)))
 
 
 @inline

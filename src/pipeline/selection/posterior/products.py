@@ -5,8 +5,18 @@ BLAS would start threads of its own, which ignore `n_jobs` and keep spinning bes
 
 import numpy as np
 
-from pipeline.jit import helper, kernel, map_threads, split_work
-from pipeline.jit.lanes import aligned_empty, load, multiply_add, round_up, splat, total
+from pipeline.jit import helper, inline, kernel, map_threads, split_work
+from pipeline.jit.lanes import (
+    Lanes,
+    aligned_empty,
+    at,
+    load,
+    multiply_add,
+    put,
+    round_up,
+    splat,
+    total,
+)
 
 CHUNK = 256  # numbers of a line that are worked on together; 2 kB
 SPARE_LINES = 2  # that `add_products` reads past the last, and writes past it on both axes
@@ -66,12 +76,16 @@ def add_products(
                     other = load(right, (b + 2, k))
                     top_2 = multiply_add(top, other, top_2)
                     low_2 = multiply_add(low, other, low_2)
-                out[a, b] += total(top_0)
-                out[a, b + 1] += total(top_1)
-                out[a, b + 2] += total(top_2)
-                out[a + 1, b] += total(low_0)
-                out[a + 1, b + 1] += total(low_1)
-                out[a + 1, b + 2] += total(low_2)
+                _add_three(out, a, b, top_0, top_1, top_2)
+                _add_three(out, a + 1, b, low_0, low_1, low_2)
+
+
+@inline
+def _add_three(out: np.ndarray, a: int, b: int, first: Lanes, second: Lanes, third: Lanes) -> None:
+    """Add each vector's total to out[a], from place b on."""
+    put(out, (a, b), at(out, (a, b)) + total(first))
+    put(out, (a, b + 1), at(out, (a, b + 1)) + total(second))
+    put(out, (a, b + 2), at(out, (a, b + 2)) + total(third))
 
 
 @kernel

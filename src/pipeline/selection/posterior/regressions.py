@@ -12,9 +12,11 @@ from pipeline.jit.lanes import (
     choose,
     load,
     multiply_add,
+    put,
     splat,
     square_root,
     store,
+    subtract_where,
     total,
 )
 from pipeline.selection.posterior.design import ROWS_TOGETHER, Design, Observed, Point, fill_design
@@ -204,23 +206,37 @@ def _add_counts(
 
     A row counts for an entry if the neighbour is observed in it.
     """
+    all_up = all_down = splat(0.0)
+    for row in range(0, length, 8):
+        all_up += load(terms, (_UP, row))
+        all_down += load(terms, (_DOWN, row))
+    ups = total(all_up)
+    downs = total(all_down)
     for entry in range(at(point.starts, node), at(point.starts, node + 1)):
         j = at(point.columns, entry)
-        up_up = up_seen = down_up = down_seen = splat(0.0)
-        for row in range(0, length, 8):
-            byte = (first_row + row) >> 3
-            up = load(terms, (_UP, row))
-            down = load(terms, (_DOWN, row))
-            if len(data.gaps):
-                up = choose(at(data.gaps, (j, byte)), 0.0, up)
-                down = choose(at(data.gaps, (j, byte)), 0.0, down)
-            up_seen += up
-            down_seen += down
-            up_up += choose(at(data.not_up, (j, byte)), 0.0, up)
-            down_up += choose(at(data.not_up, (j, byte)), 0.0, down)
-        sums = (total(up_up), total(up_seen - up_up), total(down_up), total(down_seen - down_up))
+        up_not_up, down_not_up = _minus_sums(data.not_up, j, first_row, length, terms)
+        up_gaps = down_gaps = 0.0
+        if len(data.gaps):
+            up_gaps, down_gaps = _minus_sums(data.gaps, j, first_row, length, terms)
+        sums = (ups + up_not_up, up_gaps - up_not_up, downs + down_not_up, down_gaps - down_not_up)
         for k in range(4):
-            counts[entry, k] = sums[k] + (at(counts, (entry, k)) if first_row else 0.0)
+            put(counts, (entry, k), sums[k] + (at(counts, (entry, k)) if first_row else 0.0))
+
+
+@inline
+def _minus_sums(
+    bits: np.ndarray, column: int, first_row: int, length: int, terms: np.ndarray
+) -> tuple[float, float]:
+    """Minus the sums of the terms `_UP` and `_DOWN`, over the rows in which a bit is set."""
+    up_0 = up_1 = down_0 = down_1 = splat(0.0)
+    for row in range(0, length, 16):
+        byte = at(bits, (column, (first_row + row) >> 3))
+        up_0 = subtract_where(byte, up_0, load(terms, (_UP, row)))
+        down_0 = subtract_where(byte, down_0, load(terms, (_DOWN, row)))
+        byte = at(bits, (column, (first_row + row + 8) >> 3))
+        up_1 = subtract_where(byte, up_1, load(terms, (_UP, row + 8)))
+        down_1 = subtract_where(byte, down_1, load(terms, (_DOWN, row + 8)))
+    return total(up_0 + up_1), total(down_0 + down_1)
 
 
 @inline
@@ -233,7 +249,7 @@ def _add_slopes(width: int, is_first: bool, length: int, work: _Work) -> None:
             even = multiply_add(load(values, (a, row)), load(work.terms, (_RESIDUAL, row)), even)
             later = row + 8
             odd = multiply_add(load(values, (a, later)), load(work.terms, (_RESIDUAL, later)), odd)
-        work.slopes[a] = total(even + odd) + (0.0 if is_first else at(work.slopes, a))
+        put(work.slopes, a, total(even + odd) + (0.0 if is_first else at(work.slopes, a)))
 
 
 @inline
@@ -253,11 +269,11 @@ def _move_to_block(node: int, width: int, renews: bool, work: _Work, expansion: 
     corner = at(expansion.corners, node)
     stride = (at(expansion.corners, node + 1) - corner) // width
     for a in range(width):
-        expansion.blocks[corner + a * stride + width] = at(work.slopes, a)
+        put(expansion.blocks, corner + a * stride + width, at(work.slopes, a))
     if renews:
         for b in range(width):
             for a in range(b + 1):
-                expansion.blocks[corner + a * stride + b] = at(work.informations, (b, a))
+                put(expansion.blocks, corner + a * stride + b, at(work.informations, (b, a)))
         for b in range(width + SPARE_LINES):
             for a in range(width + SPARE_LINES):
-                work.informations[b, a] = 0.0
+                put(work.informations, (b, a), 0.0)

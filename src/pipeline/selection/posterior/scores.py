@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel
-from pipeline.jit.lanes import aligned_empty, at, load, splat, store
+from pipeline.jit.lanes import aligned_empty, at, load, put, splat, store
 from pipeline.selection.posterior.design import Observed, Point
 from pipeline.selection.posterior.regressions import residuals
 
@@ -116,11 +116,13 @@ def _score(
             other = at(ranking.columns, later)
             if (is_faint and (position + later) % ONE_IN) or work.is_inside[other]:
                 continue
-            out.keys[count] = min(node, other) * n + max(node, other)
-            out.slopes[count] = slope
-            out.informations[count] = information
-            out.counts[count, 0], out.counts[count, 1] = _split(work, later, lane + _UP)
-            out.counts[count, 2], out.counts[count, 3] = _split(work, later, lane + _DOWN)
+            put(out.keys, count, min(node, other) * n + max(node, other))
+            put(out.slopes, count, slope)
+            put(out.informations, count, information)
+            for node_is_down in range(2):
+                with_up, with_down = _split(work, later, lane + _UP + node_is_down)
+                put(out.counts, (count, 2 * node_is_down), with_up)
+                put(out.counts, (count, 2 * node_is_down + 1), with_down)
             out.is_faint[count] = is_faint
             count += 1
         for entry in range(at(point.starts, node), at(point.starts, node + 1)):
@@ -197,10 +199,10 @@ def _fill_single_rows(
         down = weight - up
         four = bit >> 2
         place = (8 << (bit & 3)) + lane
-        subsets[four, place + _RESIDUAL] = residual
-        subsets[four, place + _VARIANCE] = 4.0 * up * down / (weight + 1e-300)
-        subsets[four, place + _UP] = up
-        subsets[four, place + _DOWN] = down
+        put(subsets, (four, place + _RESIDUAL), residual)
+        put(subsets, (four, place + _VARIANCE), 4.0 * up * down / (weight + 1e-300))
+        put(subsets, (four, place + _UP), up)
+        put(subsets, (four, place + _DOWN), down)
 
 
 @inline
