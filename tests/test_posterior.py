@@ -15,10 +15,11 @@ from pipeline import ConvergenceError, GraphFamily, IsingModel, IsingSelector, r
 from pipeline.selection.cells import Cells
 from pipeline.selection.posterior import fitting
 from pipeline.selection.posterior.components import CENTRES, DEVIATIONS
-from pipeline.selection.posterior.design import Observed, Point
 from pipeline.selection.posterior.marginals import Beliefs, marginalise
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, distribution, moments, quantiles
 from pipeline.selection.posterior.pearson import PearsonResiduals
+from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.prior import UNGROUPED, Prior
 from pipeline.selection.posterior.products import lower_square
 from pipeline.selection.posterior.regressions import expand, residuals
@@ -37,7 +38,7 @@ def complete_graph(J, shifts):
     rows, columns = np.nonzero(~np.eye(n, dtype=bool))
     values = J[rows, columns]
     starts = np.arange(n + 1) * (n - 1)
-    return Point(starts, columns.copy(), values, shifts, values, shifts, np.tanh(values))
+    return Point(starts, columns.copy(), values, shifts)
 
 
 @given(st.integers(0, 999), st.integers(2, 19), st.sampled_from([30, 257, 600]))
@@ -73,8 +74,7 @@ def test_scores_match_numpy(seed, n, m, has_gaps):
     weights = random.uniform(0.5, 2, m)
     data = Observed.of(Cells.from_values(X, weights), None)
     fields = random.normal(0, 0.5, (n, 1))
-    none = np.empty(0)
-    point = Point(np.zeros(n + 1, int), none.astype(int), none, fields, none, fields, none)
+    point = Point(np.zeros(n + 1, int), np.empty(0, int), np.empty(0), fields)
     order = random.permutation(n)
     ours = score_pairs(data, point, Ranking.of(data, order), range(n - 1), 0)
 
@@ -129,9 +129,34 @@ def test_a_row_with_one_gap_gets_its_exact_conditional():
     data = Observed.of(Cells.from_values(seen), None)
     J = model.couplings.toarray()
     point = complete_graph(J, (model.fields + J @ data.means)[:, None])
+    point = point.guided_by(data, point.couplings, point.shifts)
     ours = (seen[:, 0] - residuals(data, point, np.arange(1))[0])[32:]
     agree = (states[:, None, [1, 3, 4]] == states[:, [1, 3, 4]]).all(axis=2) * probabilities
     assert np.allclose(ours, agree @ states[:, 0] / agree.sum(axis=1), atol=0.002)
+
+
+@given(st.integers(0, 999), st.sampled_from([0.05, 0.5]))
+def test_several_gaps_in_a_row_are_guessed_by_three_passes(seed, share):
+    random = np.random.default_rng(seed)
+    X = (random.choice([-1, 1], (600, 7)) * (random.random((600, 7)) > share)).astype(np.int8)
+    data = Observed.of(Cells.from_values(X), None)
+    J = np.triu(random.uniform(0.1, 0.5, (7, 7)) * random.integers(-1, 2, (7, 7)), 1)
+    J += J.T
+    shifts = random.normal(0, 0.3, (7, 1))
+    point = complete_graph(J, shifts)
+    node = seed % 7
+    ours = residuals(data, point.guided_by(data, point.couplings, shifts), np.array([node]))
+
+    def fields(expected):
+        expected = expected * (np.arange(7) != node)
+        pulls = expected @ np.tanh(J) + expected**3 @ (J - np.tanh(J))
+        return shifts[:, 0] + pulls - J @ data.means
+
+    expected = np.where(X == 0, data.means, X)
+    for _ in range(3):
+        expected = np.where(X == 0, np.tanh(fields(expected)), X)
+    theirs = np.abs(X[:, node]) * (X[:, node] - np.tanh(fields(expected)[:, node]))
+    assert np.allclose(ours[0, :600], theirs)
 
 
 @pytest.mark.parametrize(

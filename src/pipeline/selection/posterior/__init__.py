@@ -5,7 +5,8 @@ Read the files from the top down:
     fitting      the rounds: screen, propagate and learn, until nothing changes
     screening    which pairs enter the regressions; `scores` is its score test
     propagation  one update of the pairs that have entered, whose state is in `candidates`
-    regressions  each node's log-likelihood to second order, on the predictors from `design`
+    regressions  each node's log-likelihood to second order, from the `observed` table at a `point`
+    guesses      what stands in for a regression's missing predictors
     marginals    what a regression says of one coupling, with its others integrated out
     pairs        one coupling's posterior: that likelihood times the prior
     prior        the prior's parameters, and learning them; `components` is its fixed grid
@@ -15,6 +16,7 @@ Read the files from the top down:
 
 Words, as all these files use them:
 
+    gap          a missing cell
     pair         two columns. Its key is first · N + second, with first < second
     candidate    a pair that is in the regressions of both its ends
     entry        one end of a candidate: a predictor in that node's regression

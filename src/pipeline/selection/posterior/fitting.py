@@ -18,8 +18,8 @@ from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence, Rows
 from pipeline.selection.posterior.candidates import Candidates
 from pipeline.selection.posterior.components import FIRST_EDGE, NO_EDGE
-from pipeline.selection.posterior.design import Observed
 from pipeline.selection.posterior.likeness import first_prior, lacks_triangles
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
 from pipeline.selection.posterior.prior import UNGROUPED, Pool
 from pipeline.selection.posterior.propagation import Propagation

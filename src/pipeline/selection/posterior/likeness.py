@@ -9,7 +9,7 @@ import numpy as np
 
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence
-from pipeline.selection.posterior.design import Observed
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pearson import PearsonResiduals
 from pipeline.selection.posterior.prior import UNGROUPED, Groups, Prior
 from pipeline.selection.posterior.products import lower_square

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.jit import kernel, map_threads
 from pipeline.jit.functions import clip, exp
 from pipeline.jit.lanes import at, choose, load, round_up, splat, square_root, store
-from pipeline.selection.posterior.design import Observed
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.products import (
     SPARE_LINES,
     add_whole_products,

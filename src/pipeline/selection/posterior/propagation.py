@@ -21,9 +21,10 @@ from pipeline.selection.posterior.candidates import (
     Candidates,
     within,
 )
-from pipeline.selection.posterior.design import Observed, Point
 from pipeline.selection.posterior.marginals import Beliefs, Marginals, marginalise
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments
+from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.regressions import expand, expand_again
 
 _LEAST_INFORMATION = 1e-4  # of a message; less is rounding
@@ -98,11 +99,11 @@ class Propagation:
 
     def point(self) -> Point:
         couplings = self.candidates.couplings[self._pair_of_entry]
+        point = Point(self._starts, self._neighbours, couplings, self.shifts)
+        if not len(self.data.gaps):
+            return point
         guide = self._guide_couplings[self._pair_of_entry]
-        pulls = np.tanh(guide) if len(self.data.gaps) else guide  # only gaps need a guide
-        return Point(
-            self._starts, self._neighbours, couplings, self.shifts, guide, self._guide_shifts, pulls
-        )
+        return point.guided_by(self.data, guide, self._guide_shifts)
 
     def network(self) -> Network:
         """The candidates as edges, with the fields of spins that are not centred."""

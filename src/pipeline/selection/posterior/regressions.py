@@ -19,7 +19,15 @@ from pipeline.jit.lanes import (
     subtract_where,
     total,
 )
-from pipeline.selection.posterior.design import ROWS_TOGETHER, Design, Observed, Point, fill_design
+from pipeline.selection.posterior.guesses import (
+    NO_GUESSES,
+    Guesses,
+    allocate_guesses,
+    begin_guessing,
+    guess_gaps,
+)
+from pipeline.selection.posterior.observed import ROWS_TOGETHER, Observed
+from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_products, allocate_lines
 
 # The lines of `terms`. With a row's weight w: the local field, w (s − E[s]), √(w Var(s)),
@@ -27,6 +35,7 @@ from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_produc
 _FIELD, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(5)
 _STEPS_PER_NODE = 60  # vector steps for eight rows
 _STEPS_PER_ENTRY = 12
+_STEPS_PER_GAP = 60  # for one missing predictor
 
 
 class Expansion(NamedTuple):
@@ -54,17 +63,19 @@ _NO_RESIDUALS = np.empty((0, 0))
 class _Work(NamedTuple):
     """One thread's room. V is the most variables that a node has."""
 
-    design: Design
+    values: np.ndarray  # (V + spare, CHUNK): a chunk's covariates, then its centred neighbours
+    guesses: Guesses
     terms: np.ndarray  # (5, CHUNK)
     slopes: np.ndarray  # (V,)
     informations: np.ndarray  # (V + spare, V + spare), the lower triangle
 
 
 def _allocate(data: Observed, point: Point) -> _Work:
-    width = len(data.covariates) + int((point.starts[1:] - point.starts[:-1]).max())
-    places = np.full(len(data.means), -1)
+    degree = int((point.starts[1:] - point.starts[:-1]).max())
+    width = len(data.covariates) + degree
     return _Work(
-        Design(allocate_lines(width, CHUNK), places, np.empty((width, 8))),
+        allocate_lines(width, CHUNK),
+        allocate_guesses(len(data.means), degree) if len(data.gaps) else NO_GUESSES,
         aligned_empty((5, CHUNK)),
         np.empty(width),
         np.zeros((width + SPARE_LINES, width + SPARE_LINES)),
@@ -74,8 +85,8 @@ def _allocate(data: Observed, point: Point) -> _Work:
 def _steps_per_node(data: Observed, point: Point) -> float:
     """The vector steps of a typical node's predictions, for sharing out the work."""
     degree = len(point.columns) / len(data.means)
-    guessing = degree**2 if len(data.gaps) else 0
-    return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree + guessing) * len(data.weights) / 8
+    guessing = _STEPS_PER_GAP * degree * len(data.gap_rows) / len(data.means)
+    return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree) * len(data.weights) / 8 + guessing
 
 
 def expand(data: Observed, point: Point) -> Expansion:
@@ -134,9 +145,13 @@ def _regress(
         node = at(nodes, place)
         first_entry = at(point.starts, node)
         width = len(data.covariates) + at(point.starts, node + 1) - first_entry
+        if len(data.gaps):
+            begin_guessing(data, point, node, work.guesses)
         for first_row in range(0, len(data.weights), CHUNK):
             length = min(CHUNK, len(data.weights) - first_row)
-            fill_design(data, point, node, first_row, length, work.design)
+            _fill_values(data, point, node, first_row, length, work.values)
+            if len(data.gaps):
+                guess_gaps(data, point, node, first_row, work.guesses, work.values)
             _fill_fields(point, node, width, length, work)
             _fill_terms(data, node, first_row, length, work.terms)
             if len(residuals):
@@ -152,9 +167,27 @@ def _regress(
 
 
 @inline
+def _fill_values(
+    data: Observed, point: Point, node: int, first_row: int, length: int, values: np.ndarray
+) -> None:
+    """Overwrite `values` with the predictors of `length` rows, taking a missing cell as −1."""
+    shift_count = len(data.covariates)
+    for a in range(shift_count):
+        for row in range(0, length, 8):
+            store(values, (a, row), load(data.covariates, (a, first_row + row)))
+    for entry in range(at(point.starts, node), at(point.starts, node + 1)):
+        j = at(point.columns, entry)
+        mean = at(data.means, j)
+        a = shift_count + entry - at(point.starts, node)
+        for row in range(0, length, 8):
+            is_down = at(data.not_up, (j, (first_row + row) >> 3))
+            store(values, (a, row), choose(is_down, -1.0 - mean, 1.0 - mean))
+
+
+@inline
 def _fill_fields(point: Point, node: int, width: int, length: int, work: _Work) -> None:
     """Overwrite the local fields in `work.terms`. Four sums at once hide each one's wait."""
-    values = work.design.values
+    values = work.values
     shift_count = point.shifts.shape[1]
     to_entry = at(point.starts, node) - shift_count
     for row in range(0, length, ROWS_TOGETHER):
@@ -242,7 +275,7 @@ def _minus_sums(
 @inline
 def _add_slopes(width: int, is_first: bool, length: int, work: _Work) -> None:
     """Add to `work.slopes`, which the first chunk overwrites."""
-    values = work.design.values
+    values = work.values
     for a in range(width):
         even = odd = splat(0.0)
         for row in range(0, length, 16):
@@ -254,8 +287,8 @@ def _add_slopes(width: int, is_first: bool, length: int, work: _Work) -> None:
 
 @inline
 def _add_informations(width: int, length: int, work: _Work) -> None:
-    """Add Σ_rows w Var(s) x_a x_b to `work.informations`. This spoils the design's values x."""
-    values = work.design.values
+    """Add Σ_rows w Var(s) x_a x_b to `work.informations`. This spoils the values x."""
+    values = work.values
     for a in range(width):
         for row in range(0, length, 8):
             store(values, (a, row), load(values, (a, row)) * load(work.terms, (_DEVIATION, row)))

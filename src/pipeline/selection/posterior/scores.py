@@ -11,7 +11,8 @@ import numpy as np
 
 from pipeline.jit import inline, kernel
 from pipeline.jit.lanes import aligned_empty, at, load, put, splat, store
-from pipeline.selection.posterior.design import Observed, Point
+from pipeline.selection.posterior.observed import Observed, bit
+from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.regressions import residuals
 
 ONE_IN = 31  # faint pairs is returned; a prime, so that the sample follows no pattern of columns
@@ -187,24 +188,17 @@ def _fill_single_rows(
     subsets: np.ndarray,
 ) -> None:
     """Overwrite one node's four lanes, from `lane` on, in the `subsets` that hold a single row."""
-    for bit in range(_WORD):
-        row = _WORD * word + bit
+    for offset in range(_WORD):
+        row = _WORD * word + offset
         weight = residual = 0.0
-        if row < len(data.weights) and not (
-            len(data.left_out) and _is_set(data.left_out, node, row)
-        ):
+        if row < len(data.weights) and not (len(data.left_out) and bit(data.left_out, node, row)):
             weight = at(data.weights, row)
             residual = at(residuals, (line, row))
-        up = weight * (1 - _is_set(data.not_up, node, row)) - 0.5 * residual
+        up = weight * (1 - bit(data.not_up, node, row)) - 0.5 * residual
         down = weight - up
-        four = bit >> 2
-        place = (8 << (bit & 3)) + lane
+        four = offset >> 2
+        place = (8 << (offset & 3)) + lane
         put(subsets, (four, place + _RESIDUAL), residual)
         put(subsets, (four, place + _VARIANCE), 4.0 * up * down / (weight + 1e-300))
         put(subsets, (four, place + _UP), up)
         put(subsets, (four, place + _DOWN), down)
-
-
-@inline
-def _is_set(bits: np.ndarray, column: int, row: int) -> int:
-    return at(bits, (column, row >> 3)) >> (row & 7) & 1

@@ -10,8 +10,9 @@ import numpy as np
 from pipeline.jit import map_threads
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.posterior.components import NO_EDGE
-from pipeline.selection.posterior.design import Observed, Point
+from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import QUADRATIC, Likelihoods, logit, pooled_moments
+from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.prior import Pool, Prior
 from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT
 from pipeline.selection.posterior.scores import ONE_IN, Ranking, Scores, score_pairs
