@@ -142,9 +142,11 @@ def test_a_basin_that_random_starts_miss_is_not_overlooked(signs):
 
 
 @pytest.mark.parametrize("method", ["auto", "gibbs"])
-def test_the_odds_of_a_hub_do_not_overflow(method):
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_the_odds_of_a_hub_do_not_overflow(method, spread):
     """By symmetry its mean is 0, though the first half of its leaves give odds of e^800."""
-    star = GraphFamily(family="star", coupling=0.4).build(2001)
+    couplings = np.tile(np.linspace(0.4 - spread, 0.4 + spread, 1000), 2)
+    star = IsingModel.from_edges(2001, [(0, leaf) for leaf in range(1, 2001)], couplings)
     star.fields[1:] = np.repeat([5, -5], 1000)
     assert star.sample(2048, seed=0, method=method)[:, 0].mean() == pytest.approx(0, abs=0.08)
 

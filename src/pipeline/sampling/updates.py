@@ -120,19 +120,13 @@ def _list_functions(first: Lanes, second: Lanes, functions: np.ndarray) -> None:
     only_first = first ^ both
     only_second = second ^ both
     neither = (first | second) ^ -1
-    _list_four(functions, 0, splat(np.uint64(0)), neither, only_first)
-    _list_four(functions, 4, only_second, neither, only_first)
-    _list_four(functions, 8, both, neither, only_first)
-    _list_four(functions, 12, second, neither, only_first)
-
-
-@inline
-def _list_four(functions: np.ndarray, f: int, base: Lanes, one: Lanes, two: Lanes) -> None:
-    """Function f is `base`. Adding 1 to f adds the chains `one`, and adding 2 the chains `two`."""
-    store(functions, WORDS * f, base)
-    store(functions, WORDS * (f + 1), base | one)
-    store(functions, WORDS * (f + 2), base | two)
-    store(functions, WORDS * (f + 3), base | one | two)
+    high = splat(np.uint64(0)), only_second, both, second  # for each value of f's two high bits
+    for quarter in range(4):
+        start = 4 * WORDS * quarter
+        store(functions, start, high[quarter])
+        store(functions, start + WORDS, high[quarter] | neither)
+        store(functions, start + 2 * WORDS, high[quarter] | only_first)
+        store(functions, start + 3 * WORDS, high[quarter] | neither | only_first)
 
 
 @inline
@@ -152,26 +146,27 @@ def _list_members(inputs: np.ndarray, input_count: int, members: np.ndarray) -> 
 
 @helper
 def compare_by_sum(bath: Bath, site: int, beta: float, scratch: Scratch) -> tuple[Lanes, Lanes]:
-    """Add up the site's `weights` in single precision, 16 chains to a vector.
+    """Add up the site's weights in single precision, 16 chains to a vector.
 
     A vector of bits is read as 16 lanes of 32, and bit b of every lane is taken at once. Vector b
     of the noise holds the leading 32 digits of those 16 chains.
     """
-    weights = bath.weights[bath.input_starts[site] : bath.input_starts[site + 1]]
-    offset = bath.offsets[site]
+    first_input = at(bath.input_starts, site)
+    input_count = at(bath.input_starts, site + 1) - first_input
+    offset = at(bath.offsets, site)
     largest_sum = abs(offset)
-    for place in range(len(weights)):
-        largest_sum += at(weights, place)
+    for place in range(input_count):
+        largest_sum += at(bath.weights, first_input + place)
     # Each addition, and a few conversions, round by at most 2⁻²⁴ of the largest sum.
-    slack = math.exp(_POWER_ERROR + beta * largest_sum * (len(weights) + 4) * 2.0**-24)
+    slack = math.exp(_POWER_ERROR + beta * largest_sum * (input_count + 4) * 2.0**-24)
     to_exponent = -beta / math.log(2) / 2  # from the sums below, which are twice the log-odds
 
     down = maybe_down = splat(np.uint32(0))
     for bit in range(0, 32, 4):
         a = b = c = d = splat(np.float32(2 * offset))
-        for place in range(len(weights)):
+        for place in range(input_count):
             bits = reinterpret(load(scratch.inputs, WORDS * place), np.uint32) >> bit
-            weight = at(weights, place)
+            weight = at(bath.weights, first_input + place)
             # The float 2 has only its bit 30 set, so a bit that is moved there is worth 0 or 2.
             a = multiply_add(reinterpret((bits << 30) & _TWO, np.float32), weight, a)
             b = multiply_add(reinterpret((bits << 29) & _TWO, np.float32), weight, b)
@@ -250,10 +245,10 @@ def _bit_of(vectors: np.ndarray, place: int, chain: int) -> np.int64:
 @inline
 def _whole_number(noise: np.ndarray, chain: int, has_table: bool, further: float) -> float:
     """A chain's uniform number: its digits in the noise, and then those of `further`."""
-    if not has_table:
-        leading = at(noise.view(np.uint32), 2 * WORDS * (chain & 31) + (chain >> 5))
-        return (leading + further) * 2.0**-SUM_DIGITS
+    if not has_table:  # the chain's lane of 32 bits is half of a word
+        word = at(noise, WORDS * (chain & 31) + (chain >> 6))
+        return (np.uint32(word >> (chain & 32)) + further) / 2**SUM_DIGITS
     digits = np.int64(0)
     for place in range(TABLE_DIGITS):
         digits = 2 * digits + _bit_of(noise, place, chain)
-    return (digits + further) * 2.0**-TABLE_DIGITS
+    return (digits + further) / 2**TABLE_DIGITS
