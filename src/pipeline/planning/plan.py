@@ -116,8 +116,8 @@ def plan_samples(
     Examples
     --------
     >>> from pipeline import GraphFamily
-    >>> plan = plan_samples(GraphFamily(family="chain").build(10), exact=0.9)
-    >>> 200 < plan.m < 1000
+    >>> plan = plan_samples(GraphFamily(family="chain").build(10), exact=0.8)
+    >>> 100 < plan.m < 400
     True
     """
     require_count("max_m", max_m, least=FEWEST_ROWS)

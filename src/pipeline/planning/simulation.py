@@ -29,7 +29,9 @@ _PLAIN_MEAN = 4  # standard errors from the goal, beyond which more runs would d
 _PLAIN_SHARE = 2  # fewer, since a later stage corrects the search for a share
 _LEAST_THREADED_SECONDS = 0.004  # shorter runs are mostly Python, and threads would queue
 _MOST_KEPT_BYTES = 2**28  # of rows that are kept for the next M or λ
-_GROWTH = 1.5  # of the number of runs, while it is not enough
+# Of the number of runs, while it is not enough. Each look at a share is a chance to stop by luck.
+_GROWTH_FOR_MEANS = 1.25
+_GROWTH_FOR_A_SHARE = 1.5
 
 
 @dataclass
@@ -61,7 +63,8 @@ class Simulation:
             return len(outcomes) >= most or bool(np.all(is_plain | (doubt * errors < error)))
 
         first = min(_ENOUGH_NODES / self.models[0].n, _ENOUGH_ROWS / point.m, _MOST_FIRST_RUNS)
-        return self.summarise(self._until(is_enough, point, max(int(first), _FEWEST_FIRST_RUNS)))
+        first = max(int(first), _FEWEST_FIRST_RUNS)
+        return self.summarise(self._until(is_enough, point, first, _GROWTH_FOR_MEANS))
 
     def share(self, point: Point, most: int) -> np.ndarray:
         """About `most` outcomes, or fewer if it is plain whether enough of them meet the goal."""
@@ -72,7 +75,7 @@ class Simulation:
             gap = self.summarise(outcomes).met - level
             return len(outcomes) >= most or abs(gap) > _PLAIN_SHARE * error
 
-        return self._until(is_enough, point, _FIRST_RUNS_FOR_A_SHARE)
+        return self._until(is_enough, point, _FIRST_RUNS_FOR_A_SHARE, _GROWTH_FOR_A_SHARE)
 
     def outcomes(self, point: Point, runs: range) -> np.ndarray:
         """(runs, 4), with the columns that goal.py names."""
@@ -87,11 +90,11 @@ class Simulation:
         return self.goal.summarise(outcomes, len(self.models))
 
     def _until(
-        self, is_enough: Callable[[np.ndarray], bool], point: Point, first: int
+        self, is_enough: Callable[[np.ndarray], bool], point: Point, first: int, growth: float
     ) -> np.ndarray:
         outcomes = self.outcomes(point, range(self._in_whole_turns(first)))
         while not is_enough(outcomes):
-            more = range(len(outcomes), self._in_whole_turns(int(_GROWTH * len(outcomes))))
+            more = range(len(outcomes), self._in_whole_turns(int(growth * len(outcomes))))
             outcomes = np.vstack((outcomes, self.outcomes(point, more)))
         return outcomes
 
