@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import stats
+from scipy import special, stats
 from sklearn.datasets import load_digits
 
 from pipeline import ConvergenceError, GraphFamily, IsingModel, IsingSelector, read_table
@@ -111,7 +111,7 @@ def test_pearson_residuals_match_numpy(m, n):
     assert np.isclose(ours.same_row_products()[-1, 1], weights @ (x[:, -1] * x[:, 1] * others))
 
 
-@pytest.mark.parametrize(("n", "share"), [(70, 0.05), (520, 0)])
+@pytest.mark.parametrize(("n", "share"), [(70, 0.05), (270, 0), (520, 0)])
 def test_the_number_of_threads_changes_nothing(n, share):
     X = RR.build(n, 0).sample(600, seed=0)
     X = np.where(np.random.default_rng(0).random(X.shape) < share, np.nan, X)
@@ -179,7 +179,7 @@ def test_a_pairs_posterior_matches_fishers_exact_likelihood(table):
     shares /= shares.sum()
 
     ours = moments(pair, masses)
-    assert ours.chances[0] == pytest.approx(1 - shares[1500], abs=0.03)
+    assert special.expit(ours.log_odds[0]) == pytest.approx(1 - shares[1500], abs=0.03)
     assert ours.means[0] == pytest.approx(shares @ grid, abs=0.003, rel=0.1)
     assert distribution(pair, masses, np.array([0.05]))[0] == pytest.approx(
         shares[:1526].sum(), abs=0.03

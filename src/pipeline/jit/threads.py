@@ -18,9 +18,9 @@ from pipeline.errors import require
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_OPERATIONS_PER_PART = 4e5  # about 0.1 ms; less is done before a sleeping thread has woken
+_OPERATIONS_PER_PART = 6e5  # about 0.15 ms; less is done before a sleeping thread has woken
 _PARTS_PER_THREAD = 8  # at most, so that uneven parts even out
-_FURTHER_PART = 4  # times the least part
+_FURTHER_PART = 10  # times the least part
 _own = threading.local()
 
 

@@ -4,11 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.jit.threads import map_threads, thread_count
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import Columns, tie
 from pipeline.selection.posterior.pairs import Likelihoods
 from pipeline.selection.posterior.prior import UNGROUPED, Prior
-from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT, Posterior, Summary, summarise
+from pipeline.selection.posterior.result import (
+    ALL_PAIRS_KEPT,
+    DOUBT,
+    PAIRS_FOR_A_THREAD,
+    Posterior,
+    Summary,
+    summarise,
+)
 from pipeline.selection.select import Selected
 
 VERDICTS = ("present", "absent", "undecided")
@@ -40,17 +48,26 @@ def weigh_evidence(
     The (pairs, 2) `unknowable` are undecided, whatever their rows seem to say.
     """
     n = cells.n
-    parts = [_of_copies(selected, cells.size)]  # no pair is in two of them
-    if selected.posterior is not None:
-        parts.append(_of_fitted_pairs(selected, selected.posterior, negligible, n))
+    posterior = selected.posterior
+    parts = []  # of the posterior's pairs, one for each thread
+    if posterior is not None:
+        _ = posterior.moments  # found once, before the threads ask for them
+        threads = min(thread_count(), 1 + len(posterior.keys) // PAIRS_FOR_A_THREAD)
+        # Each takes every so-manyth pair, since those that need a search stand together.
+        parts = [slice(first, None, threads) for first in range(threads)]
+
+    def of_fitted(pairs: slice) -> Evidence:
+        assert posterior is not None
+        return _of_fitted_pairs(selected.columns, posterior, negligible, pairs)
+
+    of_copies = _of_copies(selected, cells.size)
     if n <= ALL_PAIRS_KEPT:
-        evidence = _of_the_prior(n, selected.posterior, negligible)
-        for part in parts:
-            places = _places_among_all(part.first, part.second, n)
-            for whole, values in zip(evidence[2:], part[2:], strict=True):  # all but the ends
-                whole[places] = values
+        evidence = _of_the_prior(n, posterior, negligible)
+        _overwrite(evidence, of_copies, n)
+        map_threads(lambda pairs: _overwrite(evidence, of_fitted(pairs), n), parts)
     else:
-        evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
+        found = [of_copies, *map_threads(of_fitted, parts)]
+        evidence = Evidence(*map(np.concatenate, zip(*found, strict=True)))
         evidence = evidence.take(np.argsort(evidence.first * n + evidence.second))
     if len(unknowable):
         keys = evidence.first * n + evidence.second
@@ -58,11 +75,12 @@ def weigh_evidence(
     return evidence
 
 
-def _places_among_all(first: np.ndarray, second: np.ndarray, n: int) -> np.ndarray:
-    """Each pair's place in `np.triu_indices(n, 1)`."""
+def _overwrite(every_pair: Evidence, part: Evidence, n: int) -> None:
     nodes = np.arange(n)
     before = nodes * (2 * n - nodes - 1) // 2  # the pairs with a lower first end
-    return (before - nodes - 1)[first] + second
+    places = (before - nodes - 1)[part.first] + part.second
+    for whole, values in zip(every_pair[2:], part[2:], strict=True):  # all but the ends
+        whole[places] = values
 
 
 def _of_the_prior(n: int, posterior: Posterior | None, negligible: float) -> Evidence:
@@ -82,22 +100,25 @@ def _of_the_prior(n: int, posterior: Posterior | None, negligible: float) -> Evi
 
 
 def _of_fitted_pairs(
-    selected: Selected, posterior: Posterior, negligible: float, n: int
+    columns: Columns, posterior: Posterior, negligible: float, pairs: slice
 ) -> Evidence:
-    """In no order."""
-    summary = posterior.summary(negligible)
+    """Of some of the posterior's pairs, in no order."""
+    keys = posterior.keys[pairs]
+    summary = posterior.summary(negligible, pairs)
     verdicts = _verdicts(summary)
     if len(posterior.unsettled):
-        verdicts[np.isin(posterior.keys, posterior.unsettled)] = UNDECIDED
-    evidence = Evidence(*posterior.ends, summary.probability, summary.low, summary.high, verdicts)
-    if n <= ALL_PAIRS_KEPT:
-        is_unseen = posterior.likelihoods.informations * (_WIDEST_ERROR * negligible) ** 2 < 1
+        verdicts[np.isin(keys, posterior.unsettled)] = UNDECIDED
+    first, second = np.divmod(keys, posterior.n)
+    evidence = Evidence(first, second, summary.probability, summary.low, summary.high, verdicts)
+    if len(columns.stand_ins) <= ALL_PAIRS_KEPT:
+        informations = posterior.likelihoods.informations[pairs]
+        is_unseen = informations * (_WIDEST_ERROR * negligible) ** 2 < 1
         verdicts[is_unseen & (verdicts == ABSENT)] = UNDECIDED
     else:
         network = posterior.network
-        is_edge = np.isin(posterior.keys, network.first * posterior.n + network.second)
+        is_edge = np.isin(keys, network.first * posterior.n + network.second)
         evidence = evidence.take(np.flatnonzero((verdicts != ABSENT) | is_edge))
-    return _on_all_columns(evidence, selected.columns)
+    return _on_all_columns(evidence, columns)
 
 
 def _on_all_columns(evidence: Evidence, columns: Columns) -> Evidence:

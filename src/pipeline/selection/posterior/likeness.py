@@ -86,12 +86,12 @@ def _are_widespread(
 
 def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
     """(pairs,), in the order of `is_pair`, as is `same_row`. The correlations' diagonal is 0."""
+    square = lower_square(correlations)
     # Without the rows paired with themselves, a pair's own chance correlation leaves no trace.
-    inner = lower_square(correlations)[is_pair] - same_row
-    squares = correlations**2
-    lengths = squares.sum(axis=1)  # squared, of each profile; a pair leaves out its own correlation
-    own = squares[is_pair]
-    of_second = np.broadcast_to(lengths[:, None], is_pair.shape)[is_pair] - own
+    inner = square[is_pair] - same_row
+    lengths = square.diagonal()  # squared, of each profile; a pair leaves out its own correlation
+    own = correlations[is_pair] ** 2
+    of_second = lengths.repeat(np.arange(len(lengths))) - own
     of_first = np.broadcast_to(lengths, is_pair.shape)[is_pair] - own
     return inner / np.sqrt(of_first * of_second + 1e-12)
 
@@ -100,7 +100,7 @@ def _group(likenesses: np.ndarray, is_pair: np.ndarray) -> Groups:
     """By the sign of the likeness, and into levels of its size that hold equally many pairs."""
     sizes = np.abs(likenesses).round(9)  # so that rounding errors cannot break a tie
     parts = np.array_split(np.sort(sizes), _LEVELS)
-    labels = np.where(likenesses < 0, np.int8(1 + _LEVELS), np.int8(1))
+    labels = 1 + np.int8(_LEVELS) * (likenesses < 0)
     for part in parts[1:]:
         labels += sizes >= part[0]
     labels[sizes == 0] = 0

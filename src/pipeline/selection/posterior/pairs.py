@@ -78,11 +78,6 @@ class Moments(NamedTuple):
     sizes: np.ndarray  # the mean of |J|
     shares: np.ndarray  # (lines, components), for the lines that were asked for
 
-    @property
-    def chances(self) -> np.ndarray:
-        """Of an edge."""
-        return 1 / (1 + np.exp(-np.maximum(self.log_odds, -_CERTAIN)))
-
 
 class _Counts(NamedTuple):
     """One pair's, of ++, +−, −+ and −−."""
@@ -105,6 +100,11 @@ class _Questions(NamedTuple):
 def logit(probability: float) -> float:
     """Its log odds."""
     return math.log(probability / (1 - probability))
+
+
+def expit(log_odds: np.ndarray) -> np.ndarray:
+    """Their probabilities. SciPy's would add its import to every command."""
+    return 1 / (1 + np.exp(-np.maximum(log_odds, -_CERTAIN)))
 
 
 def moments(likelihoods: Likelihoods, masses: np.ndarray, with_shares: bool = False) -> Moments:

@@ -56,8 +56,9 @@ class PearsonResiduals:
 
         parts = zip(*map_threads(sum_part, self._parts()), strict=True)
         products, fourths = (reduce(iadd, part) for part in parts)
-        lower = np.tril(products[:n, :n], -1)
-        return lower + lower.T, fourths * self.sizes - 3
+        lower = products[:n, :n]
+        np.fill_diagonal(lower, 0)
+        return np.where(np.tri(n, dtype=bool), lower, lower.T), fourths * self.sizes - 3
 
     def same_row_products(self) -> np.ndarray:
         """(N, N), below the diagonal: Σ_rows w x_i x_j Σ_k x_k², over k other than i and j.

@@ -82,7 +82,7 @@ class Groups(NamedTuple):
         """(groups,): the pairs in each."""
         sizes = np.zeros(len(self.levels))
         if self.members is not None:  # which has 0 for a key that is of no pair
-            sizes += np.bincount(self.members, minlength=len(sizes))
+            sizes[:] = [np.count_nonzero(self.members == group) for group in range(len(sizes))]
         sizes[0] = n * (n - 1) / 2 - sizes[1:].sum()
         return sizes
 

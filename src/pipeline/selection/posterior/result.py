@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pipeline.jit import map_threads
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.network import Network
 from pipeline.selection.posterior.components import BESIDE_SPIKE, SMALLEST_SIZE
@@ -13,11 +14,13 @@ from pipeline.selection.posterior.pairs import (
     Likelihoods,
     Moments,
     distribution,
+    expit,
     moments,
     quantiles,
 )
 
 ALL_PAIRS_KEPT = 500  # columns; beyond, pairs that are plainly absent are not remembered
+PAIRS_FOR_A_THREAD = 2**14  # NumPy is through fewer before another thread has woken
 DOUBT = 0.05  # the most that a verdict may have
 INTERVAL = np.array([0.025, 0.975])
 _HALF_WIDTH = 1.959963984540054  # of that interval of a normal distribution, in its deviations
@@ -62,26 +65,29 @@ class Posterior:
 
     @cached_property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.divmod(self.keys, self.n)
+        first = self.keys // self.n  # several times quicker than `divmod`
+        return first, self.keys - first * self.n
 
     @cached_property
     def moments(self) -> Moments:
         return moments(self.likelihoods, self.masses)
 
-    def summary(self, negligible: float) -> Summary:
-        chances = self.moments.chances
-        # Most pairs of a sparse network have their whole interval at 0, and need no search.
-        summary = Summary(chances / 2, 1 - chances, *np.zeros((2, len(chances))))
-        open_pairs = np.flatnonzero(chances > INTERVAL[0])
-        found = summarise(self.likelihoods.take(open_pairs), self.masses, negligible)
-        for whole, part in zip(summary, found, strict=True):
-            whole[open_pairs] = part
+    def summary(self, negligible: float, pairs: slice) -> Summary:
+        """Of the `pairs` at some places in `keys`; the slice has a start and a step."""
+        chances = expit(self.moments.log_odds[pairs])
+        informations = self.likelihoods.informations[pairs]
         # An end at 0 must allow for the couplings that the prior cannot tell from 0.
-        leeway = np.minimum(SMALLEST_SIZE, _HALF_WIDTH / np.sqrt(self.likelihoods.informations))
-        return summary._replace(
-            low=np.where(summary.low == 0, -leeway, summary.low),
-            high=np.where(summary.high == 0, leeway, summary.high),
-        )
+        leeway = np.minimum(SMALLEST_SIZE, _HALF_WIDTH / np.sqrt(informations))
+        # Most pairs of a sparse network have their whole interval at 0, and need no search.
+        summary = Summary(chances / 2, 1 - chances, -leeway, leeway)
+        in_doubt = np.flatnonzero(chances > INTERVAL[0])
+        likelihoods = self.likelihoods.take(pairs.start + pairs.step * in_doubt)
+        found = summarise(likelihoods, self.masses, negligible)
+        summary.probability[in_doubt] = found.probability
+        summary.negligible[in_doubt] = found.negligible
+        summary.low[in_doubt] = np.where(found.low == 0, summary.low[in_doubt], found.low)
+        summary.high[in_doubt] = np.where(found.high == 0, summary.high[in_doubt], found.high)
+        return summary
 
     def expected_signs(self) -> np.ndarray:
         """P(J > 0) − P(J < 0)."""
@@ -100,11 +106,10 @@ class Posterior:
 
     def _sums(self, means: np.ndarray, variances: np.ndarray, covariances: np.ndarray) -> NodeSums:
         pairs = Network(*self.ends, means, self.network.fields)
-        apart = pairs.sum_at_nodes(variances)
+        sum_all = map_threads if len(means) > PAIRS_FOR_A_THREAD else map
+        sums, apart = sum_all(pairs.sum_at_nodes, (means, variances))
         # The covariances are those of a Gaussian stand-in, and must not cancel all the variance.
-        return NodeSums(
-            pairs.sum_at_nodes(means), np.maximum(apart + covariances, _LEAST_VARIANCE_KEPT * apart)
-        )
+        return NodeSums(sums, np.maximum(apart + covariances, _LEAST_VARIANCE_KEPT * apart))
 
     def draw(self, random: np.random.Generator) -> Network:
         """Each coupling from its own posterior. The fields are those of `network`."""

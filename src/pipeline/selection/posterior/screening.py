@@ -29,10 +29,11 @@ _AMPLE = (
 )
 
 # Pairs are screened in blocks, which do not depend on the number of threads.
-_MOST_BLOCKS = 16  # unless they would be too large
-_LEAST_PAIR_ROWS = 2**21  # a block's pairs times rows: about what setting it up costs
+_SHARE_OF_REST = 0.15  # of the work that is left, which the next block takes
+_PAIRS_PER_NODE = 150  # a node's residuals and subsets cost as much as so many pairs' sums
+_LEAST_PAIR_ROWS = 2**24  # a block's pairs times rows: a few times what setting it up costs
 _ROWS_PER_PAIR = 2000  # a pair's posterior costs as much as its sums over so many
-_MOST_PAIRS = 2**18  # of a block
+_MOST_PAIRS = 2**17  # of a block
 _MOST_RESIDUALS = 2**21
 
 
@@ -105,14 +106,16 @@ class Screen:
         return Screening(entering, outside, Pool(of_others, self.prior.masses))
 
     def _blocks(self) -> Iterator[range]:
-        """Runs of ranks with about equally many pairs, and an even number of nodes."""
+        """Runs of an even number of ranks. They shrink, so that the threads end together."""
         n = self.prior.n
         rows = len(self.data.weights)
-        pairs = max(n * n // (2 * _MOST_BLOCKS), _LEAST_PAIR_ROWS // (rows + _ROWS_PER_PAIR))
-        pairs = min(pairs, _MOST_PAIRS)
+        fewest = _LEAST_PAIR_ROWS // (rows + _ROWS_PER_PAIR)
         first = 0
         while first < n - 1:
-            nodes = min(pairs // (n - first), _MOST_RESIDUALS // rows)
+            left = n - first  # nodes; the work is counted in pairs
+            work = left * (left / 2 + _PAIRS_PER_NODE)
+            wanted = min(max(_SHARE_OF_REST * work, fewest), _MOST_PAIRS)
+            nodes = int(min(wanted / (left + _PAIRS_PER_NODE), _MOST_RESIDUALS / rows))
             last = min(n - 1, first + max(2, nodes + nodes % 2))
             yield range(first, last)
             first = last
