@@ -76,8 +76,8 @@ def sample_cost(batch: SampleBatch) -> Cost:
     graph_size = batch.n * (1 + batch.graph.family.mean_degree(batch.n) / 2)  # nodes and edges
     rows = sum(_stored_rows(batch, m) for m in batch.ms)
     counts = sum(2**batch.n for m in batch.ms if batch.graph.counts_rows(batch.n, m))
-    building_seconds = 4e-6 * graph_size
-    drawing_seconds = 8e-9 * graph_size * (rows + _PADDING_ROWS * len(batch.ms))
+    building_seconds = 1e-5 * graph_size
+    drawing_seconds = 3e-9 * graph_size * (rows + _PADDING_ROWS * len(batch.ms))
     seeds = len(batch.seeds)
     return Cost(
         seconds=seeds * (building_seconds + drawing_seconds),
