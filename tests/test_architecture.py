@@ -1,5 +1,7 @@
 import ast
+import re
 
+from pipeline.jit.caching import compiled_sources
 from references import ROOT
 
 LAYERS = [
@@ -21,3 +23,15 @@ def test_imports_point_one_way_and_none_is_of_snakemake():
                 ]
                 assert top != "snakemake", path
                 assert top != "pipeline" or LAYERS.index(layer) <= own, f"{path} imports {layer}"
+
+
+def test_the_compile_cache_watches_every_layer_that_a_kernel_can_import():
+    package = ROOT / "src" / "pipeline"
+    layers = {
+        path: LAYERS.index(path.relative_to(package).parts[0].removesuffix(".py"))
+        for path in package.rglob("*.py")
+    }
+    last = max(
+        layer for path, layer in layers.items() if re.search(b"\n@kernel", path.read_bytes())
+    )
+    assert {path for path, layer in layers.items() if layer <= last} <= set(compiled_sources())

@@ -95,4 +95,4 @@ def _sum_columns(
     bits: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
     """`signed_sums`, for Python."""
-    signed_sums(bits, np.int64(0), columns, values, out)
+    signed_sums(bits, 0, columns, values, out)

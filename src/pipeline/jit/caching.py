@@ -3,7 +3,6 @@
 import atexit
 import hashlib
 import os
-import re
 import shutil
 import tempfile
 from functools import cache
@@ -17,8 +16,10 @@ from numba.core.caching import IndexDataCacheFile
 from pipeline.jit import cpu
 
 _PACKAGE = Path(__file__).parents[1]
-_COMPILED = re.compile(rb"^@(kernel|inline|helper|intrinsic)", re.MULTILINE)
-_IMPORTED = re.compile(rb"^from pipeline\.([\w.]+) import \(?\s*(\w+)", re.MULTILINE)
+# The layers up to the last one that has kernels.
+COMPILED_PACKAGES = (
+    "jit", "spins", "sampling", "models", "solvers", "theory", "selection", "generative",
+)  # fmt: skip
 _CHECKSUM_BYTES = 32
 
 
@@ -41,19 +42,9 @@ def cache_folder() -> Path:
 
 
 def compiled_sources() -> list[Path]:
-    """The files with compiled code, and all that they import: constants are compiled in."""
-    sources = {path: path.read_bytes() for path in _PACKAGE.rglob("*.py")}
-    waiting = [path for path, source in sources.items() if _COMPILED.search(source)]
-    found = set()
-    while waiting:
-        path = waiting.pop()
-        if path in sources and path not in found:
-            found.add(path)
-            for module, name in _IMPORTED.findall(sources[path]):
-                stem = _PACKAGE.joinpath(*module.decode().split("."))
-                waiting += [stem.with_suffix(".py"), stem / "__init__.py"]
-                waiting.append(stem / f"{name.decode()}.py")
-    return sorted(found)
+    """All that a kernel can be made of, constants included."""
+    in_packages = (path for name in COMPILED_PACKAGES for path in (_PACKAGE / name).rglob("*.py"))
+    return sorted([*_PACKAGE.glob("*.py"), *in_packages])
 
 
 class CheckedFiles(IndexDataCacheFile):

@@ -4,13 +4,16 @@ Python calls a `kernel`. Compiled code calls a `helper`, or an `inline` one that
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import numba
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher
 
 from pipeline.jit.caching import CheckedFiles, cache_folder
+
+Function = TypeVar("Function", bound=Callable)  # so that mypy checks the calls
 
 # Compiled code never allocates, so it needs no reference counts (_nrt), whose atomic updates
 # would make threads queue for the arrays that they share.
@@ -41,12 +44,22 @@ class _HelperCompiler(Compiler):
         return super().compile_extra(function)
 
 
-_HELPER = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
-helper: Callable[[Callable], Any] = numba.njit(**_HELPER)
-inline: Callable[[Callable], Any] = numba.njit(**_HELPER, forceinline=True)
+class _Helper(CPUDispatcher):
+    def get_call_template(self, args: Any, kws: Any) -> Any:
+        """numba would compile once more for each constant that a caller passes."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
-def kernel(function: Callable) -> Any:
+def helper(function: Function, forceinline: bool = False) -> Function:
+    options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True, "forceinline": forceinline}
+    return _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler)
+
+
+def inline(function: Function) -> Function:
+    return helper(function, forceinline=True)
+
+
+def kernel(function: Function) -> Function:
     """Compile a function that Python calls, and cache it with the helpers that it uses.
 
     Call it with one set of argument types only: numba numbers the cached variants of a function,

@@ -23,7 +23,7 @@ from pipeline.sampling.streams import WORDS
 MOST_TABULATED = 7  # inputs; each one more doubles a table, and at 8 summing is as fast
 TABLE_DIGITS = 12  # which decide all but one update in 4,096; a multiple of 4
 
-FIRST_RUNG = np.int64(0)  # a plain 0 would have numba compile `sweep` once more, for that literal
+FIRST_RUNG = 0
 SETTINGS_PER_GROUP = 4  # of the first two inputs, which share a row of the table
 
 

@@ -74,7 +74,7 @@ def _expand(
 ) -> None:
     """Overwrite `out` for the regressions `first` to `last`."""
     for which in range(first, last):
-        rows = node_rows(data, nodes[which], np.int64(LOGISTIC), work.weights)
+        rows = node_rows(data, nodes[which], LOGISTIC, work.weights)
         size = load_solution(regressions, which, data.n, True, work.columns, work.beta)
         out.losses[which] = evaluate(rows, work.columns[:size], work.beta, work.terms)
         fill_gradient(rows, work.columns[:1], work.terms, out.field_slopes[which:])

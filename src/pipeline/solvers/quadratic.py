@@ -116,7 +116,7 @@ def _sweep(problem: Quadratic, size: int) -> None:
 def _step_exactly(problem: Quadratic, size: int) -> bool:
     """Go to the optimum for the present signs, or return False at the first that would change."""
     beta, penalty, gradient, hessian, support, system = problem
-    count = np.int64(0)
+    count = 0
     for a in range(size):
         if at(beta, a) != 0.0 or at(penalty, a) == 0.0:
             put(support, count, a)

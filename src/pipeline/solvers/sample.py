@@ -104,7 +104,7 @@ def _deviations(means: np.ndarray) -> np.ndarray:
 
 @kernel
 def _fill_means(bits: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
-    signed_sums(bits, np.int64(0), columns, shares, out)
+    signed_sums(bits, 0, columns, shares, out)
 
 
 @inline

@@ -16,7 +16,8 @@ def pack_rows(cells: np.ndarray, first: int, words: np.ndarray) -> int:
     flat = cells.reshape(-1).view(np.uint8)
     flat.flags.writeable = False  # or numba would compile once more for read-only arrays
     tail = np.concatenate((flat[-_VECTOR:], np.ones(_VECTOR, np.uint8)))
-    return _pack(flat, tail, *cells.shape, first, words, np.empty(_VECTOR, np.uint32))
+    m, n = cells.shape
+    return _pack(flat, tail, m, n, first, words, np.empty(_VECTOR, np.uint32))
 
 
 @kernel

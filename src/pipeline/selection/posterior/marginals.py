@@ -82,7 +82,7 @@ def _marginalise(
             store(vectors, (_FACTORS, r), splat(0.0))
             for c in range(r - r % 8, stride, 8):
                 given = load(expansion.blocks, corner + r * stride + c)
-                store(upper, (r, c), given + _combine_lines(upper, vectors, np.int64(0), r, c))
+                store(upper, (r, c), given + _combine_lines(upper, vectors, 0, r, c))
             pull = at(upper, (r, width)) + at(beliefs.linears, own + r)
             loading = at(upper, (r, width + 1)) + at(loadings, own + r)
             put(upper, (r, width), pull)

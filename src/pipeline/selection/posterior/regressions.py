@@ -292,8 +292,7 @@ def _add_informations(width: int, length: int, work: _Work) -> None:
     for a in range(width):
         for row in range(0, length, 8):
             store(values, (a, row), load(values, (a, row)) * load(work.terms, (_DEVIATION, row)))
-    zero = np.int64(0)
-    add_products(values, values, zero, width, zero, length, work.informations)
+    add_products(values, values, 0, width, 0, length, work.informations)
 
 
 @inline
