@@ -1,5 +1,7 @@
 """A probability, an interval and a verdict for the pairs of a table's columns."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -7,12 +9,11 @@ import numpy as np
 from pipeline.jit.threads import map_threads, thread_count
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import Columns, tie
-from pipeline.selection.posterior.pairs import Likelihoods
+from pipeline.selection.posterior.pairs import PAIRS_FOR_A_THREAD, Likelihoods
 from pipeline.selection.posterior.prior import UNGROUPED, Prior
 from pipeline.selection.posterior.result import (
     ALL_PAIRS_KEPT,
     DOUBT,
-    PAIRS_FOR_A_THREAD,
     Posterior,
     Summary,
     summarise,
@@ -22,7 +23,7 @@ from pipeline.selection.select import Selected
 VERDICTS = ("present", "absent", "undecided")
 PRESENT, ABSENT, UNDECIDED = range(3)
 _WIDEST_ERROR = 2  # times the negligible size; with more, only the prior calls a pair absent
-_NO_INFORMATION = 1e-9
+_NO_INFORMATION = 1e-9  # of a pair that no row has shown
 _DIFFERING = (3.0, 0.025)  # rows, the 95% interval for a rate when none was seen
 
 
@@ -48,26 +49,15 @@ def weigh_evidence(
     The (pairs, 2) `unknowable` are undecided, whatever their rows seem to say.
     """
     n = cells.n
-    posterior = selected.posterior
-    parts = []  # of the posterior's pairs, one for each thread
-    if posterior is not None:
-        _ = posterior.moments  # found once, before the threads ask for them
-        threads = min(thread_count(), 1 + len(posterior.keys) // PAIRS_FOR_A_THREAD)
-        # Each takes every so-manyth pair, since those that need a search stand together.
-        parts = [slice(first, None, threads) for first in range(threads)]
-
-    def of_fitted(pairs: slice) -> Evidence:
-        assert posterior is not None
-        return _of_fitted_pairs(selected.columns, posterior, negligible, pairs)
-
+    tasks = _tasks_for_fitted_pairs(selected, negligible)
     of_copies = _of_copies(selected, cells.size)
     if n <= ALL_PAIRS_KEPT:
-        evidence = _of_the_prior(n, posterior, negligible)
+        evidence = _of_the_prior(n, selected.posterior, negligible)
         _overwrite(evidence, of_copies, n)
-        map_threads(lambda pairs: _overwrite(evidence, of_fitted(pairs), n), parts)
+        map_threads(lambda task: _overwrite(evidence, task(), n), tasks)
     else:
-        found = [of_copies, *map_threads(of_fitted, parts)]
-        evidence = Evidence(*map(np.concatenate, zip(*found, strict=True)))
+        parts = [of_copies, *map_threads(lambda task: task(), tasks)]
+        evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
         evidence = evidence.take(np.argsort(evidence.first * n + evidence.second))
     if len(unknowable):
         keys = evidence.first * n + evidence.second
@@ -75,7 +65,19 @@ def weigh_evidence(
     return evidence
 
 
+def _tasks_for_fitted_pairs(selected: Selected, negligible: float) -> list[Callable[[], Evidence]]:
+    """One for each thread, on every so-manyth pair, since those that take long stand together."""
+    posterior = selected.posterior
+    if posterior is None:
+        return []
+    pairs = len(posterior.moments.means)  # which finds the moments, before the tasks need them
+    threads = min(thread_count(), 1 + pairs // PAIRS_FOR_A_THREAD)
+    of_pairs = partial(_of_fitted_pairs, selected.columns, posterior, negligible)
+    return [partial(of_pairs, slice(first, None, threads)) for first in range(threads)]
+
+
 def _overwrite(every_pair: Evidence, part: Evidence, n: int) -> None:
+    """Put the `part` in its places among `every_pair` of `n` columns."""
     nodes = np.arange(n)
     before = nodes * (2 * n - nodes - 1) // 2  # the pairs with a lower first end
     places = (before - nodes - 1)[part.first] + part.second

@@ -22,9 +22,11 @@ Words, as all these files use them:
     entry        one end of a candidate: a predictor in that node's regression
     shifts       a node's field, and then its covariates' effects: C numbers
     variables    of a node's regression: its shifts, and then its entries' couplings
+    width        a node's number of variables
     information  minus the second derivative of a log-likelihood
     counts       the rows expected of a pair's ++, +−, −+ and −−
     masses       the prior probabilities of a coupling's components
     shares       their posterior probabilities
+    room         arrays that a kernel works in, since compiled code cannot allocate
     line         one index on the first axis of an array, since a row is an observation
 """

@@ -6,6 +6,7 @@ left once the other columns are known. docs/method.md has the formula.
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -35,6 +36,7 @@ from pipeline.selection.posterior.components import (
 )
 
 QUADRATIC = 1e15  # as a pair's first count, asks for a quadratic log-likelihood
+PAIRS_FOR_A_THREAD = 2**14  # NumPy is through fewer before another thread has woken
 _REACH = 0.25  # how far from where it was taken a quadratic model of the likelihood is trusted
 _LOST = 16.0  # components whose log Bayes factor is this far below the best are dropped
 _CERTAIN = 600.0  # log odds, beyond which e to their power would overflow
@@ -66,7 +68,8 @@ class Likelihoods(NamedTuple):
 
     @classmethod
     def stack(cls, parts: "list[Likelihoods]") -> "Likelihoods":
-        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+        join_all = map_for(sum(len(part.points) for part in parts))
+        return cls(*join_all(np.concatenate, zip(*parts, strict=True)))
 
 
 class Moments(NamedTuple):
@@ -95,6 +98,11 @@ class _Questions(NamedTuple):
     lines: np.ndarray = np.empty(0, np.int64)  # (pairs,): where its shares are to be added
     couplings: np.ndarray = _NONE  # (pairs, any): to overwrite by the probability up to them
     levels: np.ndarray = _NONE  # (pairs, any): probabilities, to overwrite by their quantiles
+
+
+def map_for(pairs: int) -> Callable:
+    """`map_threads`, if NumPy's work on so many pairs is worth threads; or else `map`."""
+    return map_threads if pairs > PAIRS_FOR_A_THREAD else map
 
 
 def logit(probability: float) -> float:

@@ -124,8 +124,8 @@ def _fill_block(
             square = x * x
             squares += square
             store(out.values, (j, row), root * x)
-            store(out.halves, (j, row), square)  # until the row's sum of them is known
+            store(out.halves, (j, row), -1.0 * root * x * square)
             store(out.fourths, (j, 0), load(out.fourths, (j, 0)) + weight * square * square)
-        for j in range(n):
-            others = 0.5 * squares - load(out.halves, (j, row))
-            store(out.halves, (j, row), load(out.values, (j, row)) * others)
+        for j in range(n):  # the other term of `halves` needs the sum over all columns
+            term = 0.5 * squares * load(out.values, (j, row))
+            store(out.halves, (j, row), load(out.halves, (j, row)) + term)

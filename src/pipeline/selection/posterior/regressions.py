@@ -30,11 +30,13 @@ from pipeline.selection.posterior.observed import ROWS_TOGETHER, Observed
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_products, allocate_lines
 
-# The lines of `terms`. With a row's weight w: the local field, w (s − E[s]), √(w Var(s)),
-# w P(s = +1) and w P(s = −1).
-_FIELD, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(5)
-_STEPS_PER_NODE = 60  # vector steps for eight rows
-_STEPS_PER_ENTRY = 12
+# The lines of `terms`. With a row's weight w: the local field, the odds of s = −1, w (s − E[s]),
+# √(w Var(s)), w P(s = +1) and w P(s = −1).
+_FIELD, _ODDS, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(6)
+
+# Vector steps, roughly as measured, for sharing out the work.
+_STEPS_PER_NODE = 60  # for eight rows
+_STEPS_PER_ENTRY = 12  # for eight rows
 _STEPS_PER_GAP = 60  # for one missing predictor
 
 
@@ -65,7 +67,7 @@ class _Work(NamedTuple):
 
     values: np.ndarray  # (V + spare, CHUNK): a chunk's covariates, then its centred neighbours
     guesses: Guesses
-    terms: np.ndarray  # (5, CHUNK)
+    terms: np.ndarray  # (6, CHUNK)
     slopes: np.ndarray  # (V,)
     informations: np.ndarray  # (V + spare, V + spare), the lower triangle
 
@@ -76,7 +78,7 @@ def _allocate(data: Observed, point: Point) -> _Work:
     return _Work(
         allocate_lines(width, CHUNK),
         allocate_guesses(len(data.means), degree) if len(data.gaps) else NO_GUESSES,
-        aligned_empty((5, CHUNK)),
+        aligned_empty((6, CHUNK)),
         np.empty(width),
         np.zeros((width + SPARE_LINES, width + SPARE_LINES)),
     )
@@ -90,6 +92,7 @@ def _steps_per_node(data: Observed, point: Point) -> float:
 
 
 def expand(data: Observed, point: Point) -> Expansion:
+    """Every node's, at the point."""
     widths = len(data.covariates) + np.diff(point.starts)
     corners = np.concatenate(([0], np.cumsum(widths * line_length(widths))))
     blocks = aligned_empty((int(corners[-1]),))
@@ -209,13 +212,13 @@ def _fill_fields(point: Point, node: int, width: int, length: int, work: _Work) 
 def _fill_terms(data: Observed, node: int, first_row: int, length: int, terms: np.ndarray) -> None:
     """Overwrite the other `terms`, from the local fields."""
     for row in range(0, length, 8):  # a loop of its own, whose steps can overlap
-        store(terms, (_DOWN, row), exp(-2.0 * load(terms, (_FIELD, row))))
+        store(terms, (_ODDS, row), exp(-2.0 * load(terms, (_FIELD, row))))
     for row in range(0, length, 8):
         byte = (first_row + row) >> 3
         weight = load(data.weights, first_row + row)
         if len(data.left_out):
             weight = choose(at(data.left_out, (node, byte)), 0.0, weight)
-        odds_of_down = load(terms, (_DOWN, row))
+        odds_of_down = load(terms, (_ODDS, row))
         chance_of_up = 1.0 / (1.0 + odds_of_down)
         up = weight * chance_of_up
         down = up * odds_of_down
@@ -237,7 +240,7 @@ def _add_counts(
 ) -> None:
     """Add to the node's lines of the (entries, 4) `counts`, which the first chunk overwrites.
 
-    A row counts for an entry if the neighbour is observed in it.
+    The neighbour is +1 in all rows but those marked `not_up`, and −1 in those less its `gaps`.
     """
     all_up = all_down = splat(0.0)
     for row in range(0, length, 8):
@@ -247,6 +250,7 @@ def _add_counts(
     downs = total(all_down)
     for entry in range(at(point.starts, node), at(point.starts, node + 1)):
         j = at(point.columns, entry)
+        # Each of these four has a minus sign.
         up_not_up, down_not_up = _minus_sums(data.not_up, j, first_row, length, terms)
         up_gaps = down_gaps = 0.0
         if len(data.gaps):

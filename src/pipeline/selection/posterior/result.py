@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import map_threads
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.network import Network
 from pipeline.selection.posterior.components import BESIDE_SPIKE, SMALLEST_SIZE
@@ -15,12 +14,12 @@ from pipeline.selection.posterior.pairs import (
     Moments,
     distribution,
     expit,
+    map_for,
     moments,
     quantiles,
 )
 
 ALL_PAIRS_KEPT = 500  # columns; beyond, pairs that are plainly absent are not remembered
-PAIRS_FOR_A_THREAD = 2**14  # NumPy is through fewer before another thread has woken
 DOUBT = 0.05  # the most that a verdict may have
 INTERVAL = np.array([0.025, 0.975])
 _HALF_WIDTH = 1.959963984540054  # of that interval of a normal distribution, in its deviations
@@ -106,8 +105,7 @@ class Posterior:
 
     def _sums(self, means: np.ndarray, variances: np.ndarray, covariances: np.ndarray) -> NodeSums:
         pairs = Network(*self.ends, means, self.network.fields)
-        sum_all = map_threads if len(means) > PAIRS_FOR_A_THREAD else map
-        sums, apart = sum_all(pairs.sum_at_nodes, (means, variances))
+        sums, apart = map_for(len(means))(pairs.sum_at_nodes, (means, variances))
         # The covariances are those of a Gaussian stand-in, and must not cancel all the variance.
         return NodeSums(sums, np.maximum(apart + covariances, _LEAST_VARIANCE_KEPT * apart))
 

@@ -15,7 +15,8 @@ from pipeline.selection.posterior.observed import Observed, bit
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.regressions import residuals
 
-ONE_IN = 31  # faint pairs is returned; a prime, so that the sample follows no pattern of columns
+# Only one in so many faint pairs is returned. With a prime, they follow no pattern of columns.
+ONE_IN = 31
 # A vector holds four terms for each of two nodes. With a row's weight w, they are w (s − E[s]),
 # w Var(s), w P(s = +1) and w P(s = −1).
 _RESIDUAL, _VARIANCE, _UP, _DOWN = range(4)

@@ -11,7 +11,13 @@ from pipeline.jit import map_threads
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.posterior.components import NO_EDGE
 from pipeline.selection.posterior.observed import Observed
-from pipeline.selection.posterior.pairs import QUADRATIC, Likelihoods, logit, pooled_moments
+from pipeline.selection.posterior.pairs import (
+    QUADRATIC,
+    Likelihoods,
+    logit,
+    moments,
+    pooled_moments,
+)
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.prior import Pool, Prior
 from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT
@@ -178,4 +184,5 @@ class Screen:
 
 def summed_shares(likelihoods: Likelihoods, masses: np.ndarray) -> np.ndarray:
     """(groups, components): the pairs' posterior shares, summed in each group."""
-    return pooled_moments(likelihoods, masses, likelihoods.groups, len(masses)).shares
+    shares = moments(likelihoods, masses, with_shares=True).shares
+    return np.array([shares[likelihoods.groups == group].sum(0) for group in range(len(masses))])
