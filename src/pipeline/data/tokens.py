@@ -25,6 +25,8 @@ class Labelled(str):
 
 def token(value: Any) -> str:
     """Lower case and trimmed, with 1, 1.0, +1 and 1,0 all as "1", and "" for no value."""
+    if type(value) is float and value == value:  # weights and covariates can have a million
+        return _spell_number(value)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
     if not isinstance(value, str) and pd.isna(value) is True:
@@ -38,8 +40,12 @@ def _spelling(text: str) -> str:
     text = " ".join(text.strip().strip("\"'").casefold().split())
     is_long_id = len(text) > _EXACT_DIGITS and text.isdecimal()
     if is_number(text) and not is_long_id:
-        return repr(float(text.replace(",", ".")) + 0.0).removesuffix(".0")
+        return _spell_number(float(text.replace(",", ".")))
     return text
+
+
+def _spell_number(number: float) -> str:
+    return repr(number + 0.0).removesuffix(".0")  # the sum turns −0 into 0
 
 
 def is_number(text: str) -> bool:
