@@ -1,6 +1,7 @@
 """Models that reproduce their data, their check, and their partition function."""
 
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -23,6 +24,7 @@ from pipeline import (
 from pipeline.cli import main
 from pipeline.generative import likelihood, measures
 from pipeline.selection.cells import Cells
+from pipeline.selection.network import Network
 from references import DATA, RR, enumerate_states
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -62,6 +64,24 @@ def test_two_modes_keep_their_weights():
     )
     rows = IsingSelector().fit(ones).to_model().sample(5000, seed=0)
     assert (rows.sum(axis=1) > 0).mean() == pytest.approx((ones.sum(axis=1) > 11).mean(), abs=0.025)
+
+
+def test_a_slow_sampler_draws_more_rows_once_a_correction_did_harm(monkeypatch):
+    exact = SMALL.sampler()
+    draws = []
+
+    def draw(count, seed):
+        draws.append(count)
+        return exact.draw(count, seed)
+
+    slow = SimpleNamespace(evidence=SimpleNamespace(sweeps=256, exact=False, method=""), draw=draw)
+    misfits = iter([0.3, 0.2, 0.4, 0.1, 0])
+    network = Network.from_matrix(SMALL.couplings, SMALL.fields)
+    fit = likelihood._Fit(Cells.from_values(X), network, np.random.default_rng(0), False, int)
+    monkeypatch.setattr(IsingModel, "sampler", lambda model: slow)
+    monkeypatch.setattr(fit.objective, "misfit", lambda statistics: next(misfits))
+    fit.confirm()
+    assert draws == [4096] * 3 + [32768] * 2
 
 
 def test_rows_selected_on_their_sum_give_the_model_of_all_rows():

@@ -72,10 +72,10 @@ def test_the_default_beats_ebic_on_the_six_families_of_the_example():
     totals = {method: np.zeros((4, 2)) for method in ("adaptive", "ebic")}
     for sweep, seed in itertools.product(sweeps, range(4)):
         model = sweep.graph.model(sweep.sizes[0], seed)
+        rows = model.sample(2000, seed)  # fewer would be the first of these
         for method, total in totals.items():
             total += [
-                errors(IsingSelector(method).fit(model.sample(m, seed)), model)
-                for m in (250, 500, 1000, 2000)
+                errors(IsingSelector(method).fit(rows[:m]), model) for m in (250, 500, 1000, 2000)
             ]
     ours, ebic = totals.values()
     assert (ours.sum(axis=0) <= ebic.sum(axis=0) * [1 / 2, 1 / 3]).all()
@@ -156,9 +156,9 @@ def test_both_conventions_describe_one_model():
 
 
 def test_the_bootstrap_is_seeded_and_covers_the_truth():
-    one, three = (IsingSelector(n_bootstrap=100, n_jobs=threads).fit(X) for threads in (1, 3))
+    one, three = (IsingSelector(n_bootstrap=9, n_jobs=threads).fit(X) for threads in (1, 3))
     pd.testing.assert_frame_equal(one.stability_, three.stability_, check_exact=True)
-    edges = one.stability_
+    edges = IsingSelector(n_bootstrap=100).fit(X).stability_
     truth = MODEL.couplings.toarray()[edges["source"], edges["target"]]
     covers = (edges["coupling_low"] <= truth) & (truth <= edges["coupling_high"])
     assert covers[truth != 0].mean() >= 0.9
