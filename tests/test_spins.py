@@ -29,6 +29,7 @@ def test_moments_match_numpy(m, n, seed):
     X, weights = random_cells(m, n, seed), np.random.default_rng(seed).random(m) + 0.1
     spins = Spins.pack(X)
     assert np.allclose(spins.second_moments(np.arange(n)), X.T.astype(float) @ X / m)
+    assert np.array_equal(spins.minus_counts_by_row(), (X < 0).sum(axis=1))
     assert np.allclose(spins.means(), X.mean(axis=0))
     assert np.allclose(Sample(spins, weights).covariance(), np.cov(X.T, aweights=weights, ddof=0))
 

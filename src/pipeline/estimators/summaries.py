@@ -62,7 +62,8 @@ def pair_table(findings: Findings) -> pd.DataFrame | None:
     if evidence is None:
         return None
     coupling = {"coupling": _couplings(findings.selected.network, evidence)}
-    return pd.DataFrame(_ends(findings, evidence) | coupling | _evidence_columns(evidence))
+    columns = _ends(findings, evidence) | coupling | _evidence_columns(evidence)
+    return pd.DataFrame(columns, copy=False)
 
 
 def stability_table(findings: Findings) -> pd.DataFrame | None:

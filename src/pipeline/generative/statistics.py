@@ -5,10 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
-from pipeline.jit import kernel, map_threads, split_work
+from pipeline.jit import map_threads, split_work
 from pipeline.jit.lanes import aligned_empty, round_up
 from pipeline.spins import BLOCK, Spins
-from pipeline.spins.correlations import add_columns, signed_sums
+from pipeline.spins.correlations import fill_combination, fill_signed_sums
 
 _STEPS_PER_CELL = 0.5  # for sharing out the work
 
@@ -59,7 +59,7 @@ class Statistics:
 
         def combine_part(blocks: slice) -> None:
             part = out[BLOCK * blocks.start : BLOCK * blocks.stop]
-            _combine(self.columns.bytes, BLOCK // 8 * blocks.start, every, change, part)
+            fill_combination(self.columns.bytes, BLOCK // 8 * blocks.start, every, change, part)
 
         map_threads(combine_part, split_work(len(out) // BLOCK, self._steps))
         return out[:rows] - change @ self.moments
@@ -72,7 +72,7 @@ class Statistics:
         out = np.empty(len(every))
 
         def sum_part(part: slice) -> None:
-            _sum_columns(self.columns.bytes, every[part], padded, out[part])
+            fill_signed_sums(self.columns.bytes, every[part], padded, out[part])
 
         map_threads(sum_part, split_work(len(every), self._steps))
         return out
@@ -80,19 +80,3 @@ class Statistics:
     @property
     def _steps(self) -> float:
         return _STEPS_PER_CELL * self.columns.m * self.columns.n
-
-
-@kernel
-def _combine(
-    bits: np.ndarray, first_byte: int, columns: np.ndarray, factors: np.ndarray, out: np.ndarray
-) -> None:
-    """`add_columns`, for Python."""
-    add_columns(bits, first_byte, columns, factors, out)
-
-
-@kernel
-def _sum_columns(
-    bits: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
-) -> None:
-    """`signed_sums`, for Python."""
-    signed_sums(bits, 0, columns, values, out)

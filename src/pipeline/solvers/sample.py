@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import inline, kernel
+from pipeline.jit import inline
 from pipeline.jit.lanes import TINY, aligned_empty, at, choose, load, round_up, splat, store, total
 from pipeline.solvers.objective import Rows
 from pipeline.spins import Spins
-from pipeline.spins.correlations import signed_sums
+from pipeline.spins.correlations import fill_signed_sums, signed_sums
 
 _CONSTANT = 1e-11  # a variance that is only rounding
 _NO_WEIGHT = 1e-9  # stands for 0, for a node whose rows are all left out
@@ -88,23 +88,18 @@ class Sample:
         out = np.empty((self.n, self.n))
         for j, products in enumerate(out):
             signs = 1 - 2.0 * np.unpackbits(left.bytes[j], count=len(shares), bitorder="little")
-            _fill_means(self.spins.bytes, columns, signs * shares, products)
+            fill_signed_sums(self.spins.bytes, columns, signs * shares, products)
         return out
 
     def _weighted_means(self, spins: Spins) -> np.ndarray:
         means = np.empty(self.n)
-        _fill_means(spins.bytes, np.arange(self.n), self.packed.shares, means)
+        fill_signed_sums(spins.bytes, np.arange(self.n), self.packed.shares, means)
         return means
 
 
 def _deviations(means: np.ndarray) -> np.ndarray:
     variances = 1 - means**2
     return np.sqrt(np.where(variances > _CONSTANT, variances, np.inf))
-
-
-@kernel
-def _fill_means(bits: np.ndarray, columns: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
-    signed_sums(bits, 0, columns, shares, out)
 
 
 @inline

@@ -5,7 +5,7 @@
 
 import numpy as np
 
-from pipeline.jit import helper
+from pipeline.jit import helper, kernel
 from pipeline.jit.lanes import at, load, splat, store, subtract_where, total
 
 
@@ -58,3 +58,19 @@ def add_columns(
         store(out, row + 8, 2.0 * second)
         store(out, row + 16, 2.0 * third)
         store(out, row + 24, 2.0 * fourth)
+
+
+@kernel
+def fill_signed_sums(
+    bits: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
+) -> None:
+    """`signed_sums` from the first row, for Python."""
+    signed_sums(bits, 0, columns, values, out)
+
+
+@kernel
+def fill_combination(
+    bits: np.ndarray, start: int, columns: np.ndarray, factors: np.ndarray, out: np.ndarray
+) -> None:
+    """`add_columns`, for Python."""
+    add_columns(bits, start, columns, factors, out)

@@ -10,6 +10,7 @@ import numpy as np
 
 from pipeline.jit import map_threads, split_work
 from pipeline.jit.lanes import aligned_empty, round_up
+from pipeline.spins.correlations import fill_combination
 from pipeline.spins.mismatches import TILE, fill_all_mismatches, fill_mismatches, fill_tiles
 from pipeline.spins.packing import NOT_BITS, NOT_SIGNS, pack_rows, unpack_rows
 
@@ -181,7 +182,10 @@ class Spins:
         return np.bitwise_count(self.words[: self.n].view(np.uint64)).sum(axis=1, dtype=np.int64)
 
     def minus_counts_by_row(self) -> np.ndarray:
-        return np.concatenate([(self.n - rows.sum(1, np.int64)) // 2 for rows in self.blocks()])
+        """(M,): how many of each row's spins are −1."""
+        sums = np.empty(round_up(self.m, 32))
+        fill_combination(self.bytes, 0, np.arange(self.n), np.ones(self.n), sums)
+        return (self.n - sums[: self.m].astype(np.int64)) // 2
 
     def means(self) -> np.ndarray:
         return 1 - 2 / self.m * self.minus_counts()
