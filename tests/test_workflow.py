@@ -126,6 +126,15 @@ def test_going_back_restores_the_tables_and_moves_a_data_set_aside(finished, tmp
     assert len(list(copy.glob("results/superseded/*/mine/edges.csv"))) == 1
 
 
+def test_a_forced_rule_copies_nothing_from_earlier_jobs(finished, tmp_path):
+    copy = shutil.copytree(finished, tmp_path / "copy")
+    for stored in list(copy.glob("results/work/*/*/*/fit-*")):
+        shutil.copy(stored, stored.with_name("fit-earlier.json.gz"))
+    assert run(copy, None, "--until", "fit", "--forcerun", "fit")[1].keys() == {"fit"}
+    logs = "".join(log.read_text() for log in copy.glob("results/logs/*/*/*/fit-*.log"))
+    assert logs.count("fitting") == 8
+
+
 def test_a_bad_config_stops_before_any_job(tmp_path):
     assert "did you mean seeds" in run(tmp_path, CONFIG.replace("seeds:", "seed:"), fails=True)[0]
     assert not (tmp_path / "results").exists()

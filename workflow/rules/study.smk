@@ -7,7 +7,7 @@ from pipeline.study import costs
 from pipeline.study.config import load_study
 from pipeline.study.products import Products, machine_memory_mb
 from pipeline.study.stamps import STAMP, retire_others
-from pipeline.study.store import FIT, SAMPLE, THEORY, WORK
+from pipeline.study.store import FIT, SAMPLE, STORING_RULES, THEORY, WORK, forget
 
 ENVIRONMENT = "../envs/environment.yaml"
 
@@ -34,6 +34,9 @@ onstart:
     if workflow.local_exec and "mem_mb" not in workflow.global_resources:
         workflow.register_resource("mem_mb", machine_memory_mb())  # large jobs take turns
     retire_others(products.stamps())
+    for name in STORING_RULES:
+        if workflow.dag_settings.forceall or name in workflow.dag_settings.forcerun:
+            forget(name)
 
 
 wildcard_constraints:

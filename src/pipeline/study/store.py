@@ -24,6 +24,7 @@ WORK = "results/work"
 SAMPLE = f"{WORK}/{{graph}}/N={{n}}/seeds={{seeds}}/sample-{{batch}}.npz"
 FIT = f"{WORK}/{{graph}}/N={{n}}/seeds={{seeds}}/fit-{{batch}}.json.gz"
 THEORY = f"{WORK}/{{graph}}/{{theory}}/theory-{{batch}}.json.gz"
+STORING_RULES = {"sample": SAMPLE, "fit": FIT, "theory": THEORY}
 
 Records = dict[RecordKey, dict[str, Any]]  # the measures of each fit or prediction
 
@@ -50,6 +51,12 @@ def earlier_files(
             if seeds.start < own.stop and own.start < seeds.stop
         ]
     return sorted(file for each in folders for file in each.glob(f"{stage}-*"))
+
+
+def forget(rule: str) -> None:
+    """Delete all that this rule has stored, so that its forced jobs find nothing to copy."""
+    for file in Path().glob(re.sub(r"\{\w+\}", "*", STORING_RULES[rule])):
+        file.unlink()
 
 
 def _seeds_in(folder: Path) -> range:
