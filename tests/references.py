@@ -14,6 +14,12 @@ ROOT = Path(__file__).parents[1]
 RR = GraphFamily(family="regular", degree=3, coupling=0.4, signs="random")
 GRID = GraphFamily(family="grid", coupling=0.2)
 
+# Each loss and its slope, as functions of the margin. A new loss needs both.
+VALUES = {
+    "linear": lambda x: (1 - x) ** 2 / 2,
+    "logistic": lambda x: np.logaddexp(0, -2 * x),
+    "screening": lambda x: np.exp(-x),
+}
 SLOPES = {
     "linear": lambda x: x - 1,
     "logistic": lambda x: np.tanh(x) - 1,

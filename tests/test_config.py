@@ -76,7 +76,7 @@ def test_other_spellings_plan_the_same_jobs(load, text):
         ("    N:", "    alpha: 1\n    N:", "only one of M and alpha"),
         ("    N:", "    M: 5\n    N:", "duplicate key"),
         ("    N:", "\tN:", "not valid YAML"),
-        ("    N:", "    loss: lasso\n    N:", "'linear', 'logistic' or 'screening'"),
+        ("    N:", "    loss: lasso\n    N:", "'linear', 'logistic'"),
         ("regular}", "regular, coupling: 2}\n    theory: replica", "paramagnetic"),
         ("    M: [100]\n", "", "one of M, alpha, c, c_per_degree is required"),
         ("regular", "regular, coupling: [0.1, -1]", "graphs.g: coupling: should be greater"),

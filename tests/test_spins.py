@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pipeline.choices import LOSSES
 from pipeline.solvers import Sample
 from pipeline.solvers.losses import loss_derivatives
 from pipeline.spins import Spins
-from references import SLOPES
+from references import SLOPES, VALUES
 
 sizes = given(st.integers(1, 1100), st.integers(1, 40), st.integers(0, 99))
 
@@ -55,25 +56,24 @@ def test_packing_notices_one_stray_value(stray):
     assert Spins.pack_numbers(X) is None
 
 
-@pytest.mark.parametrize(
-    ("loss", "value"),
-    [
-        ("linear", lambda x: (1 - x) ** 2 / 2),
-        ("logistic", lambda x: np.logaddexp(0, -2 * x)),
-        ("screening", lambda x: np.exp(-x)),
-    ],
-)
+@pytest.mark.parametrize("loss", LOSSES)
 class TestLosses:
-    def test_value_and_slope(self, loss, value):
+    def test_the_slope_at_zero_is_minus_one_as_the_theory_and_plans_assume(self, loss):
+        assert loss_derivatives(loss, np.zeros(1))[1] == pytest.approx(-1)
+
+    def test_value_and_slope(self, loss):
         x = np.linspace(-40, 40, 4001)
         values, slopes, _ = loss_derivatives(loss, x)
-        np.testing.assert_allclose(values, value(x), rtol=1e-14)
+        np.testing.assert_allclose(values, VALUES[loss](x), rtol=1e-14)
         np.testing.assert_allclose(slopes, SLOPES[loss](x), rtol=1e-14, atol=1e-15)
 
     @pytest.mark.parametrize("chi", [0.3, 25.0])
-    def test_smoothing_is_the_moreau_envelope(self, loss, value, chi):
-        x, y, step = np.linspace(-3, 3, 13), np.linspace(-6, 6, 200_001)[:, None], 1e-3
+    def test_smoothing_is_the_moreau_envelope(self, loss, chi):
+        x = np.linspace(-9, 9, 19)
+        y = np.linspace(-12, 12, 400_001)[:, None]
         values, slopes, curvatures = loss_derivatives(loss, x, chi)
-        assert np.allclose(values, (value(y) + (y - x) ** 2 / (2 * chi)).min(axis=0), atol=1e-8)
+        envelope = (VALUES[loss](y) + (y - x) ** 2 / (2 * chi)).min(axis=0)
+        assert np.allclose(values, envelope, atol=1e-8)
+        step = 1e-3
         differences = loss_derivatives(loss, x + step, chi) - loss_derivatives(loss, x - step, chi)
         assert np.allclose(differences[:2] / (2 * step), [slopes, curvatures], atol=1e-5)

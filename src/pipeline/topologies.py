@@ -2,8 +2,8 @@
 
 To add a family, subclass `Topology` here, list it in `TOPOLOGIES`, and give it a row in
 docs/config.md. Python, the command, the config, plans, figures and tests/test_models.py all read
-that list. A new key, such as `rewire`, also needs a field of `GraphFamily` and an option in
-`cli/model_options.py`.
+that list. A key of its own, such as `rewire`, goes in its `own_keys`; it also needs a field of
+`GraphFamily`, an option in `cli/model_options.py`, and `make api`.
 
 `--help` reads this file, so NumPy and networkx are imported where they are used.
 """
@@ -23,6 +23,7 @@ class Topology:
 
     title: str  # in a figure
     default_degree: float | None = None  # None if the key `degree` does not apply
+    own_keys: tuple[str, ...] = ()  # of `GraphFamily`, which other families refuse
     is_regular = False  # every site has the same degree at any N, as the replica theory assumes
 
     def __init__(self, keys: Any) -> None:
@@ -87,6 +88,7 @@ class _OfEvenDegree(Topology):
 
 class SmallWorld(_OfEvenDegree):
     title = "small world"
+    own_keys = ("rewire",)
     default_degree = 4
 
     def edges(self, n: int, seed: int) -> Any:
@@ -222,3 +224,4 @@ TOPOLOGIES: dict[str, type[Topology]] = {
     "complete": Complete,
     "file": FromFile,
 }
+OWN_KEYS = tuple(dict.fromkeys(key for each in TOPOLOGIES.values() for key in each.own_keys))

@@ -120,7 +120,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
             if not request.keys() & {"loss", "estimator", "lam"}:
                 request["estimator"] = method
 
-    result = plan_samples(truth, **request, progress=True)
+    result = plan_samples(truth, **request)
     answer = {name: value for name, value in vars(result).items() if name != "curves"}
     with writing(out, kind) as draft:
         write_json(answer | provenance(settings) | {"config": settings}, draft / "plan.json")

@@ -61,7 +61,7 @@ def exp(x: Lanes) -> Lanes:
 
 
 @inline
-def log1p(x: Lanes) -> Lanes:
+def log1p_up_to_1(x: Lanes) -> Lanes:
     """For 0 ≤ x ≤ 1, through log y = 2 atanh((y − 1)/(y + 1)), with y or y/2 close to 1."""
     halved = below(math.sqrt(2) - 1, x)
     ratio = choose(halved, x - 1.0, x) / (x + choose(halved, 3.0, 2.0))
@@ -76,4 +76,4 @@ def log(x: Lanes) -> Lanes:
     mantissa = reinterpret((bits & _MANTISSA) | _ONE, np.float64)
     # A small integer in the low bits of 2⁵² is added to it.
     exponent = reinterpret((bits >> 52) | _TWO_TO_52, np.float64) - (2.0**52 + _EXPONENT_BIAS)
-    return multiply_add(exponent, math.log(2), log1p(mantissa - 1.0))
+    return multiply_add(exponent, math.log(2), log1p_up_to_1(mantissa - 1.0))

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from pipeline.choices import Distribution, Family, Signs
 from pipeline.errors import require, require_count
 from pipeline.models.model import STRONGEST_COUPLING, IsingModel
-from pipeline.topologies import TOPOLOGIES, Topology
+from pipeline.topologies import OWN_KEYS, TOPOLOGIES, Topology
 
 MOST_EDGES = 10**7
 _STRONGEST = STRONGEST_COUPLING / 10  # leaves room for a Gaussian's tail
@@ -45,10 +45,9 @@ class GraphFamily(BaseModel):
             f"degree does not apply to the family {self.family}; remove it",
         )
         self._topology()  # which checks the degree
-        require(
-            "rewire" not in given or self.family == "small_world",
-            "rewire applies to small_world only",
-        )
+        for key in given.intersection(OWN_KEYS):
+            owners = [name for name, topology in TOPOLOGIES.items() if key in topology.own_keys]
+            require(self.family in owners, f"{key} applies to {' and '.join(owners)} only")
         require(
             "spread" not in given or self.distribution == "uniform",
             "spread needs distribution: uniform",

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pipeline.models.families import GraphFamily
 from pipeline.plots.names import shorten
-from pipeline.topologies import TOPOLOGIES
+from pipeline.topologies import OWN_KEYS, TOPOLOGIES
 
 _SYMBOLS = {
     "lam": "λ", "lam_scale": "λ scale", "alpha": "α", "c_per_degree": "M/(d ln N)", "gamma": "γ",
@@ -66,7 +66,7 @@ def describe_model(keys: Mapping[str, Any]) -> str:
     parts = [shorten(fixed["path"]) if "path" in fixed else title]
     if "degree" not in keys and topology and topology.default_degree:
         fixed["degree"] = topology.default_degree
-    parts += [setting(key, fixed[key]) for key in ("degree", "rewire") if key in fixed]
+    parts += [setting(key, fixed[key]) for key in ("degree", *OWN_KEYS) if key in fixed]
     if "path" not in keys and None not in (keys.get("distribution", ""), keys.get("signs", "")):
         parts.append(_describe_couplings(keys))
     if fixed.get("weak_links") and "weak_coupling" in fixed:

@@ -24,7 +24,9 @@ VERDICTS = ("present", "absent", "undecided")
 PRESENT, ABSENT, UNDECIDED = range(3)
 _WIDEST_ERROR = 2  # times the negligible size; with more, only the prior calls a pair absent
 _NO_INFORMATION = 1e-9  # of a pair that no row has shown
-_DIFFERING = (3.0, 0.025)  # rows, the 95% interval for a rate when none was seen
+# The ends of an interval for the rows in which two copies would differ on average, when they differ
+# in none: a Poisson count is then 0 with a chance of 5% (the rule of three) and of 97.5%.
+_DIFFERING = (3.0, 0.025)
 
 
 class Evidence(NamedTuple):

@@ -44,7 +44,7 @@ def expand(
     count = len(nodes)
     gradients = np.empty((count if with_gradients else 0, sample.n))
     out = Expansion(np.empty(count), np.empty(count), np.empty(count), gradients)
-    rows = len(sample.packed.shares)
+    rows = len(sample.packed.weights)
     widest = int(regressions.sizes.max()) + 1
 
     def expand_part(part: slice) -> None:

@@ -22,7 +22,7 @@ class Batch(NamedTuple):
     nodes: np.ndarray  # (nodes,)
     lams: np.ndarray  # (nodes, steps)
     guess: Coefficients  # of each node's first solution
-    pool: np.ndarray  # 0 to N − 1
+    eligible: np.ndarray  # 0 to N − 1
     violations: np.ndarray  # (nodes, steps), filled in
     losses: np.ndarray  # (nodes, steps), filled in
 
@@ -53,14 +53,14 @@ def _solve_nodes(
             return position, True
         rows = node_rows(data, batch.nodes[position], settings.loss, work.weights)
         if settings.standardize and (position == first or len(data.left_out)):
-            fill_deviations(rows, batch.pool, work.suspects.scales)
-            for column in batch.pool:
+            fill_deviations(rows, batch.eligible, work.suspects.scales)
+            for column in batch.eligible:
                 work.suspects.rough_scales[column] = work.suspects.scales[column]
         size = load_solution(batch.guess, position, data.n, settings.fit_fields, work.columns, beta)
         for step in range(steps):
             lam = batch.lams[position, step]
             size, violation, loss = solve_node(
-                rows, counted, batch.pool, work, size, lam, settings.tol
+                rows, counted, batch.eligible, work, size, lam, settings.tol
             )
             if size == OUT_OF_ROOM:
                 return position, True

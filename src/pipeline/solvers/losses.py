@@ -7,7 +7,8 @@ import numpy as np
 from pipeline.choices import LOSSES
 from pipeline.errors import require_choice
 from pipeline.jit import inline, kernel
-from pipeline.jit.lanes import Lanes, below, load, magnitude, round_up, splat, store
+from pipeline.jit.functions import clip
+from pipeline.jit.lanes import Lanes, below, choose, load, magnitude, round_up, splat, store
 from pipeline.losses import DEFINITIONS
 from pipeline.solvers import arithmetic
 
@@ -40,18 +41,26 @@ loss_terms = _choice_from(0)  # (code, margins) → ℓ, ℓ' and ℓ''
 
 @inline
 def smoothed_terms(loss: int, chi: float, margin: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The same for the theory's smoothed loss, ℓ_χ(u) = min over y of ℓ(y) + (y − u)²/2χ."""
-    # From 0, the logistic loss's inflection point, Newton's method cannot overshoot.
-    inner = margin if chi < 1.0 else splat(0.0)
+    """The same for the theory's smoothed loss, ℓ_χ(u) = min over y of ℓ(y) + (y − u)²/2χ.
+
+    Newton's method finds that y. If it does not, the result is NaN.
+    """
+    inner = margin if chi < 1.0 else splat(0.0)  # y, from a start that suits the logistic loss
+    low = splat(-np.inf)
+    high = splat(np.inf)
     for _ in range(_MOST_STEPS):
         value, slope, curvature = loss_terms(loss, inner)
         damping = 1.0 / (1.0 + chi * curvature)
         step = (margin - inner - chi * slope) * damping
         if not below(_SHORT_STEP, magnitude(step)):
-            break
-        inner += step
-    slope += curvature * step  # the last step is so short that first order is enough
-    return value + slope * (step + 0.5 * chi * slope), slope, curvature * damping
+            slope += curvature * step  # so short a step needs only the first order
+            return value + slope * (step + 0.5 * chi * slope), slope, curvature * damping
+        # Where a loss flattens, steps can swing for ever. So none may cross the bracket's middle.
+        low = choose(below(0.0, step), inner, low)
+        high = choose(below(step, 0.0), inner, high)
+        longest = 0.5 * (high - low)
+        inner += clip(step, -1.0 * longest, longest)
+    return splat(np.nan), splat(np.nan), splat(np.nan)
 
 
 def loss_derivatives(loss: str, margins: np.ndarray, chi: float = 0.0) -> np.ndarray:

@@ -18,7 +18,7 @@ from pipeline.solvers.quadratic import (
 )
 
 _MOST_EVALUATIONS = 500
-_MOST_HALVINGS = 60
+_MOST_HALVINGS = 60  # of one step, which is then lost in rounding
 _LONGEST_MOVE = 4.0  # where the curvature has vanished, a Newton step is absurdly long
 _ROUNDING = 1e-13  # of the objective
 _MODEL_ACCURACY = 1e-3  # the share of the violation that a step may leave in its model
@@ -28,7 +28,7 @@ _NEWTON_STEPS = 2  # that finish the job, once the Hessian is exact
 _FORMULA_COST = 35
 _MODEL_COST = 800
 
-# The rows of `history`, each with one entry per coefficient, as they were before the last step.
+# `history` is (3, K): the coefficients and their gradient before the last step, and scratch.
 _BETA, _GRADIENT, _SPARE = range(HISTORY_ROWS := 3)
 
 
@@ -66,6 +66,7 @@ def minimise(
             _shorten_step(problem, size, history, 0.5)
             continue
         best = value
+        halvings = 0
         fill_gradient(rows, columns, terms, problem.gradient)
         before = violation
         violation = optimality_violation(problem, size)

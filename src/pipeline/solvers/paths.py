@@ -16,7 +16,7 @@ from pipeline.solvers.sample import Sample
 from pipeline.solvers.workspace import Counted, Workspace, allocate_counted, allocate_workspace
 
 _FIRST_CAPACITY = 32  # of a working set; it doubles whenever a node needs more
-_MOST_CAPACITY = 4096
+_MOST_CAPACITY = 4096  # a round may double the set, so this holds 2,000 neighbours
 _LEAST_LAM = 1e-30  # stands for 0, which an excluded column's infinite scale would turn into NaN
 _USUAL_SIZE = 4  # of a sparse solution: a field and three neighbours
 _COEFFICIENT_COST = 300  # timed, in vector steps, besides the passes over columns and rows
@@ -78,7 +78,7 @@ class PathSolver:
             nodes=nodes,
             lams=grid,
             guess=Coefficients.zeros(len(nodes)) if start is None else start,
-            pool=np.arange(n),
+            eligible=np.arange(n),
             violations=np.empty_like(grid),
             losses=np.empty_like(grid),
         )
@@ -138,7 +138,7 @@ class PathSolver:
             memory = self._spare.pop()
             if len(memory.work.columns) == capacity:
                 return memory
-        work = allocate_workspace(capacity, len(self.sample.packed.shares), self._scales)
+        work = allocate_workspace(capacity, len(self.sample.packed.weights), self._scales)
         if not self.sample.is_plain:
             return _Memory(work, None)
         gram = self._whole_gram or gram_on_demand(self.sample.spins, capacity)

@@ -44,7 +44,7 @@ _COLUMNS = np.arange(MOST_COLUMNS)
 class Patterns(NamedTuple):
     table: np.ndarray  # the `truth_table`, which stands in for the data
     columns: np.ndarray  # 0, 1, 2, …: the working set's columns in that table
-    shares: np.ndarray  # (2^k,), of the rows
+    weights: np.ndarray  # (2^k,): each pattern's share of the rows
     column: np.ndarray  # (bytes,) scratch: one packed column
     waiting: np.ndarray  # (k, chunk) scratch for `expand_flags`
 
@@ -54,7 +54,7 @@ def allocate_patterns(length: int) -> Patterns:
     return Patterns(
         table=_TABLE,
         columns=_COLUMNS,
-        shares=aligned_empty((1 << MOST_COLUMNS,)),
+        weights=aligned_empty((1 << MOST_COLUMNS,)),
         column=aligned_empty((length,), np.uint8),
         waiting=aligned_empty((MOST_COLUMNS, _CHUNK), np.uint8),
     )
@@ -69,15 +69,15 @@ def can_collapse(gram: Gram, size: int) -> bool:
 def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) -> Rows:
     """The same regression with one row for each pattern, on `patterns.columns`.
 
-    A Gray code reaches the mean product of every subset with one XOR each, and the shares are the
+    A Gray code reaches the mean product of every subset with one XOR each, and the weights are the
     Walsh–Hadamard transform of those means. It is done in whole numbers, so it is exact.
     """
-    shares = patterns.shares
+    weights = patterns.weights
     product = patterns.column
     count = 1 << len(columns)
     for byte in range(0, len(product), _VECTOR):
         store(product, byte, splat(np.uint8(0)))
-    shares[0] = gram.m
+    weights[0] = gram.m
     for step in range(1, count):
         column = at(columns, lowest_bit(step))
         negative = splat(np.uint64(0))
@@ -86,15 +86,15 @@ def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) ->
             bits = load(product, byte) ^ differs
             store(product, byte, bits)
             negative += popcount(reinterpret(bits, np.uint64))
-        put(shares, step ^ (step >> 1), gram.m - 2.0 * np.int64(total(negative)))
+        put(weights, step ^ (step >> 1), gram.m - 2.0 * np.int64(total(negative)))
     for a in range(len(columns)):
         for pair in range(count // 2):
             low = pair + (pair >> a << a)  # `pair` with a clear bit put in at position a
-            even = at(shares, low)
-            odd = at(shares, low + (1 << a))
-            put(shares, low, even + odd)
-            put(shares, low + (1 << a), even - odd)
-    weights = shares[: max(count, 32)]
+            even = at(weights, low)
+            odd = at(weights, low + (1 << a))
+            put(weights, low, even + odd)
+            put(weights, low + (1 << a), even - odd)
+    weights = weights[: max(count, 32)]
     for pattern in range(len(weights)):
         weights[pattern] = weights[pattern] / (count * gram.m) if pattern < count else 0.0
     return Rows(patterns.table, 0, MOST_COLUMNS, weights, rows.loss, 0.0, weights, 0.0)

@@ -46,7 +46,7 @@ def linear_round(
 def newton_round(
     rows: Rows,
     counted: Counted | None,
-    pool: np.ndarray,
+    eligible: np.ndarray,
     work: Workspace,
     size: int,
     lam: float,
@@ -71,7 +71,7 @@ def newton_round(
     )
 
     if counted is None:
-        found = list_outsiders(work.suspects, pool, rows.target, columns)
+        found = list_outsiders(work.suspects, eligible, rows.target, columns)
     else:
         enough = lam - _NOISE_DEVIATIONS / np.sqrt(counted.gram.m)  # noise then makes few suspects
         line = fit_line(solved_rows, work.terms, _LINE_ROUNDS if is_collapsed else 1, enough)
@@ -84,7 +84,7 @@ def newton_round(
                 return found, loss
             evaluate(rows, columns, work.problem.beta, work.terms)
     if found:
-        found = read_gradients(rows, work.terms, pool, work.readings, work.suspects, found, lam)
+        found = read_gradients(rows, work.terms, eligible, work.readings, work.suspects, found, lam)
     return found, loss
 
 

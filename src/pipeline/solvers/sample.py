@@ -22,7 +22,7 @@ class Packed(NamedTuple):
 
     bits: np.ndarray  # `Spins.bytes`
     n: int
-    shares: np.ndarray  # (rows,): the weights over their sum, padded with 0 to a multiple of 32
+    weights: np.ndarray  # (rows,), scaled to sum to 1, and padded with 0 to a multiple of 32
     left_out: np.ndarray  # (nodes, bytes), or empty; a set bit marks a row to leave out
 
 
@@ -51,11 +51,11 @@ class Sample:
     @cached_property
     def packed(self) -> Packed:
         m = self.spins.m
-        shares = aligned_empty((round_up(m, 32),))
-        shares[:m] = 1 / m if self.weights is None else self.weights / self.size
-        shares[m:] = 0.0
+        weights = aligned_empty((round_up(m, 32),))
+        weights[:m] = 1 / m if self.weights is None else self.weights / self.size
+        weights[m:] = 0.0
         left_out = _NO_BITS if self.left_out is None else self.left_out.bytes
-        return Packed(self.spins.bytes, self.n, shares, left_out)
+        return Packed(self.spins.bytes, self.n, weights, left_out)
 
     def means(self) -> np.ndarray:
         return self._weighted_means(self.spins)
@@ -83,17 +83,17 @@ class Sample:
 
     def _products(self, left: Spins) -> np.ndarray:
         """The weighted mean product of each column of `left` with each of this sample's."""
-        shares = self.packed.shares
+        weights = self.packed.weights
         columns = np.arange(self.n)
         out = np.empty((self.n, self.n))
         for j, products in enumerate(out):
-            signs = 1 - 2.0 * np.unpackbits(left.bytes[j], count=len(shares), bitorder="little")
-            fill_signed_sums(self.spins.bytes, columns, signs * shares, products)
+            signs = 1 - 2.0 * np.unpackbits(left.bytes[j], count=len(weights), bitorder="little")
+            fill_signed_sums(self.spins.bytes, columns, signs * weights, products)
         return out
 
     def _weighted_means(self, spins: Spins) -> np.ndarray:
         means = np.empty(self.n)
-        fill_signed_sums(spins.bytes, np.arange(self.n), self.packed.shares, means)
+        fill_signed_sums(spins.bytes, np.arange(self.n), self.packed.weights, means)
         return means
 
 
@@ -105,18 +105,18 @@ def _deviations(means: np.ndarray) -> np.ndarray:
 @inline
 def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
     """The rows of one node's regression. `buffer` takes their weights, if they are its own."""
-    shares = data.shares
+    weights = data.weights
     if len(data.left_out):
         kept = splat(0.0)
-        for row in range(0, len(shares), 8):
-            share = choose(at(data.left_out, (node, row // 8)), 0.0, load(shares, row))
-            store(buffer, row, share)
-            kept += share
+        for row in range(0, len(weights), 8):
+            weight = choose(at(data.left_out, (node, row // 8)), 0.0, load(weights, row))
+            store(buffer, row, weight)
+            kept += weight
         scale = 1.0 / (total(kept) + TINY)
-        for row in range(0, len(shares), 8):
+        for row in range(0, len(weights), 8):
             store(buffer, row, scale * load(buffer, row))
-        shares = buffer
-    return Rows(data.bits, 0, node, shares, loss, 0.0, shares, 0.0)
+        weights = buffer
+    return Rows(data.bits, 0, node, weights, loss, 0.0, weights, 0.0)
 
 
 @inline

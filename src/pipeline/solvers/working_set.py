@@ -4,8 +4,8 @@ Most coefficients of the optimum are zero. So each round solves the problem on a
 working set, and checks the optimality of the others. Columns at zero then leave the set, and the
 worst violators join it. It ends when the set is solved to the tolerance and nothing violates.
 
-While the set is large and still changing, it is solved only roughly. From zero, any loss begins as
-the linear one, which is its first Newton step and needs no rows.
+While the set is large and still changing, it is solved only roughly. From zero, and on unweighted
+rows, any loss is first solved as the linear one, which is like it near 0 and reads no rows.
 """
 
 import numpy as np
@@ -43,7 +43,7 @@ _MOST_CUT_STEPS = 40
 def solve_node(
     rows: Rows,
     counted: Counted | None,
-    pool: np.ndarray,
+    eligible: np.ndarray,
     work: Workspace,
     size: int,
     lam: float,
@@ -51,8 +51,8 @@ def solve_node(
 ) -> tuple[int, float, float]:
     """From a working set of `size`, return the optimum's size, violation and mean loss.
 
-    Columns join from `pool`. `counted` is for unweighted rows, and a pool of all columns. The size
-    is OUT_OF_ROOM if the workspace is too small, and the loss is NaN if it was never needed.
+    Columns join from `eligible`. With `counted`, the rows are unweighted and all are eligible. The
+    size is OUT_OF_ROOM if the workspace is too small, and the loss is NaN if it was never needed.
     """
     is_linear = counted is not None and (rows.loss == LINEAR or _is_empty(work, size))
     is_warm_up = is_linear and rows.loss != LINEAR
@@ -68,7 +68,7 @@ def solve_node(
         if counted is not None and is_linear:
             found = linear_round(counted, work, rows.target, size, known, lam, accuracy)
         else:
-            found, loss = newton_round(rows, counted, pool, work, size, lam, accuracy)
+            found, loss = newton_round(rows, counted, eligible, work, size, lam, accuracy)
         violation = optimality_violation(work.problem, size)
         if violation > max(goal, accuracy) or (np.isnan(loss) and not is_linear):
             break
@@ -77,11 +77,11 @@ def solve_node(
         worst = fill_excesses(work.suspects, found, lam)
         if worst > _JOINS * goal:
             # Not the room there is, or results would depend on it.
-            room = min(found, _LEAST_ADMITTED + size)
-            if size + room > len(work.columns):
+            places = min(found, _LEAST_ADMITTED + size)
+            if size + places > len(work.columns):
                 return OUT_OF_ROOM, np.inf, loss
             cut = max(_JOINS * goal, _FIRST_CUT * worst * _is_empty(work, size))
-            size = _admit(work, size, found, room, cut, worst)
+            size = _admit(work, size, found, places, cut, worst)
             has_settled = size - known <= _SETTLED * size
             rough = 0.0 if has_settled else min(rough / 2, _ROUGHNESS * worst)
         elif is_warm_up:
@@ -123,17 +123,17 @@ def _drop_zeros(work: Workspace, size: int, negligible: float) -> int:
 
 
 @inline
-def _admit(work: Workspace, size: int, found: int, room: int, cut: float, worst: float) -> int:
-    """Add at most `room` suspects whose excess passes `cut`, the worst first; return the size."""
+def _admit(work: Workspace, size: int, found: int, places: int, cut: float, worst: float) -> int:
+    """Raise `cut` until at most `places` excesses pass it, add those, and return the size."""
     excesses = work.suspects.excesses
     for _ in range(_MOST_CUT_STEPS):
         violators = 0
         for s in range(found):
             violators += at(excesses, s) > cut
-        if violators <= room:
+        if violators <= places:
             break
         cut += _CUT_STEP * (worst - cut)
-    limit = size + room
+    limit = size + places
     for s in range(found):
         if size == limit:
             break

@@ -21,8 +21,8 @@ class Workspace(NamedTuple):
     columns: np.ndarray  # (K,)
     problem: Quadratic
     weights: np.ndarray  # (rows,), for a node that has weights of its own
-    terms: np.ndarray  # (4, rows); see `objective`
-    history: np.ndarray  # see `newton`
+    terms: np.ndarray  # (4, rows): each row's margin, slope and curvature; see `objective`
+    history: np.ndarray  # (3, K): the point before the last Newton step
     suspects: Suspects
     readings: Readings
 
@@ -52,7 +52,7 @@ def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspac
 def allocate_counted(gram: Gram, capacity: int) -> Counted:
     return Counted(
         gram=gram,
-        mixture=Mixture(0.0, np.empty(capacity + 2, np.int64), np.empty(capacity + 2)),
+        mixture=Mixture(0.0, np.empty(capacity + 1, np.int64), np.empty(capacity + 1)),
         patterns=allocate_patterns(gram.bits.shape[1]),
         features=allocate_features(len(gram.slots)),
     )

@@ -8,7 +8,7 @@ sets (`near_spins`). The *far* spins, all the others, act through the replica eq
 |---|---|---|---|
 | `replica` | a tree's neighbours | `star_draws` | `spectra` |
 | `limit` | the same | infinitely many: `population` | `spectra` |
-| `local` | chosen by `split` | `pool`, drawn from the model | measured by `survey` |
+| `local` | chosen by `split` | `supply`, drawn from the model | measured by `survey` |
 
 A *trial* is one regression. With several centres, a data set serves a trial for each.
 Terms such as 1e-100 only keep 0/0 and log 0 away, where a centre has no far spin or no noise.

@@ -7,7 +7,7 @@ from scipy import special
 
 from pipeline.theory.far_spins import MOST_RATE, SIDES, FarSpins, OrderParameters
 from pipeline.theory.near_kernel import Outcomes
-from pipeline.theory.near_spins import Lasso
+from pipeline.theory.near_spins import Regression
 from pipeline.theory.tails import both_exceed, excess_moments, normal_equivalent, spin_skewness
 
 _LAGUERRE = np.polynomial.laguerre.laggauss(40)
@@ -64,7 +64,7 @@ class FalsePositives:
     passes, and `rss`, the squared error of all that do.
     """
 
-    def __init__(self, far: FarSpins, order: OrderParameters, lasso: Lasso) -> None:
+    def __init__(self, far: FarSpins, order: OrderParameters, lasso: Regression) -> None:
         self._order = order
         self._m = far.m
         self._kinds = far.kinds

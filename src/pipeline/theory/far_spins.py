@@ -32,8 +32,8 @@ _ABOVE = 1.5  # the search starts at this multiple of the τ without far spins, 
 _RESOLUTION = 1e-12  # of ln τ
 _LEAST_TAU = 1e-7
 
-_SCREENING_STEPS = 8  # a fixed number keeps the result smooth in τ
-_SCREENING_DAMPING = 0.35  # the power of each step's correction
+_SHIELDING_STEPS = 8  # a fixed number keeps the result smooth in τ
+_SHIELDING_DAMPING = 0.35  # the power of each step's correction
 SIDES = np.array([1.0, -1.0])[:, None, None]  # the upper tail and the lower
 
 
@@ -68,8 +68,8 @@ class Kinds(NamedTuple):
     """Each centre's far spins in groups of similar ones, as (centres, kinds) arrays.
 
     Where correlations reach far, the neighbours pull many far spins the same way. Those that
-    become active take up that common signal, and so screen the rest from it: the pull shrinks by
-    the f of its own direction, whose γ is `screening`.
+    become active take up that common signal, and so shield the rest from it: the pull shrinks by
+    the f of its own direction, whose γ is `shielding`.
     """
 
     shares: np.ndarray  # which sum to 1 for each centre
@@ -77,8 +77,8 @@ class Kinds(NamedTuple):
     unexplained: np.ndarray  # the share of that which the centre's neighbours leave
     pulls: np.ndarray  # its mean gradient, in units of λ
     means: np.ndarray  # of a spin
-    screeners: np.ndarray  # shares of all pulled spins, the near ones included
-    screening: np.ndarray  # (centres,)
+    shielders: np.ndarray  # shares of all pulled spins, the near ones included
+    shielding: np.ndarray  # (centres,)
 
     @property
     def sizes(self) -> np.ndarray:
@@ -96,8 +96,8 @@ PURE_NOISE = Kinds(
     unexplained=np.ones((1, 1)),
     pulls=np.zeros((1, 1)),
     means=np.zeros((1, 1)),
-    screeners=np.zeros((1, 1)),
-    screening=np.zeros(1),
+    shielders=np.zeros((1, 1)),
+    shielding=np.zeros(1),
 )
 
 
@@ -151,12 +151,12 @@ class FarSpins:
         """(2, centres, kinds): the standardised noise, up and down, that makes a spin active."""
         kinds = self.kinds
         plain = tau[:, None] / np.sqrt(kinds.variances * kinds.unexplained)
-        felt = np.ones(len(tau))  # the share of the pull that is not screened
-        for _ in range(_SCREENING_STEPS if kinds.pulls.any() else 0):
+        felt = np.ones(len(tau))  # the share of the pull that is not shielded
+        for _ in range(_SHIELDING_STEPS if kinds.pulls.any() else 0):
             chances = special.ndtr(-plain * (1 - SIDES * felt[:, None] * kinds.pulls))
-            rate = np.sum(chances * kinds.screeners, axis=(0, 2))
+            rate = np.sum(chances * kinds.shielders, axis=(0, 2))
             g = self._resolvent(np.minimum(rate, MOST_RATE))
-            felt *= (felt * (1 + g * kinds.screening)) ** -_SCREENING_DAMPING
+            felt *= (felt * (1 + g * kinds.shielding)) ** -_SHIELDING_DAMPING
         return plain * (1 - SIDES * felt[:, None] * kinds.pulls)
 
     def signal_taken(self, order: OrderParameters) -> np.ndarray:

@@ -12,8 +12,7 @@ from pipeline.models.model import IsingModel, node_positions
 from pipeline.theory.effort import Effort
 from pipeline.theory.false_positives import FalsePositives, Residuals
 from pipeline.theory.far_spins import FarSpins, Solution
-from pipeline.theory.near_spins import Lasso, NearProblem
-from pipeline.theory.pool import Pool
+from pipeline.theory.near_spins import NearProblem, Regression
 from pipeline.theory.prediction import (
     Prediction,
     caveats_that_apply,
@@ -24,6 +23,7 @@ from pipeline.theory.prediction import (
 from pipeline.theory.rare_spins import has_skewed_gradients, skewness_limits
 from pipeline.theory.recovery import HOPELESS, recovery
 from pipeline.theory.split import Split, Splitter
+from pipeline.theory.supply import RowSupply
 from pipeline.theory.survey import Survey
 
 DEFAULT_TRIALS = 20_000
@@ -66,7 +66,7 @@ def local_prediction(
 
 
 class LocalTheory:
-    """What the predictions for one model share: a pool of rows, and the centres' surroundings."""
+    """What the predictions for one model share: a supply of rows, and the centres' surroundings."""
 
     def __init__(
         self,
@@ -84,8 +84,8 @@ class LocalTheory:
             nodes = np.random.default_rng([seed, 1]).permutation(model.n)[:_MOST_CENTRES]
             self._unseen = 1 - len(nodes) / model.n
         self._centres = node_positions(nodes, model.n)
-        self._pool = Pool(model.sampler(sampler), seed)
-        survey = Survey(model, self._pool.first_chunk, self._fit_fields)
+        self._supply = RowSupply(model.sampler(sampler), seed)
+        survey = Survey(model, self._supply.first_chunk, self._fit_fields)
         self._means = survey.means
         self._spectrum = survey.spectrum()
         self._splitter = Splitter(model, survey, self._centres, self._fit_fields)
@@ -112,7 +112,7 @@ class LocalTheory:
         require_threshold(threshold)
         require_positive("lam", lam)
         m = int(m)
-        lasso = Lasso(loss, lam, threshold)
+        lasso = Regression(loss, lam, threshold)
         split = self._split(m, lasso)
         far = self._far(split, m, lasso)
         effort = Effort(int(trials), len(self._centres), m, stop_early, settle)
@@ -127,10 +127,10 @@ class LocalTheory:
             if wanted <= _WORTH_EXTENDING * problem.data_sets:
                 return prediction
             data_sets = min(wanted, _MOST_GROWTH * problem.data_sets)
-            problem.extend(self._pool.draws(m, data_sets, len(self._centres)))
+            problem.extend(self._supply.draws(m, data_sets, len(self._centres)))
             solution = far.solve(problem.measure, _TOLERANCE, solution)
 
-    def _split(self, m: int, lasso: Lasso) -> Split:
+    def _split(self, m: int, lasso: Regression) -> Split:
         """Rare spins are near too, where the far equations would not hold for them."""
         usual = self._splitter.usual
         if not has_skewed_gradients(self._means, m):
@@ -141,12 +141,12 @@ class LocalTheory:
         limits = skewness_limits(self._far(usual, m, lasso), residuals, self._means[self._centres])
         return self._splitter.with_rare(limits)
 
-    def _far(self, split: Split, m: int, lasso: Lasso) -> FarSpins:
+    def _far(self, split: Split, m: int, lasso: Regression) -> FarSpins:
         counts = np.maximum(split.far_counts, 1e-9)  # the equations divide by them
         return FarSpins(counts, m, lasso.lam, self._spectrum, split.kinds)
 
-    def _problem(self, split: Split, m: int, lasso: Lasso, data_sets: int) -> NearProblem:
-        draws = self._pool.draws(m, data_sets, len(self._centres))
+    def _problem(self, split: Split, m: int, lasso: Regression, data_sets: int) -> NearProblem:
+        draws = self._supply.draws(m, data_sets, len(self._centres))
         return NearProblem(split.near, draws, m, lasso, leverage=True)
 
     def _summarise(

@@ -19,7 +19,7 @@ _TOLERANCE = 1e-3
 _OPERATIONS_PER_ROW = 100  # of one regression, roughly; it only decides whether threads pay
 
 
-class Lasso(NamedTuple):
+class Regression(NamedTuple):
     """The estimator to predict. It drops coefficients below `threshold` in size after the fit."""
 
     loss: str
@@ -39,7 +39,7 @@ class NearProblem:
     """
 
     def __init__(
-        self, near: NearSets, draws: Draws, m: float, lasso: Lasso, leverage: bool
+        self, near: NearSets, draws: Draws, m: float, lasso: Regression, leverage: bool
     ) -> None:
         """With `leverage`, each active coefficient absorbs one row's worth of curvature."""
         self.near = near

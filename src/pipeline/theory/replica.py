@@ -8,7 +8,7 @@ from pipeline.jit.lanes import round_up
 from pipeline.theory.false_positives import FalsePositives
 from pipeline.theory.far_spins import FarSpins
 from pipeline.theory.near_kernel import NO_FIELD, NearSets
-from pipeline.theory.near_spins import Lasso, NearProblem
+from pipeline.theory.near_spins import NearProblem, Regression
 from pipeline.theory.prediction import (
     Prediction,
     caveats_that_apply,
@@ -76,7 +76,7 @@ def replica_prediction(
         mirrors=np.empty(0, np.int64),
         constant=NO_FIELD,
     )
-    lasso = Lasso(loss, lam, threshold)
+    lasso = Regression(loss, lam, threshold)
     pilot = draws.first(max(_LEAST_PILOT, int(trials) // _PILOT_SHARE))
     # The paper leaves the leverage out where the loss is quadratic.
     problem = NearProblem(near, pilot, m, lasso, leverage=not lasso.is_quadratic)

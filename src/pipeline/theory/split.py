@@ -81,8 +81,8 @@ class Splitter:
             unexplained=1 - explained,
             pulls=pulls,
             means=means,
-            screeners=pulled / np.maximum(pulled.sum(axis=1, keepdims=True), 1),
-            screening=self._around.screening,
+            shielders=pulled / np.maximum(pulled.sum(axis=1, keepdims=True), 1),
+            shielding=self._around.shielding,
         )
 
     def _plain_kinds(self, not_far: sparse.csr_array) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""What the local theory measures on a pool of the model's rows: who is correlated with whom."""
+"""What the local theory measures on a supply of the model's rows: who is correlated with whom."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from scipy import sparse
 
 from pipeline.models.model import IsingModel
 from pipeline.spins import Spins
-from pipeline.theory.pool import CHUNK
 from pipeline.theory.spectra import Quadrature, binned
+from pipeline.theory.supply import CHUNK
 
 # A spin's closeness to a centre is its largest correlation with that centre or a neighbour. The
 # limits were set on the design models of benchmarks/theory_errors.py.
@@ -18,9 +18,9 @@ _BYSTANDERS = ((_NOTICEABLE, 40), (0.2, 80), (0.5, 500))  # above each closeness
 _PULLED = 0.1  # the closeness above which a far spin's gradient is given a mean
 _PROBES = 8  # pulled spins whose correlations with the others are measured
 _RIDGE = 1e-6  # for neighbours that are copies of each other
-_PATCH = CHUNK // 16  # spins whose spectrum the pool measures with little noise
+_PATCH = CHUNK // 16  # spins whose spectrum the supply measures with little noise
 _SPECTRUM_BINS = 24
-_LEAST_EIGENVALUE = 1e-4  # spins that are copies in the pool would give 0
+_LEAST_EIGENVALUE = 1e-4  # spins that are copies in the supply would give 0
 
 
 class Surroundings(NamedTuple):
@@ -32,7 +32,7 @@ class Surroundings(NamedTuple):
     bystanders: sparse.csr_array  # the closest spins that are not neighbours
     pulls: sparse.csr_array  # the size of a spin's mean gradient, in units of λ
     explained: sparse.csr_array  # the share of its variance that the neighbours explain
-    screening: np.ndarray  # (centres,) see `Kinds`
+    shielding: np.ndarray  # (centres,) see `Kinds`
 
 
 class _Around(NamedTuple):
@@ -42,17 +42,19 @@ class _Around(NamedTuple):
     pulled: np.ndarray = np.empty(0, np.int64)  # (pulled,) spins
     pulls: np.ndarray = np.empty(0)  # (pulled,)
     explained: np.ndarray = np.empty(0)  # (pulled,)
-    screening: float = 0.0
+    shielding: float = 0.0
 
 
 class Survey:
     """The spins' `means` (zero unless fields are fitted), and their correlations."""
 
-    def __init__(self, model: IsingModel, pool: Spins, fit_fields: bool) -> None:
+    def __init__(self, model: IsingModel, supply: Spins, fit_fields: bool) -> None:
         self._couplings = model.couplings
-        self._pool = pool
-        largest = 1 - 1 / pool.m  # a spin that never changed in the pool still has some variance
-        self.means = np.clip(pool.means() * fit_fields, -largest, largest)
+        self._supply = supply
+        largest = (
+            1 - 1 / supply.m
+        )  # a spin that never changed in the supply still has some variance
+        self.means = np.clip(supply.means() * fit_fields, -largest, largest)
         self._deviations = np.sqrt(1 - self.means**2)
 
     def surroundings(self, centres: np.ndarray) -> Surroundings:
@@ -63,19 +65,19 @@ class Survey:
             bystanders=self._stack(bystanders, [np.ones(len(spins)) for spins in bystanders]),
             pulls=self._stack(pulled, [each.pulls for each in around]),
             explained=self._stack(pulled, [each.explained for each in around]),
-            screening=np.array([each.screening for each in around]),
+            shielding=np.array([each.shielding for each in around]),
         )
 
     def spectrum(self) -> Quadrature:
         """Of the correlation matrix of all spins, or of a connected patch of them."""
-        patch = np.arange(self._pool.n)
+        patch = np.arange(self._supply.n)
         if len(patch) > _PATCH:
             from scipy.sparse import csgraph  # slow to import
 
             patch = csgraph.reverse_cuthill_mckee(self._couplings, symmetric_mode=True)[-_PATCH:]
         means = self.means[patch]
         deviations = self._deviations[patch]
-        products = self._pool.select(patch).second_moments(np.arange(len(patch)))
+        products = self._supply.select(patch).second_moments(np.arange(len(patch)))
         correlations = (products - np.outer(means, means)) / np.outer(deviations, deviations)
         np.fill_diagonal(correlations, 1.0)
         return binned(
@@ -84,7 +86,7 @@ class Survey:
 
     def _correlations(self, spins: np.ndarray) -> np.ndarray:
         """(spins, N): of these spins with all."""
-        covariances = self._pool.second_moments(spins) - self.means[spins, None] * self.means
+        covariances = self._supply.second_moments(spins) - self.means[spins, None] * self.means
         return covariances / (self._deviations[spins, None] * self._deviations)
 
     def _around(self, centre: int) -> _Around:
@@ -120,4 +122,4 @@ class Survey:
     def _stack(self, spins: Sequence[np.ndarray], values: Sequence[np.ndarray]) -> sparse.csr_array:
         starts = np.append(0, np.cumsum([len(own) for own in spins]))
         parts = np.concatenate(values), np.concatenate(spins), starts
-        return sparse.csr_array(parts, shape=(len(spins), self._pool.n)).sorted_indices()
+        return sparse.csr_array(parts, shape=(len(spins), self._supply.n)).sorted_indices()

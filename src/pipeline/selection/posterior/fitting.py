@@ -30,6 +30,7 @@ from pipeline.selection.posterior.screening import Screen, Screened, summed_shar
 from pipeline.selection.residuals import Residuals
 from pipeline.spins import Spins
 
+# All these trade time for accuracy, and were chosen on the tables that guided the design.
 _ALL_PAIRS_ENTER = 32  # columns, up to which screening would save nothing
 _UNSETTLES = logit(0.3)  # the log odds of an entering pair that call for another round
 _LEAVES = logit(0.002)  # those below which a candidate leaves the regressions
@@ -44,7 +45,7 @@ _FIRST_UPDATES = 6  # before likeness is judged, and again after
 _ROUND_UPDATES = 20
 _MOST_UPDATES = 400  # in the last round
 
-# The largest offset of a site, in standard errors.
+# The largest misfit of a site, in standard errors.
 _ROUGHLY = 0.3  # between rounds
 _SETTLED = 0.02  # at the end
 _HARMLESS = 0.15  # if the updates run out; a pair with more is unsettled
@@ -67,7 +68,7 @@ class _Update(NamedTuple):
 
     likelihoods: Likelihoods
     posterior: Moments
-    offsets: np.ndarray  # (pairs,): of its site, in standard errors
+    misfits: np.ndarray  # (pairs,): the size of its site's offset, in standard errors
 
 
 class _Fitting:
@@ -182,15 +183,15 @@ class _Fitting:
             self.advance()
             likelihoods = propagation.regress()
             posterior = moments(likelihoods, self.prior.masses, with_shares=True)
-            offsets = propagation.candidates.match(likelihoods, posterior)
-            self.latest = _Update(likelihoods, posterior, offsets)
+            misfits = propagation.candidates.match(likelihoods, posterior)
+            self.latest = _Update(likelihoods, posterior, misfits)
             has_moved = propagation.follow(likelihoods)
             if is_learning and not self.pool.is_stale(self.prior.masses):
                 step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
                 has_moved |= step > _PRIOR_LEEWAY * tolerance
                 # Once all is nearly still, further small steps would only keep the sites moving.
-                is_learning = step > _ROUGHLY or offsets.max(initial=0) > _ROUGHLY
-            if not has_moved and np.all(offsets < tolerance):
+                is_learning = step > _ROUGHLY or misfits.max(initial=0) > _ROUGHLY
+            if not has_moved and np.all(misfits < tolerance):
                 return
 
     def _measure_dependence(self, is_fitted: bool) -> Dependence:
@@ -203,9 +204,9 @@ class _Fitting:
 
     def _result(self) -> Posterior:
         propagation = self.propagation
-        likelihoods, posterior, offsets = self.latest
+        likelihoods, posterior, misfits = self.latest
         keys = propagation.candidates.keys
-        unsettled = keys[~(offsets < _HARMLESS)]
+        unsettled = keys[~(misfits < _HARMLESS)]
         if len(unsettled) > max(_FEW_UNSETTLED, _UNSETTLED_SHARE * len(keys)):
             raise ConvergenceError(
                 f"the evidence for {len(unsettled):,} pairs did not settle; {_ADVICE}"

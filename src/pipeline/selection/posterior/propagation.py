@@ -27,6 +27,7 @@ from pipeline.selection.posterior.pairs import Likelihoods, Moments
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.regressions import expand, expand_again
 
+# These were chosen on the tables that guided the design; see docs/method.md.
 _LEAST_INFORMATION = 1e-4  # of a message; less is rounding
 _FIELD_PRECISION = 0.01  # of the shifts' priors, which keep them finite under separation
 _COVARIATE_PRECISION = 1.0
@@ -86,6 +87,7 @@ class Propagation:
         self._pair_of_entry = order % max(1, len(self.groups))
         entries = np.empty_like(self.ends)  # (ends, pairs)
         entries.ravel()[order] = np.arange(len(order))
+        # (ends, pairs, 4): where each of a pair's counts is, among those of all entries.
         self._count_places = 4 * entries[:, :, None] + _SEEN_FROM_EACH_END[:, None]
 
         firsts = self._starts + shift_count * np.arange(self.n + 1)

@@ -49,7 +49,7 @@ class Posterior:
     """Of every pair; past `ALL_PAIRS_KEPT` columns, only of the candidates and those in doubt."""
 
     network: Network  # the pairs that more likely than not have an edge of one sign
-    covariate_effects: np.ndarray  # (N, C), on the fields
+    covariate_effects: np.ndarray  # (N, C − 1), on the fields
     keys: np.ndarray  # (pairs,): first · N + second, in no order
     likelihoods: Likelihoods
     masses: np.ndarray  # (groups, components), of the prior

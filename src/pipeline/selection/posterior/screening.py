@@ -23,6 +23,7 @@ from pipeline.selection.posterior.prior import Pool, Prior
 from pipeline.selection.posterior.result import ALL_PAIRS_KEPT, DOUBT
 from pipeline.selection.posterior.scores import ONE_IN, Ranking, Scores, score_pairs
 
+# These trade time for accuracy, and were chosen on the tables that guided the design.
 _ENTERS = logit(0.02)  # the log odds of an edge that a pair needs
 _ALWAYS_ENTERS = logit(0.99)  # and that it needs past the usual number of candidates
 _USUAL_CANDIDATES = 40  # for each node
@@ -30,9 +31,7 @@ _FIRST_ADMITTED = 6  # for each node, doubling with each round
 _FIRST_SCORE = 2  # standard errors; a pair with less can wait for the second round
 _LEAST_SIZE = 0.004  # a pair that is expected to be smaller does not disturb the others
 _TIE = 1e-6  # in log odds
-_AMPLE = (
-    15  # rows in each of a pair's counts, from which its log-likelihood is as good as quadratic
-)
+_AMPLE = 15  # rows in each of a pair's counts, from which its log-likelihood is about quadratic
 
 # Pairs are screened in blocks, which do not depend on the number of threads.
 _SHARE_OF_REST = 0.15  # of the work that is left, which the next block takes

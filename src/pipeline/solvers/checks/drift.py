@@ -34,7 +34,7 @@ def forget_readings(readings: Readings) -> None:
 def read_gradients(
     rows: Rows,
     terms: np.ndarray,
-    pool: np.ndarray,
+    eligible: np.ndarray,
     readings: Readings,
     suspects: Suspects,
     found: int,
@@ -48,7 +48,7 @@ def read_gradients(
     drift = readings.drift[0] + total(moved)
     if np.isnan(drift):
         drift = 0.0
-        for column in pool:
+        for column in eligible:
             put(readings.sizes, column, np.inf)
     readings.drift[0] = drift
 

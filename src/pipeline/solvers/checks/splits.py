@@ -32,9 +32,9 @@ class Features(NamedTuple):
     """F is the most features. A recipe writes a function of the pattern in the raw features."""
 
     correlations: np.ndarray  # (F, N), of each raw feature · s_target with each suspect
-    values: np.ndarray  # (F, patterns): a raw feature, then made orthonormal under the shares
+    values: np.ndarray  # (F, patterns): a raw feature, then made orthonormal under the weights
     recipes: np.ndarray  # (F, F), of those
-    remainder: np.ndarray  # (patterns,), share · (ℓ' − the fit)
+    remainder: np.ndarray  # (patterns,), weight · (ℓ' − the fit)
     fit: np.ndarray  # (F,), its recipe
 
 
@@ -67,8 +67,8 @@ def narrow_suspects(
     The correlations of the first two features must be in place. Returns how many suspects are
     left, and whether that settles it: none is, or one is certain to violate.
     """
-    shares = collapsed.weights
-    for p in range(len(shares)):
+    weights = collapsed.weights
+    for p in range(len(weights)):
         put(features.remainder, p, at(terms, (SLOPE, p)))
         put(features.values, (CONSTANT, p), 1.0)
         put(features.values, (LINE, p), at(terms, (MARGIN, p)))
@@ -81,13 +81,13 @@ def narrow_suspects(
             if len(columns) == 0 or budget <= _USUAL_SPLITS << len(columns):
                 break
             budget -= found + (1 << len(columns))
-            _choose_split(features, k, len(shares))
+            _choose_split(features, k, len(weights))
             expand_flags(gram.bits, target, columns, features.values[k], patterns)
             for s in range(found):
                 column = gram.bits[at(suspects.columns, s)]
                 mismatches = count_differences(patterns.column, column)
                 put(features.correlations, (k, s), 1.0 - 2.0 / gram.m * mismatches)
-        reach = _fit_feature(features, k, shares)
+        reach = _fit_feature(features, k, weights)
         # Without a split this is hardly better than the line that left these suspects.
         if k > LINE or (k == LINE and reach <= tol):
             found, is_certain = _drop_cleared(suspects, found, features, k + 1, lam, reach, tol)
@@ -106,16 +106,16 @@ def _choose_split(features: Features, k: int, count: int) -> None:
 
 
 @inline
-def _fit_feature(features: Features, k: int, shares: np.ndarray) -> float:
+def _fit_feature(features: Features, k: int, weights: np.ndarray) -> float:
     """Make feature k orthonormal (Gram–Schmidt), add it to the fit, and return the new reach."""
     _, values, recipes, remainder, fit = features
-    vectors = range(0, len(shares), 8)
+    vectors = range(0, len(weights), 8)
     for raw in range(k + 1):
         put(recipes, (k, raw), 1.0 if raw == k else 0.0)
     for earlier in range(k):
         products = splat(0.0)
         for p in vectors:
-            products += load(shares, p) * load(values, (k, p)) * load(values, (earlier, p))
+            products += load(weights, p) * load(values, (k, p)) * load(values, (earlier, p))
         overlap = total(products)
         for p in vectors:
             store(values, (k, p), load(values, (k, p)) - overlap * load(values, (earlier, p)))
@@ -124,14 +124,14 @@ def _fit_feature(features: Features, k: int, shares: np.ndarray) -> float:
 
     squares = products = sizes = splat(0.0)
     for p in vectors:
-        squares += load(shares, p) * load(values, (k, p)) * load(values, (k, p))
+        squares += load(weights, p) * load(values, (k, p)) * load(values, (k, p))
         products += load(remainder, p) * load(values, (k, p))
     norm = np.sqrt(total(squares))
     scale = 1.0 / norm if norm > _LEAST_NORM else 0.0
     factor = scale * total(products)
     for p in vectors:
         store(values, (k, p), scale * load(values, (k, p)))
-        store(remainder, p, load(remainder, p) - factor * load(shares, p) * load(values, (k, p)))
+        store(remainder, p, load(remainder, p) - factor * load(weights, p) * load(values, (k, p)))
         sizes += magnitude(load(remainder, p))
     for raw in range(k + 1):
         put(recipes, (k, raw), scale * at(recipes, (k, raw)))

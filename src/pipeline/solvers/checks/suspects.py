@@ -35,13 +35,15 @@ def allocate_suspects(scales: np.ndarray) -> Suspects:
 
 
 @inline
-def list_outsiders(suspects: Suspects, pool: np.ndarray, target: int, inside: np.ndarray) -> int:
-    """Make the list from the columns of `pool`, which may be the list itself; return its length."""
+def list_outsiders(
+    suspects: Suspects, eligible: np.ndarray, target: int, inside: np.ndarray
+) -> int:
+    """Make the list from `eligible`, which may be the list itself, and return its length."""
     put(suspects.is_inside, target, True)
     for column in inside:
         put(suspects.is_inside, column, True)
     found = 0
-    for column in pool:
+    for column in eligible:
         put(suspects.columns, found, column)
         found += not at(suspects.is_inside, column)
     put(suspects.is_inside, target, False)

@@ -16,7 +16,7 @@ _NOISE_STARTS = 2**16  # each regression reads one shared list of normal numbers
 _ROWS_STREAM, _NOISE_STREAM, _STARTS_STREAM = range(2, 5)
 
 
-class Pool:
+class RowSupply:
     """It grows by chunks with seeds of their own, so no result depends on what was asked before."""
 
     def __init__(self, sampler: Sampler, seed: int) -> None:
