@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
+from numba.core import event
 
 from pipeline import IsingSelector, read_model, read_table
 from pipeline.data.samples import write_samples
@@ -179,3 +180,9 @@ def test_users_files_are_not_overwritten():
     assert "overwrite" in command("fit", "edges.csv", "--out", ".", fails=True)
     assert "exists" in command("init", fails=True)
     assert Path("edges.csv").read_bytes() == Path("config.yaml").read_bytes() == BASE.read_bytes()
+
+
+def test_a_command_leaves_no_listener_with_numba(tmp_path):
+    before = len(event._registered["numba:compile"])
+    command("fit", DATA / "awkward/two_columns.csv", "--out", tmp_path / "out")
+    assert len(event._registered["numba:compile"]) == before

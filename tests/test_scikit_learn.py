@@ -49,6 +49,21 @@ def test_estimator_checks(estimator, check):
 FRAME = pd.DataFrame(RR.build(20, 0).sample(600, seed=0)).add_prefix("item ")
 
 
+@pytest.mark.parametrize("estimator", [IsingSelector(), IsingLasso("logistic")])
+def test_the_model_follows_edited_couplings(estimator):
+    fit = estimator.fit(FRAME.iloc[:, :10])
+    assert fit.to_model().couplings.nnz
+    fit.couplings_ = 0 * fit.couplings_
+    assert fit.to_model().couplings.nnz == 0
+
+
+def test_the_selectors_score_follows_edited_parameters():
+    fit = IsingSelector().fit(FRAME)
+    fit.couplings_ = 0 * fit.couplings_
+    fit.fields_ = np.zeros(20)
+    assert fit.score(FRAME) == pytest.approx(-np.log(2))
+
+
 def test_grid_search_finds_a_middling_penalty():
     search = GridSearchCV(IsingLasso("logistic"), {"lam": [1e-4, 0.04, 0.6]}, cv=3).fit(FRAME)
     assert search.best_params_ == {"lam": 0.04}

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-_COMPILING = "Compiling for this CPU, for up to half a minute. Later runs reuse it."
+_COMPILING = "Compiling for this CPU, which takes some seconds. Later runs reuse it."
 
 
 def on_first_compilation(action: Callable[[], object]) -> None:
-    """Do it once, if a kernel turns out not to be in the cache."""
+    """Do it once, if a kernel turns out not to be in the cache before this command ends."""
     from numba.core import event
 
     class Listener(event.Listener):
@@ -23,7 +23,7 @@ def on_first_compilation(action: Callable[[], object]) -> None:
         def on_end(self, _: Any) -> None:
             pass
 
-    event.register("numba:compile", Listener())
+    click.get_current_context().with_resource(event.install_listener("numba:compile", Listener()))
 
 
 def announce_compilation() -> None:

@@ -91,7 +91,8 @@ class FittedNetwork:
         self.stability = stability_table(findings)
         self.cautions = list(dict.fromkeys(cautions_on(findings, options)))
         self._plain_notes = notes_on(findings)
-        self._likelihood: Fitted | str | None = None  # once asked for: the fit, or why it failed
+        self._likelihood: Fitted | str = ""  # once asked for: the fit, or why it failed
+        self._likelihood_for = b""
 
     @property
     def notes(self) -> list[str]:
@@ -200,16 +201,18 @@ class FittedNetwork:
         return filled_in(self.findings.cells, selected.network if selected.posterior else None)
 
     def _fit_likelihood(self) -> Fitted:
-        if self._likelihood is None:
+        network = Network.from_matrix(self.couplings, self.fields)
+        if network.fingerprint() != self._likelihood_for:  # a user may have edited it
             try:
                 self._likelihood = fit_likelihood(
                     self._cells_without_gaps(),
-                    Network.from_matrix(self.couplings, self.fields),
+                    network,
                     # A covariate's effects would pass for couplings in a model that lacks it.
                     holds_couplings=self.covariates is not None,
                 )
             except ConvergenceError as error:
                 self._likelihood = str(error)
+            self._likelihood_for = network.fingerprint()
         if isinstance(self._likelihood, str):
             raise ConvergenceError(self._likelihood)
         return self._likelihood

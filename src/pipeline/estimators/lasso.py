@@ -112,7 +112,7 @@ class IsingLasso(NetworkEstimator):
         settings = {name: getattr(self, name) for name in Lasso.model_fields if name != "use"}
         del settings["lam_scale" if self.lam_scale is None else "lam"]
         spec = validated(Lasso, settings)
-        self._model: IsingModel | None = None
+        self._model_for = b""
         require_choice("rule", self.rule, RULES)
         self.__dict__.pop("couplings_", None)
         self._rule = self.rule  # `couplings_` is worked out later, and must not follow set_params
@@ -174,8 +174,9 @@ class IsingLasso(NetworkEstimator):
         which predict each variable from the others. Raises ConvergenceError if none can be had.
         """
         check_is_fitted(self)
-        if self._model is None:
-            network = Network.from_matrix(self.couplings_, self.fields_)
+        network = Network.from_matrix(self.couplings_, self.fields_)
+        if network.fingerprint() != self._model_for:  # a user may have edited it
             with limit_threads(self.n_jobs), showing_progress(None):
                 self._model = fit_likelihood(self._cells, network).model
+            self._model_for = network.fingerprint()
         return IsingModel(self._model.couplings, self._model.fields, self._coding.names)

@@ -257,7 +257,7 @@ class IsingSelector(NetworkEstimator):
 
     def _keep(self, network: FittedNetwork) -> Self:
         """Set the fitted attributes."""
-        self._network = network
+        self._fitted = network
         self._coding = network.findings.intake.coding
         self.couplings_ = network.couplings
         self.fields_ = network.fields
@@ -271,6 +271,13 @@ class IsingSelector(NetworkEstimator):
         self.notes_ = network.notes
         self.cautions_ = network.cautions
         return self
+
+    @property
+    def _network(self) -> FittedNetwork:
+        """It predicts and simulates from `couplings_` and `fields_`, which a user may replace."""
+        self._fitted.couplings = sparse.csr_array(self.couplings_)
+        self._fitted.fields = np.asarray(self.fields_, float)
+        return self._fitted
 
     @contextmanager
     def _working(self) -> Iterator[None]:

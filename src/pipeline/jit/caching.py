@@ -1,11 +1,11 @@
 """Where machine code is kept, so that it is never stale, and never trusted once damaged."""
 
-import atexit
 import hashlib
 import os
 import shutil
 import tempfile
 from functools import cache
+from multiprocessing.util import Finalize
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ def cache_folder() -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:  # a read-only home: compile for this process alone
         folder = Path(tempfile.mkdtemp(prefix="ising-select-"))
-        atexit.register(shutil.rmtree, folder, ignore_errors=True)
+        Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)  # workers skip atexit
     return folder
 
 

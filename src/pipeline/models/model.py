@@ -38,6 +38,9 @@ class IsingModel:
     1.5064
     """
 
+    _known: dict[Hashable, Any]  # see `_remembered`
+    _known_for = b""
+
     def __init__(
         self, couplings: Any, fields: Any = None, names: Sequence[Hashable] | None = None
     ) -> None:
@@ -72,8 +75,6 @@ class IsingModel:
         self.names: Sequence[Hashable] = range(self.n) if names is None else list(names)
         require(len(self.names) == self.n, f"names must have {self.n} entries")
         require(len(set(self.names)) == self.n, "names must differ from each other")
-        self._known: dict[Hashable, Any] = {}
-        self._known_for = b""
 
     def __repr__(self) -> str:
         return f"IsingModel({self.n} spins, {self.couplings.nnz // 2} edges)"

@@ -11,6 +11,7 @@ import pandas as pd
 from pipeline.estimators.case_drop import CERTAINTY, LEAST_CORRELATION, CaseDrop
 from pipeline.generative.fit_check import FitCheck
 from pipeline.plots.colours import INK, MUTED, NEGATIVE, POSITIVE
+from pipeline.plots.names import pair_label
 from pipeline.plots.svg import Canvas, Scale, rough_width
 
 MOST_ROWS = 40  # of edges or nodes in one chart
@@ -161,7 +162,7 @@ def draw_intervals(edges: pd.DataFrame) -> str:
     """From the strongest edge to the weakest, evenly spread over that range if there are many."""
     shown = edges.iloc[np.unique(np.linspace(0, len(edges) - 1, MOST_ROWS).round().astype(int))]
     pairs = zip(shown["source"], shown["target"], strict=True)
-    rows = _Rows([f"{source} – {target}" for source, target in pairs], panels=2)
+    rows = _Rows([pair_label(source, target) for source, target in pairs], panels=2)
     signs = [POSITIVE if coupling > 0 else NEGATIVE for coupling in shown["coupling"]]
     rows.estimates(0, shown, "coupling", "coupling, with its 95% interval", signs)
     if "probability" in shown:

@@ -1,6 +1,7 @@
 """Users' names, made fit for a figure."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -35,3 +36,9 @@ def short_labels(labels: Sequence[str], length: int = 26) -> list[str]:
         f"{number} " + short_label("…" * bool(shared) + " ".join(own[shared:]), length - 3)
         for number, own in enumerate(words, 1)
     ]
+
+
+def pair_label(first: str, second: str) -> str:
+    """A name in a right-to-left script would pull the dash, and a number after it, into its run."""
+    is_leftward = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in first)
+    return first + "\N{LEFT-TO-RIGHT MARK}" * is_leftward + f" – {second}"

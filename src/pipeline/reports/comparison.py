@@ -13,7 +13,7 @@ from pipeline.data.folders import writing
 from pipeline.data.storage import provenance, write_json, write_table
 from pipeline.estimators.fitted import FittedNetwork
 from pipeline.plots.composing import compose, layout_table
-from pipeline.plots.names import short_labels, shorten
+from pipeline.plots.names import pair_label, short_labels, shorten
 from pipeline.plots.scenes import DifferencePanel
 from pipeline.reports.contents import COMPARE_RESULTS
 from pipeline.reports.figures import render_differences, render_network, write_figure
@@ -87,8 +87,9 @@ def _write_tables(
 def _labelled(result: GroupTests, labels: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The tested pairs and nodes, the clearest first, each with a `label`."""
     label = dict(zip(result.nodes["node"], labels, strict=False))
+    ends = zip(result.pairs["source"], result.pairs["target"], strict=True)
     pairs = result.pairs.assign(
-        label=result.pairs["source"].map(label) + " – " + result.pairs["target"].map(label)
+        label=[pair_label(label[source], label[target]) for source, target in ends]
     )
     nodes = result.nodes.assign(label=result.nodes["node"].map(label))
     return pairs.dropna().sort_values("p_value"), nodes.dropna().sort_values("p_value")

@@ -33,6 +33,7 @@ class Network(NamedTuple):
     @classmethod
     def from_matrix(cls, couplings: sparse.csr_array, fields: np.ndarray) -> "Network":
         upper = sparse.triu(couplings, format="coo")
+        upper.eliminate_zeros()
         first, second = np.array(upper.coords, np.int64)
         return cls.from_unordered(first, second, upper.data, fields)
 
@@ -50,6 +51,10 @@ class Network(NamedTuple):
             "strength": self.sum_at_nodes(np.abs(self.couplings)),
             "expected_influence": self.sum_at_nodes(self.couplings),
         }
+
+    def fingerprint(self) -> bytes:
+        """Equal for equal networks."""
+        return b"".join(part.tobytes() for part in self)
 
     def to_matrix(self) -> sparse.csr_array:
         return self.as_regressions().to_matrix(len(self.fields))
