@@ -24,7 +24,7 @@ def run(paths):
         return {
             "kernel": name,
             "clock": f"{cycles_per_second / 1e9:.1f} GHz",
-            "per cycle": f"{count / seconds / cycles_per_second:.0f}",
+            "per cycle": f"{count / seconds / cycles_per_second:.3g}",
         }
 
     spins = Spins.pack(synthetic(512, 8192)[:, 1:])

@@ -1,8 +1,12 @@
 """Two threads against one."""
 
+from math import inf
+
 from benchmarks.common import RANDOM_REGULAR, duration, real_tables, synthetic, timed
 from pipeline import IsingLasso, IsingSelector
 from pipeline.jit import limit_threads
+
+_TURNS = 3
 
 
 def run(paths):
@@ -19,10 +23,10 @@ def run(paths):
     for name, X in real_tables(paths):
         cases[f"default selector, {name}"] = lambda X=X: IsingSelector().fit(X)
     for name, function in cases.items():
-        seconds = []
-        for threads in (1, 2):
+        seconds = [inf, inf]
+        for threads in (1, 2) * _TURNS:
             with limit_threads(threads):
-                seconds.append(timed(function, 2)[0])
+                seconds[threads - 1] = min(seconds[threads - 1], timed(function)[0])
         yield {
             "case": name,
             "one": duration(seconds[0]),

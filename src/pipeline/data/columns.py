@@ -200,7 +200,7 @@ def as_table(data: Any) -> Table:
     if not (is_plain and data.dtype.kind in "biuf"):
         data = _checked_array(data)
     m, n = data.shape
-    return Table(data, range(n), pd.RangeIndex(m), np.arange(m))
+    return Table(data, range(n), pd.RangeIndex.from_range(range(m)), np.arange(m))
 
 
 def _checked_array(data: Any) -> Any:

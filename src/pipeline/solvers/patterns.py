@@ -54,7 +54,7 @@ def allocate_patterns(length: int) -> Patterns:
     return Patterns(
         table=_TABLE,
         columns=_COLUMNS,
-        weights=aligned_empty((1 << MOST_COLUMNS,)),
+        weights=np.empty(1 << MOST_COLUMNS),
         column=aligned_empty((length,), np.uint8),
         waiting=aligned_empty((MOST_COLUMNS, _CHUNK), np.uint8),
     )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit.lanes import aligned_empty, round_up
-from pipeline.solvers.checks.drift import Readings, allocate_readings
+from pipeline.solvers.checks.drift import Readings
 from pipeline.solvers.checks.line import Mixture
 from pipeline.solvers.checks.splits import Features, allocate_features
 from pipeline.solvers.checks.suspects import Suspects, allocate_suspects
@@ -38,14 +38,15 @@ class Counted(NamedTuple):
 
 def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspace:
     """For working sets of up to `capacity` columns, a multiple of 8. See `Suspects.scales`."""
+    by_row = aligned_empty((6, rows + 8))  # a vector apart, or they would collide in the cache
     return Workspace(
         columns=np.empty(capacity, np.int64),
         problem=allocate_quadratic(capacity),
-        weights=aligned_empty((rows,)),
-        terms=aligned_empty((4, rows + 8)),  # a vector apart, or they would collide in the cache
+        weights=by_row[4, :rows],
+        terms=by_row[:4],
         history=np.zeros((HISTORY_ROWS, round_up(capacity, 8))),
         suspects=allocate_suspects(scales),
-        readings=allocate_readings(rows, len(scales)),
+        readings=Readings(slopes=by_row[5], drift=np.empty(1), sizes=np.empty(len(scales))),
     )
 
 

@@ -9,13 +9,14 @@ from pipeline.jit.lanes import at, below, choose, load, put, splat, store, widen
 NOT_SIGNS = 1  # a cell other than ±1
 NOT_BITS = 2  # a cell other than 0 and 1
 _VECTOR = 64  # cells
+_HARMLESS = np.ones(_VECTOR, np.uint8)
 
 
 def pack_rows(cells: np.ndarray, first: int, words: np.ndarray) -> int:
     """Pack contiguous cells into words[:, first:], with a bit set for each that is not positive."""
     flat = cells.reshape(-1).view(np.uint8)
     flat.flags.writeable = False  # or numba would compile once more for read-only arrays
-    tail = np.concatenate((flat[-_VECTOR:], np.ones(_VECTOR, np.uint8)))
+    tail = np.concatenate((flat[-_VECTOR:], _HARMLESS))
     m, n = cells.shape
     return _pack(flat, tail, m, n, first, words, np.empty(_VECTOR, np.uint32))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.jit.lanes import aligned_empty, at, load, magnitude, put, splat, store, total
+from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
 from pipeline.solvers.checks.suspects import Suspects
 from pipeline.solvers.objective import SLOPE, Rows, fill_gradient
 
@@ -19,10 +19,6 @@ class Readings(NamedTuple):
     slopes: np.ndarray  # (rows,): terms[SLOPE] at the last one
     drift: np.ndarray  # (1,): how far the slopes have moved since the first; NaN before that
     sizes: np.ndarray  # (N,): |gradient| when the column was last read, less the drift until then
-
-
-def allocate_readings(rows: int, width: int) -> Readings:
-    return Readings(aligned_empty((rows,)), np.empty(1), np.empty(width))
 
 
 @inline
