@@ -9,7 +9,7 @@ import pandas as pd
 from benchmarks.common import duration, run_timed, synthetic
 
 SIZES = [(50, 2000), (500, 2000), (50, 20_000), (1000, 10_000), (10_000, 1000)]
-_SURVEY_SIZES = [(30, 1000), (300, 1000), (30, 10_000)]
+_SURVEY_SIZES = [(20, 1000), (200, 1000), (20, 10_000)]
 _MISSING_SHARE = 0.05
 _SURVEY_OPTIONS = "--units person --weights weight --covariates age --exclude sex"
 
@@ -30,13 +30,10 @@ def write_survey(path, n, m):
 
 def run(paths):
     with tempfile.TemporaryDirectory() as folder:
-        compiled = set()
 
         def measure(case, words, *arguments):
-            if words not in compiled:
-                compiled.add(words)
-                run_timed(folder, "pipeline", *words.split(), *arguments)
-            cost = run_timed(folder, "pipeline", *words.split(), *arguments)
+            for _ in "compiling", "timed":
+                cost = run_timed(folder, "pipeline", *words.split(), *arguments)
             return {
                 "case": case,
                 "wall": duration(cost.wall),
@@ -44,7 +41,8 @@ def run(paths):
                 "memory": f"{cost.peak_bytes / 1e9:.2f} GB",
             }
 
-        yield measure("`--help`", "--help")
+        # A child's peak memory starts at its parent's, which is more than this needs.
+        yield measure("`--help`", "--help") | {"memory": ""}
         for path in paths:
             yield measure(f"`fit` of {path.stem}", "fit --out out", path.resolve())
         for n, m in SIZES:
