@@ -5,7 +5,10 @@ import sys
 
 import llvmlite.binding as llvm
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from pipeline.jit import limit_threads, split_work
 from references import ROOT
 
 KERNEL = """from pipeline.constant import VALUE
@@ -74,6 +77,13 @@ def test_other_instructions_give_the_same_sums(cpu):
     )
     variables = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": ""}
     subprocess.run([sys.executable, "-c", program], env=os.environ | variables, check=True)
+
+
+@given(st.integers(0, 500), st.floats(0, 1e10), st.integers(1, 9))
+def test_parts_hold_each_item_once(count, operations, threads):
+    with limit_threads(threads):
+        parts = split_work(count, operations)
+    assert [item for part in parts for item in range(part.start, part.stop)] == list(range(count))
 
 
 def test_no_thread_pool_of_numba_is_started():

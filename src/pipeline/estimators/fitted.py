@@ -5,6 +5,7 @@ importing scikit-learn takes longer than most fits.
 """
 
 from collections.abc import Hashable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -86,13 +87,17 @@ class FittedNetwork:
         self.couplings = findings.selected.network.to_matrix()
         self.fields = findings.selected.network.fields
         self.edges = edge_table(findings)
-        self.pairs = pair_table(findings)
         self.nodes = node_table(findings)
         self.stability = stability_table(findings)
         self.cautions = list(dict.fromkeys(cautions_on(findings, options)))
         self._plain_notes = notes_on(findings)
         self._likelihood: Fitted | str = ""  # once asked for: the fit, or why it failed
         self._likelihood_for = b""
+
+    @cached_property
+    def pairs(self) -> pd.DataFrame | None:
+        """Put into a table only when asked for, since there can be 125,000."""
+        return pair_table(self.findings)
 
     @property
     def notes(self) -> list[str]:

@@ -66,7 +66,6 @@ class IsingSelector(NetworkEstimator):
     weights_, thresholds_ : the same model for variables 0/1, as IsingFit reports it.
     labels_ : the names for figures, with the value that is yes where a reader could not tell.
     edges_, nodes_ : DataFrames; docs/fitted-network.md describes the columns.
-    pairs_ : for "adaptive", each pair's probability, interval and verdict; otherwise None.
     stability_ : with a bootstrap, every pair that any replicate selected; otherwise None.
     notes_ : what was found in the data and what was done about it, in plain language.
     cautions_ : those of the notes that are also raised as a DataWarning. `check_fit` adds its own.
@@ -84,7 +83,6 @@ class IsingSelector(NetworkEstimator):
     labels_: list[str]
     edges_: pd.DataFrame
     nodes_: pd.DataFrame
-    pairs_: pd.DataFrame | None
     stability_: pd.DataFrame | None
     notes_: list[str]
     cautions_: list[str]
@@ -169,6 +167,12 @@ class IsingSelector(NetworkEstimator):
         self._keep(network)
         _warn(self.cautions_)
         return self
+
+    @property
+    def pairs_(self) -> pd.DataFrame | None:
+        """For "adaptive", each pair's probability, interval and verdict; otherwise None."""
+        check_is_fitted(self)
+        return self._fitted.pairs
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean log-probability of a cell given the rest of its row; higher is better.
@@ -266,7 +270,6 @@ class IsingSelector(NetworkEstimator):
         self.labels_ = network.labels
         self.edges_ = network.edges
         self.nodes_ = network.nodes
-        self.pairs_ = network.pairs
         self.stability_ = network.stability
         self.notes_ = network.notes
         self.cautions_ = network.cautions

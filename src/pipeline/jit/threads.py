@@ -19,8 +19,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _OPERATIONS_PER_PART = 6e5  # about 0.15 ms; less is done before a sleeping thread has woken
-_PARTS_PER_THREAD = 8  # at most, so that uneven parts even out
-_FURTHER_PART = 10  # times the least part
+_SHARE_OF_REST = 0.75  # that the threads take in one turn
 _own = threading.local()
 
 
@@ -53,13 +52,19 @@ def thread_count() -> int:
 
 
 def split_work(count: int, operations: float) -> list[slice]:
-    """Cut `count` items, which take `operations` vector steps in all, into parts for threads."""
+    """Cut `count` items, which take `operations` vector steps in all, into parts for threads.
+
+    The parts shrink, so that there are few, and yet the threads end together.
+    """
     worthwhile = int(operations / _OPERATIONS_PER_PART)
-    threads = thread_count() if worthwhile > 1 else 1
-    # A thread's further parts must be larger, since each makes it wait for the interpreter.
-    each = min(max(1, worthwhile // (_FURTHER_PART * threads)), _PARTS_PER_THREAD)
-    parts = 1 if threads == 1 else max(1, min(count, worthwhile, each * threads))
-    return [slice(*ends) for ends in pairwise(count * part // parts for part in range(parts + 1))]
+    if min(worthwhile, count) <= 1 or (threads := thread_count()) == 1:
+        return [slice(0, count)]
+    least = -(-count // worthwhile)
+    ends = [0]
+    while (left := count - ends[-1]) > 0:
+        size = max(least, int(_SHARE_OF_REST * left / threads))
+        ends += range(ends[-1] + size, ends[-1] + size * threads + 1, size)
+    return [slice(start, min(stop, count)) for start, stop in pairwise(ends) if start < count]
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
