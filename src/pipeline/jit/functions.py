@@ -49,8 +49,7 @@ def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
 @inline
 def exp(x: Lanes) -> Lanes:
     """Saturates at e^±600, so that sums of results stay finite and normal."""
-    x = choose(below(_LARGEST_EXPONENT, x), _LARGEST_EXPONENT, x)
-    x = choose(below(x, -_LARGEST_EXPONENT), -_LARGEST_EXPONENT, x)
+    x = most(least(_LARGEST_EXPONENT, x), -_LARGEST_EXPONENT)  # unlike `clip`, it keeps a NaN
     shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
     doublings = shifted - _ROUNDER
     rest = multiply_add(doublings, -_LN2_LOW, multiply_add(doublings, -_LN2_HIGH, x))

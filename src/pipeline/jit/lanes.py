@@ -22,6 +22,7 @@ from numba.extending import intrinsic
 from pipeline.jit.cpu import counts_by_shuffle, has_mask_registers
 from pipeline.jit.lowering import (
     INDEX,
+    VECTOR_BITS,
     LanesType,
     address,
     as_vectors,
@@ -36,6 +37,7 @@ from pipeline.jit.lowering import (
 )
 
 Lanes = Any
+VECTOR_BYTES = VECTOR_BITS // 8
 TINY = 1e-300  # added to a divisor that may be zero
 _DOUBLES = LanesType(types.float64)
 _CACHE_LINE = 64  # bytes
@@ -97,18 +99,6 @@ def load(typing: Any, array: Any, index: Any) -> Any:
         return load_vector(builder, pointer, context.get_value_type(lanes))
 
     return lanes(array, index), lower
-
-
-@intrinsic
-def load_as_floats(typing: Any, array: Any, index: Any) -> Any:
-    """Eight integers, each below 2³¹, as doubles."""
-
-    def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        pointer = address(context, builder, signature, args, 8)
-        integers = load_vector(builder, pointer, ir.VectorType(INDEX, 8))
-        return builder.sitofp(integers, context.get_value_type(_DOUBLES))
-
-    return _DOUBLES(array, index), lower
 
 
 @intrinsic

@@ -9,6 +9,7 @@ import numpy as np
 
 from pipeline.jit import helper, inline
 from pipeline.jit.lanes import (
+    VECTOR_BYTES,
     aligned_empty,
     at,
     load,
@@ -25,8 +26,7 @@ from pipeline.solvers.objective import Rows
 
 MOST_COLUMNS = 12
 _LEAST_ROWS_PER_PATTERN = 4  # with fewer, counting costs more than it saves
-_VECTOR = 64  # bytes
-_CHUNK = 32 * _VECTOR  # so that the vectors which wait in `expand_flags` stay in the cache
+_CHUNK = 32 * VECTOR_BYTES  # so that the vectors which wait in `expand_flags` stay in the cache
 
 
 def truth_table(columns: int, repeats: int = 1) -> np.ndarray:
@@ -75,13 +75,13 @@ def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) ->
     weights = patterns.weights
     product = patterns.column
     count = 1 << len(columns)
-    for byte in range(0, len(product), _VECTOR):
+    for byte in range(0, len(product), VECTOR_BYTES):
         store(product, byte, splat(np.uint8(0)))
     weights[0] = gram.m
     for step in range(1, count):
         column = at(columns, lowest_bit(step))
         negative = splat(np.uint64(0))
-        for byte in range(0, len(product), _VECTOR):
+        for byte in range(0, len(product), VECTOR_BYTES):
             differs = load(gram.bits, (column, byte)) ^ load(gram.bits, (rows.target, byte))
             bits = load(product, byte) ^ differs
             store(product, byte, bits)
@@ -111,7 +111,7 @@ def expand_flags(
     """
     waiting = patterns.waiting
     for start in range(0, len(patterns.column), _CHUNK):
-        chunk = range(0, min(_CHUNK, len(patterns.column) - start), _VECTOR)
+        chunk = range(0, min(_CHUNK, len(patterns.column) - start), VECTOR_BYTES)
         for pair in range(1 << len(columns) >> 1):
             if_same = splat(np.uint8(255 * (at(signs, 2 * pair) < 0.0)))
             change = if_same ^ np.uint8(255 * (at(signs, 2 * pair + 1) < 0.0))

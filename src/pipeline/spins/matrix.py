@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.jit import map_threads, split_work
 from pipeline.jit.lanes import aligned_empty, round_up
 from pipeline.spins.correlations import fill_combination
-from pipeline.spins.mismatches import TILE, fill_all_mismatches, fill_mismatches, fill_tiles
+from pipeline.spins.mismatches import BATCH, TILE, fill_all_mismatches, fill_mismatches, fill_tiles
 from pipeline.spins.packing import NOT_BITS, NOT_SIGNS, pack_rows, unpack_rows
 
 BLOCK = 512  # rows in one vector of bits
@@ -23,7 +23,7 @@ class Spins:
     """M rows of N spins. A set bit is −1, so that the product of two spins is their XOR.
 
     `words[j]` is column j, as uint32 words of 32 rows. The padding is clear: rows up to a whole
-    block, and columns up to a multiple of 16. There is at least one more column, so column N is the
+    block, and columns up to a whole batch. There is at least one more column, so column N is the
     constant +1 that a field multiplies.
     """
 
@@ -33,7 +33,7 @@ class Spins:
 
     @classmethod
     def all_up(cls, m: int, n: int) -> "Spins":
-        words = aligned_empty((round_up(n + 1, 16), round_up(m, BLOCK) // 32), np.uint32)
+        words = aligned_empty((round_up(n + 1, BATCH), round_up(m, BLOCK) // 32), np.uint32)
         words.fill(0)
         return cls(words, m, n)
 
@@ -132,7 +132,7 @@ class Spins:
     def take_rows(self, rows: np.ndarray) -> "Spins":
         """`rows` are positions, in any order and with repeats."""
         taken = Spins.all_up(len(rows), self.n)
-        step = max(16, _CELLS_AT_ONCE // max(self.m, len(rows)))
+        step = max(BATCH, _CELLS_AT_ONCE // max(self.m, len(rows)))
         for first in range(0, self.n, step):
             columns = np.arange(first, min(first + step, self.n))
             part = Spins.pack(self.select(columns).unpack()[rows])
@@ -172,10 +172,12 @@ class Spins:
 
         def count_part(part: slice) -> None:
             fill_all_mismatches(
-                self.bytes, self.tiles, every[16 * part.start : 16 * part.stop], counts
+                self.bytes, self.tiles, every[BATCH * part.start : BATCH * part.stop], counts
             )
 
-        map_threads(count_part, split_work(len(every) // 16, len(every) * self.tiles.size / TILE))
+        map_threads(
+            count_part, split_work(len(every) // BATCH, len(every) * self.tiles.size / TILE)
+        )
         return counts
 
     def minus_counts(self) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pipeline.jit import helper, inline, kernel
 from pipeline.jit.lanes import (
+    VECTOR_BYTES,
     Lanes,
     at,
     differing_bits,
@@ -21,8 +22,8 @@ from pipeline.jit.lanes import (
     widen,
 )
 
-TILE = 64  # bytes in a vector, and so columns in a tile
-_BATCH = 16  # columns that meet a tile while it is in the cache
+TILE = VECTOR_BYTES  # columns in a tile
+BATCH = 16  # columns that meet a tile while it is in the cache
 _RUN = 31  # bytes whose mismatches, at most 8 each, can be counted in one byte
 
 
@@ -94,8 +95,8 @@ def count_mismatches(
 def fill_mismatches(
     bits: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    for first in range(0, len(columns), _BATCH):
-        count_mismatches(bits, tiles, columns[first : first + _BATCH], out[first:])
+    for first in range(0, len(columns), BATCH):
+        count_mismatches(bits, tiles, columns[first : first + BATCH], out[first:])
 
 
 @kernel
@@ -104,14 +105,14 @@ def fill_all_mismatches(
 ) -> None:
     """out[i, j] and out[j, i], for each i of `columns` and each j up to the end of its tile.
 
-    The columns are consecutive, from one multiple of 16 to another.
+    The columns are consecutive, from one multiple of BATCH to another.
     """
-    for first in range(0, len(columns), _BATCH):
+    for first in range(0, len(columns), BATCH):
         start = columns[first]
         own_tile = start // TILE
-        count_mismatches(bits, tiles[: own_tile + 1], columns[first : first + _BATCH], out[start:])
+        count_mismatches(bits, tiles[: own_tile + 1], columns[first : first + BATCH], out[start:])
         for j in range(TILE * own_tile):
-            for i in range(_BATCH):
+            for i in range(BATCH):
                 put(out, (j, start + i), at(out, (start + i, j)))
 
 

@@ -3,22 +3,21 @@
 import numpy as np
 
 from pipeline.jit import kernel
-from pipeline.jit.lanes import at, below, choose, load, put, splat, store, widen
+from pipeline.jit.lanes import VECTOR_BYTES, at, below, choose, load, put, splat, store, widen
 
 # What `pack_rows` can find, as bits of its result.
 NOT_SIGNS = 1  # a cell other than ±1
 NOT_BITS = 2  # a cell other than 0 and 1
-_VECTOR = 64  # cells
-_HARMLESS = np.ones(_VECTOR, np.uint8)
+_HARMLESS = np.ones(VECTOR_BYTES, np.uint8)
 
 
 def pack_rows(cells: np.ndarray, first: int, words: np.ndarray) -> int:
     """Pack contiguous cells into words[:, first:], with a bit set for each that is not positive."""
     flat = cells.reshape(-1).view(np.uint8)
     flat.flags.writeable = False  # or numba would compile once more for read-only arrays
-    tail = np.concatenate((flat[-_VECTOR:], _HARMLESS))
+    tail = np.concatenate((flat[-VECTOR_BYTES:], _HARMLESS))
     m, n = cells.shape
-    return _pack(flat, tail, m, n, first, words, np.empty(_VECTOR, np.uint32))
+    return _pack(flat, tail, m, n, first, words, np.empty(VECTOR_BYTES, np.uint32))
 
 
 @kernel
@@ -32,10 +31,10 @@ def _pack(
     scratch: np.ndarray,
 ) -> int:
     """A vector may run on into the next row, which does no harm; `tail` has the last ones."""
-    tail_start = len(flat) + _VECTOR - len(tail)
+    tail_start = len(flat) + VECTOR_BYTES - len(tail)
     not_signs = not_bits = splat(np.uint8(0))
     for word in range((m + 31) // 32):
-        for start in range(0, n, _VECTOR):
+        for start in range(0, n, VECTOR_BYTES):
             a = b = c = d = splat(np.uint32(0))  # the words of 16 columns each
             for shift in range(0, 32, 8):
                 eight = splat(np.uint8(0))
@@ -56,7 +55,7 @@ def _pack(
                 d |= wide[3] << shift
             for quarter, sixteen in enumerate((a, b, c, d)):
                 store(scratch, 16 * quarter, sixteen)
-            for j in range(min(_VECTOR, n - start)):
+            for j in range(min(VECTOR_BYTES, n - start)):
                 put(words, (start + j, first + word), at(scratch, j))
     return NOT_SIGNS * (below(0, not_signs) != 0) + NOT_BITS * (below(0, not_bits) != 0)
 
