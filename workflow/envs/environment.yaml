@@ -3,7 +3,7 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11,<3.14
-  - chardet >=7.4
+  - charset-normalizer >=3.4
   - filelock >=3.16
   - jinja2 >=3.1
   - lazy-loader >=0.4

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import chardet
+import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -20,8 +20,9 @@ from pipeline.data.header import HEAD, Header, locate_header
 from pipeline.data.options import FileOptions
 from pipeline.errors import require
 
-# What Excel writes in the West. A few accented names are too little to tell other code pages apart.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+# Excel writes these in the West. A few accented names cannot tell other code pages apart.
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_NUL_FREE_START = 1000  # characters; binary formats have a NUL this early, and text has none
 _SEPARATORS = ",;\t| "
 _PADDING = re.compile(rb"^ +| +(?= |\r?$)", re.MULTILINE)
 _SPACED_COMMENT = re.compile(rb"^# ", re.MULTILINE)
@@ -65,15 +66,26 @@ def read_delimited(
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
     with pa.input_stream(path) as file:  # which unpacks .gz
         raw = file.read()
-    if encoding is None:
-        found = chardet.detect(raw, max_bytes=len(raw) + 1, include_encodings=_ENCODINGS)
-        require(
-            found["encoding"],
-            f"it is a binary file ({found['mime_type']}), not text. Export it as CSV; or, if it is "
-            "a workbook or an SPSS, Stata or Parquet file, give its name the usual ending",
-        )
-        encoding = str(found["encoding"])
-    return raw.decode(encoding).removeprefix("\ufeff").encode()
+    decoded = _detected_text(raw) if encoding is None else raw.decode(encoding)
+    text = str(decoded)
+    require(
+        decoded is not None and "\0" not in text[:_NUL_FREE_START],
+        "it is a binary file, or text in an encoding that must be named with --encoding, such as "
+        "cp1251 or utf-16-le. If it is a workbook or an SPSS, Stata, SAS or Parquet file, give its "
+        "name the usual ending. Export other formats as CSV",
+    )
+    return text.removeprefix("\ufeff").encode()
+
+
+def _detected_text(raw: bytes) -> charset_normalizer.CharsetMatch | None:
+    """Decode by the byte-order mark, or else as the first of the encodings that is valid.
+
+    The library's scores for how much a text looks like prose misjudge tables of codes. Showing
+    them a single character turns them off.
+    """
+    return charset_normalizer.from_bytes(
+        raw, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS
+    ).best()
 
 
 def _first_lines(data: bytes, count: int) -> list[str]:
@@ -86,7 +98,10 @@ def _commonest(widths: Iterable[int]) -> tuple[int, int]:
 
 
 def _separator(lines: list[str]) -> str:
-    """The true one cuts most lines alike. Spaces and decimal commas can too, and yield."""
+    """The separator that splits the most lines into equally many cells.
+
+    Spaces lose to any other separator, and commas lose a tie, since they may be decimal commas.
+    """
     bare = [line for line in _QUOTED.sub("x", "".join(lines)).splitlines() if line.strip()]
 
     def regularity(separator: str) -> tuple[bool, bool, int, bool, int]:
