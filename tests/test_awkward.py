@@ -91,5 +91,5 @@ def test_selection_on_a_sum_score(method):
     with pytest.warns(DataWarning, match="look selected.*min_sum=3"):
         fit("sumscore", method)
     assert fit("sumscore", method, min_sum=3).edges_.empty
-    with pytest.raises(InputError, match="fewer yeses"):
+    with pytest.raises(InputError, match="lower sum score"):
         fit("sumscore", method, min_sum=4)

@@ -10,7 +10,7 @@ import pytest
 
 from pipeline import InputError, IsingSelector, read_table
 from pipeline.cli.parameters import given
-from pipeline.cli.table_options import table_options
+from pipeline.cli.table_options import row_options, table_options
 from pipeline.data.options import FitOptions
 from pipeline.data.validation import validated
 from pipeline.reports.source import Source
@@ -27,6 +27,7 @@ QUESTIONS = "--columns Q1,Q2,Q3,Q4,Q5,Q6"
 @click.command()
 @click.argument("path")
 @table_options
+@row_options
 def _fit(**options):
     return IsingSelector()._keep(Source(validated(FitOptions, given(options))).fit())
 
@@ -76,6 +77,11 @@ def saved(tmp_path):
         ("cp1252.csv", "", "Müdigkeit"),
         ("utf16.txt", "", "sleep"),
         ("truth.dta", "", "sleep"),
+        ("ru114.dta", "--encoding cp1251", "sleep"),
+        ("ru114.dta", "", "sleep"),
+        ("date.dta", "--exclude when", "sleep"),
+        ("yes1_no2_mixed.csv", "--yes 1", "sleep"),
+        ("qualtrics3.csv", "--columns 'q*'", "Q1"),
         ("comma_names.csv", "--exclude 'Age, years'", "Felt down, depressed, or hopeless"),
         ("yes1_no2_mixed.csv", "--yes sleep,fatigue,focus=1", "sleep"),
         ("yes1_no2_mixed.csv", "--no sleep=2,fatigue=2 --no focus=2", "sleep"),
@@ -90,9 +96,6 @@ def test_exports_give_the_true_network(name, options, first):
 @pytest.mark.parametrize(
     ("name", "options", "expected"),
     [
-        ("yes1_no2_mixed.csv", "", "--yes 1"),
-        ("likert.csv", "", "--cut 1"),
-        ("abundance.csv", "", "--cut 1"),
         ("three_covariates.csv", "", "--exclude age,site,total"),
         ("dash_absent.csv", "--no ''", "--no -"),
         ("surveymonkey.csv", "", "--no ''"),
@@ -112,18 +115,10 @@ WORDS = ["Never", "Sometimes", "Often", "Yes, always"]
 OF_THE_SAME_KINDS = {
     "totals": TEXT + ",".join(map(str, TRUTH.sum())) + "\n",
     "named totals": pd.concat([TRUTH, TRUTH.sum().to_frame("Total").T]).to_csv(),
-    "totals of counts": pd.concat([ABUNDANCE, ABUNDANCE.sum().to_frame().T]),
-    "scores from 1": LIKERT + 1,
-    "scores beside an age and a total": LIKERT.assign(age=20 + ROWS % 50, all=LIKERT.sum(axis=1)),
-    "scores in words": LIKERT.map(WORDS.__getitem__),
-    "shares": ABUNDANCE / 64,
     "ticks": TRUTH.map(["", "x"].__getitem__).assign(id=ROWS),
-    "a slip of spelling": TRUTH.map(["No", "Yes"].__getitem__).to_csv().replace("Yes", "Yes!", 1),
     "a repeated header": TEXT.replace("\n0,1,1,1,1,0\n", f"\n{','.join(NAMES)}\n0,1,1,1,1,0\n", 1),
-    "odd names": TRUTH.assign(**{"it's $x": ROWS % 7, 'a "b", c=d': ROWS % 9, "-v": ROWS % 4}),
-    "names used twice": TRUTH.assign(a=ROWS % 3, b=ROWS % 5).rename(columns={"b": "a"}),
+    "odd names": TRUTH.assign(**{"it's $x": ROWS % 17, 'a "b", c=d': ROWS % 19, "-v": ROWS % 14}),
     "totals and means": pd.concat([TRUTH, TRUTH.agg(["sum", "mean"])]),
-    "a yes of minus one": TRUTH.assign(mood=-TRUTH["mood"]),
     "unfinished forms": pd.concat([TRUTH.assign(Finished=1), (TRUTH[:80] * 0).assign(Finished=0)]),
     "whole-number measures": TRUTH.assign(income=(ROWS * 7919) % 90001),
 }
@@ -136,9 +131,136 @@ def test_one_round_of_advice_is_enough(saved, kind):
 
 
 @pytest.mark.parametrize(
+    ("table", "shown", "choice"),
+    [
+        (LIKERT + 1, "41% at 2, 27% at 3, 14% at 4", "--cut 2"),
+        (ABUNDANCE / 64, "41% at 0.015625, 25% at 0.375", "--cut 0.01"),
+        (
+            LIKERT.assign(age=20 + ROWS % 50, all=LIKERT.sum(axis=1)),
+            "41% at 1, 27% at 2, 14% at 3",
+            "--cut 1 --exclude age,all",
+        ),
+        (
+            LIKERT.map(WORDS.__getitem__),
+            "“Never” (59%), “Sometimes” (14%)",
+            "--no never --yes 'sometimes,often,Yes, always'",
+        ),
+        (TRUTH.assign(mood=-TRUTH["mood"]), "“0” (64%), “-1” (36%)", "--yes mood=-1"),
+        (
+            TRUTH.map(["No", "Yes"].__getitem__).to_csv().replace("Yes", "Yes!", 1),
+            "the value 'Yes!' is neither no nor yes",
+            "--yes yes,yes!",
+        ),
+    ],
+    ids=["ratings", "ratios", "ratings and measures", "words", "minus one", "typo"],
+)
+def test_a_scientific_choice_is_shown_and_not_made(saved, table, shown, choice):
+    message = refusal(saved(table))
+    assert shown in message
+    assert "add to the command" not in message
+    assert_fits_like(fit(saved(table), choice))
+
+
+def test_no_advice_drops_real_answers():
+    message = refusal("modal_answer_missing.csv")
+    assert "“Freq” (51%), “Some” (39%), “None” (10%)" in message
+    assert "add to the command" not in message
+    result = fit("modal_answer_missing.csv", "--yes exercise=freq,some")
+    assert result.nodes_["share_yes"].iloc[-1] == pytest.approx(0.9)
+    assert fit("doesnt_know.csv").labels_[-1] == "group = Knows it"
+
+
+def test_totals_of_counts_are_not_cut_like_a_count(saved):
+    path = saved(pd.concat([ABUNDANCE, ABUNDANCE.sum().to_frame().T]))
+    assert advice(path, "--cut 1") == "--exclude-rows 302"
+
+
+def test_negative_codes_are_not_cut_like_a_score():
+    assert advice("negative_codes.csv", "--cut 3") == "--missing -1"
+    assert fit("negative_codes.csv", "--cut 3 --missing -1").edges_.empty
+    assert not fit("negative_codes.csv", "--cut 3 --no -1").nodes_["missing"].any()
+
+
+def test_a_missing_code_may_be_a_covariates_category():
+    result = fit("code_7_is_real.csv", "--missing 9,7 --covariates ethnicity=category")
+    assert result.notes_[0] == "Used 900 rows of 6 columns."
+    assert "“ethnicity” (6 levels)" in " ".join(result.notes_)
+
+
+def test_follow_ups_that_were_filled_with_no():
+    (caution,) = (text for text in fit("skip_zeros.csv").cautions_ if "skip pattern" in text)
+    assert "“q7” are never yes in the 855 rows without a yes in “q1”, “q2”" in caution
+    asked = fit("skip_zeros.csv", caution.rpartition(" add ")[2])
+    assert asked.notes_[0] == "Used 645 rows of 5 columns."
+    assert asked.edges_.empty
+
+
+def test_stacked_imputations(saved):
+    random = np.random.default_rng(0)
+    is_imputed = np.tile(random.random((300, 10)) < 0.2, (20, 1))
+    cells = np.tile(random.integers(2, size=(300, 10)), (20, 1))
+    table = pd.DataFrame(np.where(is_imputed, random.integers(2, size=cells.shape), cells))
+    path = saved(
+        table.add_prefix("q").assign(**{".imp": np.repeat(range(20), 300), ".id": [*ROWS] * 20})
+    )
+    assert "imputed copies" in refusal(path)
+    assert fit(path, "--exclude .imp").edges_.empty
+    assert "“.id” repeats across the units" in fit(path, "--units .imp").cautions_[0]
+
+
+def test_a_list_of_ticked_options():
+    nodes = fit("multi_select.csv").nodes_.set_index("node")
+    symptoms = pd.read_csv(EXPORTS / "multi_select.csv")["symptoms"].str.get_dummies(", ")
+    assert list(nodes.index) == ["smoker", "female", *symptoms.add_prefix("symptoms: ")]
+    assert np.allclose(nodes["share_yes"][2:], symptoms.mean())
+    assert fit("multi_select.csv", "--missing symptoms=").nodes_["missing"].iloc[-1] == 51
+
+
+def test_scale_points_that_are_labelled_with_dots():
+    assert_fits_like(fit("dots.sav", "--cut 4"), pyreadstat.read_sav(EXPORTS / "dots.sav")[0] >= 4)
+
+
+def test_a_labelled_missing_code_is_not_cut_like_a_score(tmp_path):
+    table = LIKERT.assign(mood=LIKERT["mood"].mask(ROWS < 9, -8)).astype(float)
+    pyreadstat.write_sav(table, tmp_path / "t.sav", variable_value_labels={"mood": {-8: "Inap."}})
+    assert advice(tmp_path / "t.sav", "--cut 1") == "--missing Inap."
+
+
+def test_a_sas_transport_file(tmp_path):
+    table = LIKERT.set_axis([f"DPQ0{item}0" for item in range(1, 7)], axis=1)
+    pyreadstat.write_xport(
+        table.assign(SEQN=ROWS, DPQ100=0), tmp_path / "t.XPT", file_format_version=5
+    )
+    assert_fits_like(fit(tmp_path / "t.XPT", "--columns 'DPQ0*' --cut 'DPQ0*=1'"))
+
+
+def test_a_wide_parquet_file_is_refused_from_its_schema(tmp_path, monkeypatch):
+    wide = pd.DataFrame(np.zeros((1, 5001), np.int8)).add_prefix("q")
+    pd.concat([TRUTH, wide], axis=1).to_parquet(tmp_path / "t.parquet")
+    options = {"path": tmp_path / "t.parquet", "method": "ebic"}
+    Source(FitOptions(**options, exclude="q*"))
+    monkeypatch.setattr("pipeline.reports.source.read_table", None)
+    with pytest.raises(InputError, match="5,007 columns are past the limit"):
+        Source(FitOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("--yes '1, 2' --yes a,b=3,4", {"*": ["1", "2"], "a": ["3", "4"], "b": ["3", "4"]}),
+        ("--yes a=1,b=2", {"a": ["1"], "b": ["2"]}),
+        ("--yes 'Age, years=>=65'", {"Age, years": [">=65"]}),
+        ("""--yes '"a,b=c"="x,y",z'""", {"a,b=c": ["x,y", "z"]}),
+    ],
+)
+def test_the_commands_lists_are_parsed_without_the_table(arguments, expected):
+    assert _fit.make_context("fit", ["t.csv", *shlex.split(arguments)]).params["yes"] == expected
+
+
+@pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("likert.csv", "has the values 0, 1, 2, 3"),
+        ("yes1_no2_mixed.csv", "1 would be yes in “guilt”"),
         ("long.csv", "one column for each variable"),
         ("node_named_id.csv", "column 'ID': the value '9' is neither 0 nor 1"),
         ("dontknow.csv", '--missing "Don\'t know"'),
@@ -156,9 +278,9 @@ def test_a_row_of_totals_is_named(saved):
 def test_a_code_for_no_answer_is_not_taken_for_a_score(saved):
     gappy = LIKERT.mask(np.random.default_rng(0).random(LIKERT.shape) < 0.05, 99)
     path = saved(gappy)
-    assert advice(path) == "--cut 1 --missing 99"
+    assert advice(path) == "--missing 99"
     assert "--missing 99" in refusal(path, "--cut 1")
-    assert_fits_like(fit(path, advice(path)), TRUTH.mask(gappy == 99))
+    assert_fits_like(fit(path, "--cut 1 --missing 99"), TRUTH.mask(gappy == 99))
 
 
 @pytest.mark.parametrize(
@@ -168,12 +290,14 @@ def test_a_code_for_no_answer_is_not_taken_for_a_score(saved):
 def test_a_third_value_that_is_no_answer(saved, no, yes, gap):
     is_gap = np.random.default_rng(0).random(TRUTH.shape) < 0.1
     path = saved(TRUTH.map([no, yes].__getitem__).mask(is_gap, gap))
-    assert_fits_like(fit(path, advice(path)), TRUTH.mask(is_gap))
+    assert "--missing" in refusal(path)
+    assert_fits_like(fit(path, f"--missing '{gap}'"), TRUTH.mask(is_gap))
 
 
 def test_a_third_code_in_one_column_of_roll_calls(saved):
     votes = TRUTH.map([1, 6].__getitem__)
-    assert advice(saved(votes.assign(mood=votes["mood"].mask(ROWS < 130, 0)))) == "--missing 0"
+    message = refusal(saved(votes.assign(mood=votes["mood"].mask(ROWS < 130, 0))))
+    assert message.endswith("use --missing NAME=VALUE.")
 
 
 def test_empty_rows_where_an_empty_cell_is_no(saved):
@@ -203,8 +327,9 @@ def test_rows_that_are_variables():
     assert turned.nodes_["node"].tolist() == list(species)
 
 
-def test_a_gate_is_named():
-    assert "“sleep” is a gate: “fatigue”, “focus”" in " ".join(fit("skip_na.csv").cautions_)
+def test_a_skip_pattern_is_named():
+    (caution,) = (text for text in fit("skip_na.csv").cautions_ if "skip pattern" in text)
+    assert "“fatigue”, “focus” are missing whenever “sleep” is no" in caution
 
 
 def test_spss_nulls_are_missing():
@@ -240,7 +365,7 @@ def test_stata_labels(tmp_path):
     ("name", "content", "message"),
     [
         ("t.rds", b"\x1f\x8b\x08\0", "an R file.*write.csv"),
-        ("t.csv", b"SQLite format 3\0" + bytes(200), "sqlite.*Export it as CSV"),
+        ("t.csv", b"SQLite format 3\0" + bytes(200), "binary file.*as CSV"),
         ("t.csv", (EXPORTS / "truth.dta").read_bytes(), "binary file"),
         ("t.sav", TEXT, "cannot read"),
     ],

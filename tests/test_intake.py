@@ -3,12 +3,22 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from pipeline import DataWarning, GraphFamily, InputError, IsingLasso, IsingSelector
+from pipeline import (
+    DataWarning,
+    GraphFamily,
+    InputError,
+    IsingLasso,
+    IsingSelector,
+    compare_networks,
+    read_table,
+)
+from pipeline.selection.skips import confounded_pairs, find_filled_skips, find_skips
 from references import DATA
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -107,10 +117,11 @@ def test_transposing(table):
 
 def test_side_columns_come_back_with_the_rows_that_were_kept():
     table = TRUTH.assign(age=np.arange(300.0), sex=np.resize(["F", "m", "f ", "NA"], 300))
-    table.loc[7, list(TRUTH)] = np.nan
+    table.loc[9, list(TRUTH)] = np.nan
+    kept = [row for row in range(5, 300) if row % 4 < 3 and row != 9]
     intake = taken(table, side=["age", "sex"], where="age>4")
-    assert intake.positions.tolist() == intake.side["age"].tolist() == [5, 6, *range(8, 300)]
-    assert intake.side["sex"][:6].tolist() == ["m", "f", "f", "m", "f", None]
+    assert intake.positions.tolist() == intake.side["age"].tolist() == kept
+    assert intake.side["sex"][:6].tolist() == ["m", "f", "f", "f", "f", "m"]
     assert np.array_equal(intake.cells.unpack(), SPINS[intake.positions])
 
 
@@ -239,18 +250,17 @@ def test_one_hot_columns_are_no_sign_of_selection():
     assert not looks_selected(np.hstack([*groups, random.random((1000, 4)) < 0.3]))
 
 
-def test_gates_and_the_pairs_that_they_hide():
-    from pipeline.selection.gates import confounded_pairs, find_gates
+def test_skip_patterns_and_the_pairs_that_they_hide():
     from pipeline.selection.network import Network
 
-    (gate,) = find_gates(taken(pd.read_csv(DATA / "exports" / "skip_na.csv")).cells)
-    assert (gate.node, gate.closed, gate.skipped.tolist()) == (0, -1, [1, 2])
+    (skip,) = find_skips(taken(pd.read_csv(DATA / "exports" / "skip_na.csv")).cells)
+    assert (skip.screener, skip.value, skip.follow_ups.tolist()) == (0, -1, [1, 2])
     chain = Network(np.arange(1, 5), np.arange(2, 6), np.ones(4), np.zeros(6))
-    assert confounded_pairs([gate], chain).tolist() == [[0, 1], [0, 2], [0, 3]]
+    assert confounded_pairs([skip], chain).tolist() == [[0, 1], [0, 2], [0, 3]]
     random = np.random.default_rng(0)
     for share in 0.1, 0.5, 0.9:
         cells = np.where(random.random((300, 40)) < share, np.nan, random.random((300, 40)) < 0.3)
-        assert not find_gates(taken(cells).cells)
+        assert not find_skips(taken(cells).cells)
 
 
 def test_ebic_says_where_it_departs_from_isingfit():
@@ -280,3 +290,132 @@ def test_a_misspelt_code_does_not_leave_the_coding_to_a_guess():
 def test_a_transposed_table_is_scored_only_with_the_same_variables():
     with pytest.raises(InputError, match="those that were fitted"):
         IsingSelector(transpose=True).fit(TRUTH.T).score(TRUTH.T[::-1])
+
+
+def test_two_forms_with_few_rows_in_common_are_no_skip_pattern():
+    cells = np.random.default_rng(0).integers(2, size=(3000, 4)).astype(float)
+    cells[:1000, 0] = cells[1100:, 1] = np.nan
+    cells[1000:, 0] = np.arange(2000) >= 400  # the 100 rows in common happen to be no
+    assert not find_skips(taken(cells).cells)
+
+
+def test_correlated_items_are_no_skip_pattern():
+    random = np.random.default_rng(0)
+    cells = 3 * random.standard_normal((2000, 1)) + random.logistic(size=(2000, 30)) > 2
+    assert not find_filled_skips(taken(cells).cells)
+
+
+def test_an_arrow_dictionary_keeps_its_order():
+    def ordered(bits):
+        return pa.DictionaryArray.from_arrays(bits.to_numpy(), ["slow", "fast"], ordered=True)
+
+    table = pa.table({name: ordered(bits) for name, bits in TRUTH.items()})
+    assert_same_network(table)
+    assert_same_network(table.to_pandas(types_mapper=pd.ArrowDtype))
+
+
+def test_ids_that_floats_would_merge_stay_apart(tmp_path):
+    people = np.arange(300) // 2
+    table = pl.DataFrame(TRUTH.to_dict("list") | {"id": [*(2**60 + people[1:]).tolist(), None]})
+    table.write_parquet(tmp_path / "t.parquet")
+    for data in table, table.to_arrow(), read_table(tmp_path / "t.parquet"):
+        assert len(np.unique(taken(data).cells.units)) == 151
+    dotted = TRUTH.assign(id=[f"{person // 30}.{person % 30}" for person in people])
+    assert np.array_equal(taken(dotted).cells.units, people)
+
+
+@pytest.mark.parametrize(
+    ("pair", "label"),
+    [
+        (("abnormal", "normal"), "mood = normal"),
+        (("Don't remember", "Remember"), "mood = Remember"),
+        (("Refused", "Accepted"), "mood = Accepted"),
+    ],
+)
+def test_a_pair_of_words_is_read_and_labelled(pair, label):
+    table = TRUTH.assign(mood=TRUTH["mood"].map(pair.__getitem__))
+    assert assert_same_network(table).labels_[4] == label
+
+
+def test_a_non_answer_beside_yes_is_not_taken_for_no():
+    with pytest.raises(InputError, match="Say which are yes and which no"):
+        taken(TRUTH.assign(mood=TRUTH["mood"].map(["Don't know", "Yes"].__getitem__)))
+
+
+@pytest.mark.parametrize(
+    ("values", "reserved"),
+    [
+        ([-1, 1, 2, 3, 4], "-1"),
+        ([-1, 0, 1, 2, 3], "-1"),
+        ([-2, -1, 1, 2, 3, 4, 5], "-2"),
+        ([-99, *range(101)], "-99"),
+        ([-9, -2, -1, 0, 1, 2], "-9"),
+        ([-1, 0, 1], None),
+        ([-3, -2, -1, 1, 2, 3], None),
+        (range(-10, 40), None),
+        ([-3, -0.5, 0.25, 2], None),
+    ],
+)
+@pytest.mark.parametrize("cut", [1, {"a": 1, "b": 1}])
+def test_a_negative_number_is_a_score_only_on_a_signed_scale(values, reserved, cut):
+    table = pd.DataFrame({"a": np.resize(values, 300), "b": np.resize(values, 300)[::-1]})
+    if reserved is None:
+        assert np.array_equal(taken(table, cut=cut).cells.unpack() > 0, table >= 1)
+        return
+    with pytest.raises(InputError, match=f"the value '{reserved}' is off the scale"):
+        taken(table, cut=cut)
+
+
+def test_a_missing_cell_is_not_different_from_a_value():
+    table = TRUTH.assign(sex=np.resize([1, 2, np.nan], 300))
+    assert taken(table, where="sex!=1").positions.tolist() == list(range(1, 300, 3))
+    assert taken(table, where="sex=").positions.tolist() == list(range(2, 300, 3))
+
+
+def test_shared_missing_codes_are_for_the_variables_only():
+    table = TRUTH.assign(age=np.resize([7, 8, 9, 10, 99], 300))
+    table.loc[1, "mood"] = 9
+    intake = taken(table, missing_values=[9, 99], where="age>=8")
+    assert (intake.cells.m, intake.cells.column_gaps().sum()) == (240, 1)
+    (caution,) = intake.cautions
+    assert caution.endswith("--missing age=99")
+    intake = taken(table, missing_values={"*": 9, "age": 99}, where="age>=8")
+    assert (intake.cells.m, intake.cautions) == (180, [])
+
+
+def test_a_code_for_one_column_needs_a_dictionary():
+    with pytest.raises(InputError, match=r"as a dictionary: .*mood.: .0"):
+        taken(TRUTH, yes=["mood=0"])
+    assert_same_network(TRUTH.assign(mood=TRUTH["mood"].map(["a=1", "b"].__getitem__)), no="a=1")
+
+
+def test_groups_can_be_cut_but_not_crossed():
+    table = TRUTH.assign(age=np.arange(300) % 60, sex=np.arange(300) % 2)
+    sizes = compare_networks(table, "age", cut={"age": 40}, exclude="sex").sizes
+    assert list(sizes.items()) == [("below 40", 200), ("from 40 up", 100)]
+    for group in "sex,age", ["sex", "age"]:
+        with pytest.raises(InputError, match="to cross two, combine them first"):
+            compare_networks(table, group)
+
+
+def test_the_effective_sample_size_is_of_the_rows_that_have_the_covariates():
+    table = TRUTH.assign(w=[1000.0] + [1.0] * 299, z=[None, *np.resize(["a", "b"], 299)])
+    assert taken(table, side=["z"], weights="w").cells.size == pytest.approx(299)
+
+
+def test_phrases_with_commas_are_no_lists_of_options():
+    places = ["Paris, France", "Lyon, France", "Paris, Texas", "Austin, Texas", "Monaco"]
+    for values in places, ["No", "Yes, often", "Yes, rarely"]:
+        with pytest.raises(InputError, match="column 'x' is not binary"):
+            taken(TRUTH.assign(x=np.resize(values, 300)))
+
+
+@pytest.mark.parametrize(("separator", "nothing"), [(", ", ""), (";", "None"), (",", None)])
+def test_a_multi_select_column_gives_a_variable_for_each_option(separator, nothing):
+    ticks = TRUTH.iloc[:, 1:]
+    lists = [separator.join(ticks.columns[row > 0]) or nothing for row in ticks.to_numpy()]
+    table = TRUTH[["sleep"]].assign(has=lists)
+    fit = assert_same_network(table)
+    assert fit.nodes_["node"].tolist() == ["sleep", *(f"has: {name}" for name in ticks)]
+    assert fit.score(table[:20]) == pytest.approx(IsingSelector().fit(TRUTH).score(TRUTH[:20]))
+    assert np.array_equal(taken(table, columns="has").cells.unpack(), SPINS[:, 1:])

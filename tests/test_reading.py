@@ -146,3 +146,32 @@ def test_edge_lists(saved):
 def test_bad_edge_lists(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_model(saved(text))
+
+
+@pytest.mark.parametrize("name", ["BMI", "MZ_twin", "PAR1", "ID3", "µg ± 5", "€"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_any_first_name_is_text(saved, name, encoding):
+    assert list(read_table(saved((name + TEXT[1:]).encode(encoding)))) == [name, *"bcd"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["0,125", "1,250", "2"], [0.125, 1.25, 2]),
+        (["1,125", "12,500", "3,000"], [1.125, 12.5, 3]),
+        (["1,250", "1,250,000", "950"], [1250, 1_250_000, 950]),
+    ],
+)
+def test_a_column_shows_what_its_commas_are(cells, numbers):
+    table = BASE.assign(w=np.resize(cells, 100), z=np.resize(cells, 100))
+    options = TableOptions(weights="w", covariates={"z": "number"})
+    intake = take_in(table, options, side=["z"])
+    assert intake.side["z"][:3].tolist() == numbers
+    assert intake.cells.weights[:3] / intake.cells.weights[0] == pytest.approx(
+        np.divide(numbers, numbers[0])
+    )
+
+
+def test_a_comma_that_could_be_either_stops_the_fit():
+    with pytest.raises(InputError, match=r"'1,250' could be 1\.250 or 1250"):
+        take_in(BASE.assign(w=["950", "1,250"] * 50), TableOptions(weights="w"))

@@ -229,7 +229,7 @@ def test_cautions_about_patterns_of_missing_cells():
     (caution,) = IsingSelector().fit(split).cautions_
     assert "“3”, “4”, had fewer than 20 rows in common" in caution
     (caution,) = IsingSelector(n_bootstrap=2).fit(skipped).cautions_
-    assert "“2” is a gate: “3” is missing whenever it is no" in caution
+    assert "skip pattern: “3” is missing whenever “2” is no" in caution
     with pytest.raises(InputError, match="--no ''"):
         IsingSelector().fit(ticked)
     assert len(IsingSelector(no="").fit(ticked).edges_) == 5

@@ -1,41 +1,81 @@
 """The options that say how to read a table, and how to group and draw its nodes."""
 
-import csv
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import click
 
 from pipeline.cli.parameters import together
+from pipeline.data.options import EVERY_COLUMN
+
+_QUOTED = r'(?<![^,= ])"(?:[^"]|"")*"'
+# A comma before a space and a word is part of a phrase, as in "Yes, often".
+_COMMA = re.compile(rf"{_QUOTED}|(,(?! +[^\W\d]))")
+# The sign in a value such as ">=65" does not end a column's name.
+_EQUALS = re.compile(rf"{_QUOTED}|(?<![<>!])(=)")
 
 
-def _pieces(text: str) -> list[str]:
-    return [piece.strip() for piece in next(csv.reader([text], skipinitialspace=True)) or [""]]
+def _split(text: str, separator: re.Pattern[str]) -> list[str]:
+    """Split the text at each separator that is outside double quotes."""
+    places = [match.start() for match in separator.finditer(text) if match[1]]
+    ends = zip([-1, *places], [*places, len(text)], strict=True)
+    return [text[before + 1 : after] for before, after in ends]
 
 
-def _split_names(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str] | None:
-    return [piece for value in values for piece in _pieces(value)] or None
+def _unquoted(text: str) -> str:
+    text = text.strip()
+    return text[1:-1].replace('""', '"') if re.fullmatch(_QUOTED, text) else text
 
 
-def _split_codes(_: click.Context, __: click.Parameter, values: Sequence[str]) -> list[str] | None:
+def _items(text: str) -> list[str]:
+    return [_unquoted(item) for item in _split(text, _COMMA)]
+
+
+def _parse_names(values: Iterable[str]) -> list[str]:
+    return [name for value in values for name in _items(value)]
+
+
+def _parse_codes(values: Iterable[str]) -> dict[str, list[str]]:
     """Each value is `1,2`, `a=1,b=2`, or `a,b=1,2`, in which both columns take both codes."""
-    entries = []
+    codes: dict[str, list[str]] = {}
     for value in values:
-        names, sign, codes = value.partition("=")
-        pieces = _pieces(value)
-        if not sign or all("=" in piece for piece in pieces):
-            entries += pieces
-        else:
-            entries += [f"{names}={code}" for code in _pieces(codes)]
-    return entries or None
+        is_several = len(_split(value, _EQUALS)) > 2
+        for part in _split(value, _COMMA) if is_several else [value]:
+            *names, own = _split(part, _EQUALS)
+            if is_several and len(names) != 1:
+                raise click.BadParameter(
+                    f"cannot tell names from codes in {value!r}. Repeat the option for each "
+                    "column, and put double quotes around a name or a code that has = in it"
+                )
+            for name in _parse_names(names) or [EVERY_COLUMN]:
+                codes.setdefault(name, []).extend(_items(own))
+    return codes
+
+
+def _parse_covariates(values: Iterable[str]) -> dict[str, str | None]:
+    """Each item is a name, with or without its kind, as in `age,site=category`."""
+    items = (_split(item, _EQUALS) for value in values for item in _split(value, _COMMA))
+    return {_unquoted(name): "=".join(kind).strip().casefold() or None for name, *kind in items}
+
+
+def _repeatable(*names: str, parse: Callable, metavar: str, help: str) -> Callable:
+    """An option that can be given several times, and whose values are parsed together."""
+    return click.option(
+        *names,
+        multiple=True,
+        callback=lambda context, option, values: parse(values) or None,
+        metavar=metavar,
+        help=help,
+    )
 
 
 def _names_option(*names: str, help: str, metavar: str = "NAMES") -> Callable:
-    return click.option(*names, multiple=True, callback=_split_names, metavar=metavar, help=help)
+    return _repeatable(*names, parse=_parse_names, metavar=metavar, help=help)
 
 
 def _codes_option(*names: str, help: str, metavar: str = "[NAME=]CODES") -> Callable:
-    return click.option(*names, multiple=True, callback=_split_codes, metavar=metavar, help=help)
+    return _repeatable(*names, parse=_parse_codes, metavar=metavar, help=help)
 
 
 table_options = together(
@@ -44,19 +84,18 @@ table_options = together(
     _codes_option(
         "--missing",
         "missing_values",
-        help="Values that mark a missing cell, besides empty, NA and ?.",
+        help="Values that mark a missing cell in the variables, besides empty, NA and ?.",
     ),
     _codes_option(
         "--cut", metavar="[NAME=]NUMBER", help="For scores and counts: yes is this or more."
     ),
-    _names_option("--columns", help="Use only these columns."),
+    _names_option("--columns", help="Use only these columns; * stands for any text, as in 'DPQ*'."),
     _names_option("--exclude", help="Leave out these columns."),
-    click.option(
+    _repeatable(
         "--where",
-        multiple=True,
-        callback=lambda context, option, values: values or None,
+        parse=list,
         metavar="CONDITION",
-        help="Use only rows that meet it, such as site=A,B or 'age>=18'.",
+        help="Use only rows that meet it, such as site=A,B, 'age>=18' or 'sad=1|tired=1'.",
     ),
     _names_option("--exclude-rows", metavar="LINES", help="Leave out the rows on these lines."),
     click.option(
@@ -78,7 +117,7 @@ table_options = together(
     click.option(
         "--min-sum",
         type=int,
-        help="The least number of yeses that a row needed to be in the table.",
+        help="The least sum score that a row needed to be in the table.",
     ),
     click.option("--transpose", is_flag=True, default=None, help="The rows are the variables."),
     click.option(
@@ -88,7 +127,7 @@ table_options = together(
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option(
-        "--encoding", metavar="NAME", help="Of text that is not Unicode or Western, as cp1251."
+        "--encoding", metavar="NAME", help="For text that is not Unicode or Western, as cp1251."
     ),
 )
 
@@ -105,7 +144,7 @@ def _word_file_or_pairs(_: click.Context, option: click.Parameter, values: Seque
         if option.name == "labels":
             pairs[name] = text
             continue
-        for piece in _pieces(text):
+        for piece in _items(text):
             if "=" in piece:  # the next group, as in A=a1,a2,B=b1
                 name, piece = (part.strip() for part in piece.split("=", 1))
             pairs.setdefault(name, []).append(piece)
@@ -136,9 +175,12 @@ node_options = together(
 )
 
 row_options = together(
-    _names_option(
+    _repeatable(
         "--covariates",
-        help="Columns of numbers or categories that shift the fields, and are not nodes.",
+        parse=_parse_covariates,
+        metavar="NAME[=KIND]",
+        help="Columns to adjust for, which are not nodes. A kind is category or number, as in "
+        "age,site=category.",
     ),
     click.option(
         "--time-series/--no-time-series",

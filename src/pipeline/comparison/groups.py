@@ -80,6 +80,7 @@ def compare_groups(
     weighting: Weighting = "auto",
 ) -> GroupTests:
     """`group` names a column. `weighting` says what `sample_weight` holds."""
+    require(not isinstance(group, list), "group takes one column; to cross two, combine them first")
     intake = prepare(table, options, sample_weight, weighting, [group, *options.covariates])
     group_name, *covariates = intake.side
     members, sizes = _groups(intake, group_name)
@@ -88,7 +89,7 @@ def compare_groups(
     strengths = tests.strengths()
 
     listed = ", ".join(f"“{name}” ({size:,.0f} rows)" for name, size in sizes.items())
-    cautions = [*intake.cautions, *_cautions(intake, members, sizes)]
+    cautions = [*adjusted.cautions, *_cautions(intake, members, sizes)]
     of_groups = f"The groups of “{group_name}” are {listed}."
     return GroupTests(
         p_value=tests.p_value(),

@@ -1,7 +1,7 @@
 """Which value of each column means yes, which no, and which that the cell is missing."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,39 +9,55 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.data import words
-from pipeline.data.columns import Column
+from pipeline.data.advice import quoted
+from pipeline.data.columns import Column, Table
 from pipeline.data.request import Declared
 from pipeline.data.tokens import MISSING_MARKS, is_number, token
 from pipeline.data.words import KNOWN_PAIRS, Pair
-from pipeline.errors import require
+from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
 from pipeline.spins import Spins
 
 _NOTHING: frozenset[str] = frozenset()
+_MOST_CODES_NOTED = 12
+
+
+def listed_options(text: str, separator: str) -> set[str]:
+    """The tokens of the options that a cell of a multi-select column lists."""
+    return set(map(token, text.split(separator))) - {""}
 
 
 @dataclass(frozen=True)
 class Code:
-    """The tokens of one column. With a `cut`, any other number is yes from there up."""
+    """The tokens of one variable.
+
+    With a `cut`, any other number is yes from there up. With a `separator`, the cells are lists,
+    and those that include the yes token are yes.
+    """
 
     no: frozenset[str]
     yes: frozenset[str]
-    gaps: frozenset[str] = MISSING_MARKS
+    missing: frozenset[str] = MISSING_MARKS
     cut: float | None = None
-    doubtful: frozenset[str] = _NOTHING  # numbers that the cut does not settle
+    doubtful: frozenset[str] = _NOTHING  # values that may be missing codes, and so are not cut
+    separator: str = ""
     yes_as_typed: str = field(default="", compare=False)
 
     @classmethod
-    def of(cls, pair: Sequence[str], gaps: frozenset[str] = MISSING_MARKS) -> "Code":
-        return cls(frozenset(pair[:-1]), frozenset(pair[-1:]), gaps)
+    def of(cls, pair: Sequence[str]) -> "Code":
+        return cls(frozenset(pair[:-1]), frozenset(pair[-1:]))
 
     def spin(self, text: str) -> int | None:
-        """0 for a missing cell, and None for a value that the code leaves out."""
+        """±1 for a token; or 0 if it marks a missing value, and None if the code leaves it out."""
+        if text in self.doubtful:
+            return None
         if text in self.yes or text in self.no:
             return 1 if text in self.yes else -1
-        if text in self.gaps:
+        if text in self.missing:
             return 0
-        if self.cut is not None and is_number(text) and text not in self.doubtful:
+        if self.separator:
+            return 1 if self.yes <= listed_options(text, self.separator) else -1
+        if self.cut is not None and is_number(text):
             return 1 if float(text) >= self.cut else -1
         return None
 
@@ -49,13 +65,19 @@ class Code:
         return [text for text in column.counts if self.spin(text) is None]
 
     def spellings(self) -> Pair:
-        """Of no and of yes."""
+        """What no is and what yes is, in words."""
+        if self.separator:
+            return "not listed", "listed"
         no = sorted(self.no)
         yes = sorted(self.yes)
         if self.cut is not None:
             no.insert(0, f"below {token(self.cut)}")
             yes.insert(0, f"{token(self.cut)} or more")
         return " or ".join(no), " or ".join(yes)
+
+    def condition(self) -> str:
+        """What follows the column's name in a condition of `where` that keeps the yes rows."""
+        return f"={','.join(sorted(self.yes))}" if self.cut is None else f">={token(self.cut)}"
 
     @property
     def needs_label(self) -> bool:
@@ -73,7 +95,7 @@ class Coding:
     codes: list[Code]
 
     def spellings(self, side: int) -> list[str]:
-        """Of no (0) or yes (1), for each node."""
+        """For each node, what no is (side 0) or what yes is (side 1), in words."""
         shown = {code: code.spellings()[side] for code in set(self.codes)}
         return [shown[code] for code in self.codes]
 
@@ -84,9 +106,30 @@ class Coding:
         pairs = zip(self.names, self.codes, strict=True)
         return [f"{name}{suffixes.get(code, '')}" for name, code in pairs]
 
+    def notes(self) -> Iterator[str]:
+        """Sentences that say which value was taken as yes."""
+        spellings = {code: code.spellings() for code in set(self.codes)}
+        by_code = defaultdict(list)
+        for name, code in zip(self.names, self.codes, strict=True):
+            if (code.yes and code.no) or code.cut is not None:  # a constant column shows no code
+                by_code[spellings[code]].append(name)
+        for (no, yes), names in list(by_code.items())[:_MOST_CODES_NOTED]:
+            where = "every column" if len(names) == len(self.names) else quoted(names)
+            no, yes = (f"“{text}”" if text else "an empty cell" for text in (no, yes))
+            yield f"In {where}, {yes} is yes (+1) and {no} is no (−1)."
+        if len(by_code) > _MOST_CODES_NOTED:
+            yield "The table of nodes has the codes of the other columns."
+
+
+def require_coded(table: Table, column: Column, code: Code, context: str = "") -> None:
+    """Stop at the first cell that the code leaves out."""
+    for text in code.strays(column):
+        no, yes = code.spellings()
+        raise InputError(f"{table.locate_value(column, text)} is neither {no} nor {yes}{context}")
+
 
 def pack_plain(numbers: Any) -> tuple[Cells, Code] | None:
-    """All at once, for an array or a sparse matrix of 0/1 or ±1, with or without NaN."""
+    """Pack an array or a sparse matrix of 0/1 or ±1, with or without NaN; for others, None."""
     if sparse.issparse(numbers):
         if not (numbers.data == 1).all():
             return None
@@ -107,7 +150,7 @@ def pack_plain(numbers: Any) -> tuple[Cells, Code] | None:
 
 
 def pack_columns(columns: Sequence[Column], codes: Sequence[Code], m: int) -> Cells:
-    """One column at a time. A value that its code leaves out counts as missing."""
+    """Pack one column at a time. A value that its code leaves out counts as missing."""
     not_up = np.zeros((len(columns), -(-m // 8)), np.uint8)
     gaps = np.zeros_like(not_up)
     for place, (column, code) in enumerate(zip(columns, codes, strict=True)):
@@ -120,25 +163,26 @@ def pack_columns(columns: Sequence[Column], codes: Sequence[Code], m: int) -> Ce
 
 
 def infer_codes(columns: Sequence[Column], declarations: Sequence[Declared]) -> list[Code]:
-    """The likeliest code of each column. What it leaves out is for `diagnosis` to explain."""
+    """The likeliest code of each column. What it leaves out is for `checks` to explain."""
     has_signs = any("+" in column.counts for column in columns)
-    gaps = [
-        column.spelled(declared.gaps - ({"-"} - declared.missing if has_signs else _NOTHING))
+    signs = {"-"} if has_signs else _NOTHING  # beside a plus, a dash is no missing value
+    marks = [
+        column.spelled(declared.missing_marks - (signs - declared.missing))
         for column, declared in zip(columns, declarations, strict=True)
     ]
-    tallies = list(map(Column.tally, columns, gaps))
+    tallies = list(map(Column.tally, columns, marks))
     pairs = Counter(frozenset(tally) for tally in tallies if len(tally) == 2)
     ranked = [(count, _in_order(pair)) for pair, count in pairs.items()]
     ranked.sort(key=lambda item: (item[0], item[1] in KNOWN_PAIRS, item[1]))
     usual = ranked[-1][1] if ranked else _commonest_known(tallies)
 
     codes: list[Code] = []
-    for column, tally, declared, own_gaps in zip(columns, tallies, declarations, gaps, strict=True):
+    for column, tally, declared, missing in zip(columns, tallies, declarations, marks, strict=True):
         code = _by_cut(column, tally, declared) or _as_declared(column, tally, declared)
         code = code or _by_values(column, tally, usual, has_cut=declared.cut is not None)
         typed = column.shown(min(code.yes, default=""))
-        codes.append(replace(code, gaps=own_gaps, yes_as_typed=typed))
-    codes = _with_reserved_numbers(codes, tallies, declarations)
+        codes.append(replace(code, missing=missing, yes_as_typed=typed))
+    codes = _with_reserved_numbers(codes, columns, declarations)
     return _with_constants_aligned(codes, tallies, declarations)
 
 
@@ -204,12 +248,15 @@ def _as_declared(column: Column, tally: Counter[str], declared: Declared) -> Cod
 
 
 def _by_values(column: Column, tally: Counter[str], usual: Pair | None, has_cut: bool) -> Code:
+    """The code that the values suggest. `usual` is the commonest pair in the table's columns."""
     values = set(tally)
     stated = words.stated_order(values) if len(values) == 2 else None
     if len(column.order) == 2 and not (stated and min(map(words.assent, stated)) < 0):
         return Code.of(column.order)
     if stated:
         return Code.of(stated)
+    if len(values) == 2 and values <= column.label_numbers.keys() and _are_two_answers(values):
+        return Code.of(_in_order(values, column.label_numbers))
     if len(values) == 2 and has_cut and all(map(is_number, values)):
         return Code.of(_in_order(values))
     if len(values) > 1 and values <= words.NO_SPELLINGS | words.YES_SPELLINGS:
@@ -226,6 +273,8 @@ def _by_values(column: Column, tally: Counter[str], usual: Pair | None, has_cut:
             return Code.of(usual)
     if known:
         return Code.of(known)
+    if len(values) == 2 and _are_two_answers(values):
+        return Code.of(_in_order(values, column.label_numbers))
     answers = [text for text, _ in tally.most_common() if not words.is_non_answer(text)][:2]
     if len(answers) == 2:
         return Code.of(_in_order(answers, column.label_numbers))
@@ -233,28 +282,45 @@ def _by_values(column: Column, tally: Counter[str], usual: Pair | None, has_cut:
     return Code(frozenset(answers), _NOTHING) if is_no else Code.of(answers)
 
 
-def _in_order(values: Collection[str], label_numbers: dict[str, float] | None = None) -> Pair:
-    """No, then yes: as the words say, or else by number or by alphabet."""
+def _are_two_answers(values: Collection[str]) -> bool:
+    """Whether both values are answers. "Don't know" is one beside "Know", but not beside "Yes"."""
+    answers = [text for text in values if not words.is_non_answer(text)]
+    return len(answers) == 2 or any(not (is_number(t) or words.assent(t)) for t in answers)
 
-    def rank(text: str) -> tuple[bool, bool, float, str]:
+
+def _in_order(values: Collection[str], label_numbers: dict[str, float] | None = None) -> Pair:
+    """Two values as no and yes: as their words say, or else by number or by alphabet."""
+
+    def rank(text: str) -> tuple[bool, bool, bool, float, str]:
         number = (label_numbers or {}).get(text, float(text) if is_number(text) else np.inf)
-        return text != "0", words.assent(text) > 0, number, text
+        return text != "0", not words.is_non_answer(text), words.assent(text) > 0, number, text
 
     no, yes = sorted(values, key=rank)
     return words.stated_order(values) or (no, yes)
 
 
 def _with_reserved_numbers(
-    codes: list[Code], tallies: list[Counter[str]], declarations: Sequence[Declared]
+    codes: list[Code], columns: Sequence[Column], declarations: Sequence[Declared]
 ) -> list[Code]:
-    """A 99 far off the scale that the columns share is no high score, unless the user says so."""
-    cut = [p for p, code in enumerate(codes) if code.cut is not None and not declarations[p].is_own]
-    reserved = words.reserved_numbers({text for place in cut for text in tallies[place]})
-    for place in cut if reserved else ():
-        declared = declarations[place]
-        codes[place] = replace(
-            codes[place], doubtful=frozenset(reserved - declared.yes - declared.no)
-        )
+    """A 99 or a −1 off the scale is not cut like a score, unless the user says that it is one.
+
+    The columns that share a cut are taken to share a scale.
+    """
+    scales = defaultdict(list)
+    for place, code in enumerate(codes):
+        if code.cut is not None:
+            scales[place if declarations[place].is_own else None].append(place)
+    for places in scales.values():
+        numbers: set[str] = set()
+        for place in places:
+            labels = columns[place].label_numbers
+            tally = columns[place].tally(codes[place].missing)
+            numbers.update(token(labels[text]) if text in labels else text for text in tally)
+        reserved = frozenset(words.reserved_numbers(numbers))
+        for place in places if reserved else ():
+            column, declared = columns[place], declarations[place]
+            known = column.spelled(declared.yes | declared.no) | codes[place].missing
+            codes[place] = replace(codes[place], doubtful=column.spelled(reserved) - known)
     return codes
 
 
@@ -267,5 +333,5 @@ def _with_constants_aligned(
     for place, (tally, declared) in enumerate(zip(tallies, declarations, strict=True)):
         if len(tally) == 1 and codes[place].cut is None and not declared.is_own:
             (text,) = tally
-            codes[place] = replace(lenders.get(text, codes[place]), gaps=codes[place].gaps)
+            codes[place] = replace(lenders.get(text, codes[place]), missing=codes[place].missing)
     return codes

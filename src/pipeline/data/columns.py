@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
-from pipeline.data.tokens import Labelled, is_number, token
+from pipeline.data.tokens import Labelled, is_fraction, is_number, token, tokens_of
 from pipeline.errors import InputError, require
 
 NOTES = "reading notes"  # the key in a DataFrame's `attrs`
@@ -29,11 +30,11 @@ class Column:
 
     @cached_property
     def tokens(self) -> list[str]:
-        return [token(value) for value in self.values]
+        return tokens_of(self.values)
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """Of each token that occurs."""
+        """The number of cells that hold each token."""
         places = self.indices.astype(np.intp) + 1
         counts = np.bincount(places, minlength=len(self.values) + 1).tolist()
         counts[-1] += counts[0] + self.m - len(places)
@@ -43,8 +44,9 @@ class Column:
                 tally[text] += count
         return tally
 
-    def tally(self, gaps: Collection[str]) -> Counter[str]:
-        return Counter({text: count for text, count in self.counts.items() if text not in gaps})
+    def tally(self, missing: Collection[str]) -> Counter[str]:
+        """The counts of all tokens but those that mark a missing value."""
+        return Counter({text: count for text, count in self.counts.items() if text not in missing})
 
     @cached_property
     def label_numbers(self) -> dict[str, float]:
@@ -79,7 +81,7 @@ class Column:
         return self.shown(self.tokens[self.spread(range(len(self.values)))[row]])
 
     def spread(self, per_value: Any) -> np.ndarray:
-        """(M,), from one entry for each of `values`."""
+        """(M,): each cell's entry of `per_value`, which has one for each of `values`."""
         per_value = np.asarray(per_value)
         if self.stored is None:
             return per_value.take(self.indices)
@@ -88,20 +90,30 @@ class Column:
         return cells
 
     def holds(self, texts: Collection[str]) -> np.ndarray:
-        """(M,) bool."""
+        """(M,) bool: whether each cell holds one of these tokens."""
         return self.spread([text in texts for text in self.tokens])
 
     def numbers(self) -> np.ndarray:
         """(M,) floats, with NaN for a cell that holds none."""
         return self.spread(np.array([self.number(text) for text in self.tokens], float))
 
+    @cached_property
+    def levels(self) -> list[str]:
+        """Each of `values` as the name of a category. The ids 1.1 and 1.10 are two categories."""
+        return [
+            value.strip() if isinstance(value, str) and is_fraction(text) else self.shown(text)
+            for value, text in zip(self.values, self.tokens, strict=True)
+        ]
+
     def groups(self) -> np.ndarray:
-        """(M,) whole numbers, equal where the tokens are."""
-        return self.spread(pd.factorize(np.array(self.tokens, object))[0])
+        """(M,) whole numbers, equal for the cells of one category."""
+        return self.spread(pd.factorize(np.array(self.levels, object))[0])
 
 
 def as_column(name: Hashable, cells: Any) -> Column:
-    """From a one-dimensional NumPy or pandas array."""
+    """Make a column from a one-dimensional NumPy or pandas array."""
+    if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
+        cells = pa.array(cells).to_pandas().array  # a categorical, which keeps the order
     if isinstance(cells, pd.Categorical):
         values = cells.categories.tolist()
         order = [token(value) for value in values] if cells.ordered else []
@@ -181,12 +193,21 @@ class Table:
     def locate(self, row: int) -> str:
         return f"row {self.positions[row] + 1} ({self.index.name or 'index'} {self.index[row]})"
 
+    def locate_value(self, column: Column, text: str) -> str:
+        """The first cell that holds a token, as the subject of a sentence."""
+        row = int(column.holds([text]).argmax())
+        return f"{self.locate(row)}, column {column.name!r}: the value {column.shown(text)!r}"
+
 
 def as_table(data: Any) -> Table:
-    """From a table of pandas, polars or Arrow, an array, nested lists or a sparse matrix."""
+    """Wrap a table of pandas, polars or Arrow, an array, nested lists or a sparse matrix."""
     if isinstance(data, Table):
         return data
-    if hasattr(data, "to_pandas"):
+    if hasattr(data, "to_arrow"):  # polars
+        data = data.to_arrow()
+    if isinstance(data, pa.Table | pa.RecordBatch):
+        data = from_arrow(data)
+    elif hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if isinstance(data, pd.DataFrame):
         require(len(data), "the table has no rows")
@@ -201,6 +222,11 @@ def as_table(data: Any) -> Table:
         data = _checked_array(data)
     m, n = data.shape
     return Table(data, range(n), pd.RangeIndex.from_range(range(m)), np.arange(m))
+
+
+def from_arrow(table: pa.Table) -> pd.DataFrame:
+    """Convert to pandas, which would by default round long ids to floats if one is missing."""
+    return table.to_pandas(integer_object_nulls=True)
 
 
 def _checked_array(data: Any) -> Any:

@@ -4,6 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 
+import numpy as np
+
 from pipeline.data.columns import Column
 from pipeline.data.tokens import MISSING_MARKS, is_number
 
@@ -15,6 +17,7 @@ _UNIT_NAME = re.compile(rf"{_PERSON_NAME.pattern}|(.* )?(id|uuid|identifier)|id 
 _ROW_NAME = re.compile(r"index|row|name|unnamed 0")
 _COUNT_NAME = re.compile(r"(.* )?(n|counts?|freq|frequency)")
 _WEIGHT_NAME = re.compile(r"(.* )?(p?weights?|wt|wgt)")
+_IMPUTATION_NAME = re.compile(r"imp|imputation( (no|nr|num|number))?|mi m|mj")
 _STATUS_NAME = re.compile(r"complete|finished|status|progress|consent", re.IGNORECASE)
 _FEWEST_IDS = 5  # different values; fewer could be a scale
 _FEWEST_UNITS = 10
@@ -24,7 +27,7 @@ _WIDEST_STEP = 10  # on average, between rising ids of which some were left out
 
 
 def _words(name: Hashable) -> str:
-    """RespondentID and respondent_id as "respondent id"."""
+    """The name in lower-case words: RespondentID and respondent_id are "respondent id"."""
     return " ".join(re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", str(name)))).lower()
 
 
@@ -44,14 +47,26 @@ def is_named_like_weights(name: Hashable) -> bool:
     return _WEIGHT_NAME.fullmatch(_words(name)) is not None
 
 
+def is_named_like_imputations(name: Hashable) -> bool:
+    return _IMPUTATION_NAME.fullmatch(_words(name)) is not None
+
+
 def is_named_like_a_status(name: Hashable) -> bool:
     return _STATUS_NAME.search(str(name)) is not None
 
 
 def _is_spread(tally: Counter[str]) -> bool:
-    """Many values, unlike a scale, and none dominant, unlike a binary column with strays."""
+    """Whether it has more values than a scale, and no two of them fill most of the cells."""
     commonest = sum(count for _, count in tally.most_common(2))
     return len(tally) >= _FEWEST_UNITS and 2 * commonest < tally.total()
+
+
+def comes_in_runs(column: Column) -> bool:
+    """Whether it has many values, and the rows of each lie together, as a cluster's often do."""
+    groups = column.groups()
+    runs = 1 + np.count_nonzero(groups[1:] != groups[:-1])
+    is_many = runs >= _FEWEST_UNITS or is_named_like_a_person(column.name)
+    return is_many and runs == len(np.unique(groups)) < column.m
 
 
 def identifies_units(column: Column) -> bool:

@@ -1,21 +1,23 @@
 """From a user's table and options to the cells that are fitted. All reading goes through here."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from pipeline.data import remarks
-from pipeline.data.advice import refusal
+from pipeline.data import checks, identifiers
+from pipeline.data.advice import as_flags, counted, quoted, refusal
 from pipeline.data.coding import Coding
-from pipeline.data.columns import Column, Table, as_table
-from pipeline.data.nodes import Nodes, read_nodes, recode
-from pipeline.data.options import TableOptions
+from pipeline.data.columns import Table, as_table
+from pipeline.data.nodes import Nodes, candidates, read_nodes, recode, require_within
+from pipeline.data.options import CovariateKind, FitOptions, TableOptions
 from pipeline.data.request import Request
-from pipeline.data.tokens import is_number
+from pipeline.data.side import column_weights, side_values
+from pipeline.data.tables import read_schema
 from pipeline.data.transposing import transposed
-from pipeline.data.units import Units, find_units
+from pipeline.data.units import Units, find_units, split_people
 from pipeline.data.weights import Weighting, row_weights, weigh
 from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
@@ -23,12 +25,13 @@ from pipeline.selection.cells import Cells
 
 @dataclass(frozen=True, eq=False)
 class Intake:
-    """M rows were kept, in the table's order."""
+    """The M rows that were kept, in the table's order."""
 
     cells: Cells
     coding: Coding
     positions: np.ndarray  # (M,): where each row stood in the table that was given
-    side: dict[Hashable, np.ndarray]  # each (M,): floats with NaN, or else text with None
+    side: dict[Hashable, np.ndarray]  # each (M,): floats for numbers, and text for categories
+    declared_numbers: frozenset[Hashable]  # the covariates that the user declared as numbers
     weighting: Weighting | None  # "counts" or "survey", if there are weights
     unit_name: Hashable | None  # the column or index behind `cells.units`
     notes: list[str]
@@ -50,14 +53,15 @@ def take_in(
     sample_weight: Any = None,
     *,
     weighting: Weighting = "auto",
-    side: Sequence[Hashable] = (),
+    side: Iterable[Hashable] = (),
     most_columns: int | None = None,
     coding: Coding | None = None,
 ) -> Intake:
     """Choose, code and weigh the rows and columns of a DataFrame, an array or a sparse matrix.
 
-    `weighting` says what `sample_weight` holds. The `side` columns are no nodes, and come back as
-    they are. With the `coding` of an earlier table, nothing is inferred.
+    `weighting` says what `sample_weight` holds. The `side` columns are groups or covariates, not
+    nodes, and a row that lacks one of them is left out. With the `coding` of an earlier table,
+    nothing is inferred.
     """
     given = as_table(data)
     if options.transpose:
@@ -67,14 +71,13 @@ def take_in(
     if options.where or options.exclude_rows:
         table = given.take_rows(np.flatnonzero(request.rows()))
 
-    sides = request.named([str(name) for name in side])
+    kinds = _side_columns(request, side)
     weight_name = options.counts or options.weights
     weight_columns = [request.one(weight_name)] if weight_name else []
     units = find_units(request, table) if coding is None else Units()
     if coding is None:
-        nodes = read_nodes(
-            request, table, [*sides, *weight_columns, *units.positions], most_columns
-        )
+        roles = [*kinds, *weight_columns, *units.positions]
+        nodes = read_nodes(request, table, roles, most_columns)
     else:
         if options.transpose:  # scikit-learn has checked the columns of any other table
             found = [table.names[place] for place in coding.positions if place < len(table.names)]
@@ -85,64 +88,91 @@ def take_in(
     n = nodes.cells.n
     require(n > 1, f"a network needs two or more binary columns; found {n} feature(s)")
 
-    has_data = _rows_with_data(table, nodes, options)
+    has_data = _rows_with_data(table, nodes)
     weights = row_weights(sample_weight, given.m)
     require(
         weights is None or not weight_columns, "give sample_weight or a column of weights, not both"
     )
     if weight_columns:
-        weights = _column_weights(table, table.column(weight_columns[0]), has_data)
         weighting = "counts" if options.counts else "survey"
+        column = table.column(weight_columns[0])
+        weights = column_weights(table, column, has_data, weighting == "counts")
     elif weights is not None:
         weights = weights[table.positions]
-    rows = _usable_rows(table, nodes.cells, has_data, weights, options)
+    usable = _usable_rows(table, nodes.cells, has_data, weights, options)
+    values = {
+        table.names[place]: side_values(table, table.column(place), request.own(place), kind)
+        for place, kind in kinds.items()
+    }
+    has_values = np.all([usable, *map(pd.notna, values.values())], axis=0)
+    require(has_values.any(), f"no row has a value in all of {quoted(values)}")
+
+    rows = np.flatnonzero(has_values)
     cells = nodes.cells if len(rows) == table.m else nodes.cells.take_rows(rows)
     if weights is not None:
         weights, weighting = weigh(cells, weights[rows], weighting)
     cells = replace(cells, weights=weights, units=units.codes(rows))
-
-    taken_as = None if weights is None else weighting
-    unit_name = units.column.name if units.column and cells.units is not None else None
     left_out = {
         "that the options rule out": given.m - table.m,
         "without data": table.m - int(has_data.sum()),
-        "with a missing cell or no weight": int(has_data.sum()) - len(rows),
+        "with a missing cell or no weight": int(has_data.sum() - usable.sum()),
+        f"without a value in {quoted(values)}": int(usable.sum()) - len(rows),
     }
-    return Intake(
+    intake = Intake(
         cells=cells,
         coding=nodes.coding,
         positions=table.positions[rows],
-        side={table.names[place]: _side_values(request, table, place)[rows] for place in sides},
-        weighting=taken_as,
-        unit_name=unit_name,
-        notes=list(remarks.notes(table, nodes, cells, left_out, taken_as, unit_name)),
-        cautions=list(remarks.cautions(table, nodes, options)),
+        side={name: own[rows] for name, own in values.items()},
+        declared_numbers=frozenset(table.names[p] for p in kinds if kinds[p] == "number"),
+        weighting=None if weights is None else weighting,
+        unit_name=units.column.name if units.column and cells.units is not None else None,
+        notes=[],
+        cautions=[
+            *split_people(request, table, units),
+            *_cautions(request, table, nodes, [*kinds]),
+        ],
     )
+    intake.notes.extend(_notes(intake, table, nodes.ids, left_out))
+    return intake
 
 
-def _rows_with_data(table: Table, nodes: Nodes, options: TableOptions) -> np.ndarray:
+def require_few_enough_columns(options: FitOptions) -> None:
+    """Refuse a Parquet file that is too wide for the method, before its rows are read."""
+    schema = None if options.path is None or options.transpose else read_schema(options.path)
+    if schema is None:
+        return
+    request = Request(Table(schema, list(map(str, schema)), schema.index, np.arange(0)), options)
+    others = [*options.covariates, options.counts, options.weights, options.units, options.group]
+    roles = [position for name in filter(None, others) for position in request.matching(name)]
+    # A column of text, or with the name of an id, may yet be set aside.
+    is_number = schema.dtypes.map(pd.api.types.is_numeric_dtype).tolist()
+    names = [request.table.names[p] for p in candidates(request, roles) if is_number[p]]
+    n = len(names) - sum(map(identifiers.is_named_like_a_unit, names))
+    require_within(n, options.selector.most_columns)
+
+
+def _side_columns(request: Request, names: Iterable[Hashable]) -> dict[int, CovariateKind | None]:
+    """The position of each side column, with the kind that it was declared to be."""
+    kinds = request.options.covariates
+    return {
+        position: kinds.get(name)
+        for name in map(str, names)
+        for position in (request.named([name]) if name in kinds else [request.one(name)])
+    }
+
+
+def _rows_with_data(table: Table, nodes: Nodes) -> np.ndarray:
     """(M,) bool. Where an empty cell means no, a row is empty only if it lacks its id too."""
     has_data = nodes.cells.row_gaps() < nodes.cells.n
-    others = sorted(set(range(len(table.names))) - set(nodes.coding.positions))
-    if "" in options.no and others:
-        is_empty = np.ones(table.m, bool)
-        for column in table.columns(range(len(table.names))):
-            is_empty &= column.holds([""])
-        if any(column.counts[""] == is_empty.sum() for column in table.columns(others)):
+    codes = zip(nodes.coding.positions, nodes.coding.codes, strict=True)
+    may_be_empty = {position for position, code in codes if code.spin("") == -1}
+    if may_be_empty:
+        columns = table.columns(range(len(table.names)))
+        is_empty = np.all([column.holds([""]) for column in columns], axis=0)
+        others = (column for p, column in enumerate(columns) if p not in may_be_empty)
+        if any(column.counts[""] == is_empty.sum() for column in others):
             has_data &= ~is_empty
     return has_data
-
-
-def _column_weights(table: Table, column: Column, kept: np.ndarray) -> np.ndarray:
-    weights = np.where(kept, column.numbers(), 0)
-    if (faulty := ~(np.isfinite(weights) & (weights >= 0))).any():
-        row = int(faulty.argmax())
-        shown = column.cell(row)
-        raise InputError(
-            f"{table.locate(row)}, column {column.name!r}: {shown!r} is not a number of 0 or "
-            "more; write it like 0.25"
-        )
-    return weights
 
 
 def _usable_rows(
@@ -152,7 +182,7 @@ def _usable_rows(
     weights: np.ndarray | None,
     options: TableOptions,
 ) -> np.ndarray:
-    """Their positions."""
+    """(M,) bool: the rows that have data and a weight, and are complete if that is required."""
     kept = has_data if weights is None else has_data & (weights > 0)
     if options.missing == "drop":
         kept = kept & (cells.row_gaps() == 0)
@@ -161,15 +191,49 @@ def _usable_rows(
     least = options.min_sum
     if least and (short := kept & (cells.row_sums() + cells.row_gaps() < least)).any():
         where = table.locate(int(short.argmax()))
-        raise InputError(f"min_sum is {least}, but {where} has fewer yeses")
-    return np.flatnonzero(kept)
+        raise InputError(f"min_sum is {least}, but {where} has a lower sum score")
+    return kept
 
 
-def _side_values(request: Request, table: Table, position: int) -> np.ndarray:
-    column = table.column(position)
-    gaps = column.spelled(request.declared(position).gaps)
-    if all(map(is_number, column.tally(gaps))):
-        return np.where(column.holds(gaps), np.nan, column.numbers())
-    spellings = dict(zip(column.tokens[::-1], column.values[::-1], strict=True))
-    shown = [None if text in gaps else str(spellings[text]).strip() for text in column.tokens]
-    return column.spread(np.array(shown, object))
+def _notes(intake: Intake, table: Table, ids: list[int], left_out: dict[str, int]) -> Iterator[str]:
+    """Sentences on how the table was read."""
+    cells = intake.cells
+    yield f"Used {counted(cells.m, 'row')} of {counted(cells.n, 'column')}."
+    yield from table.notes
+    yield from intake.coding.notes()
+    codes = zip(intake.coding.positions, intake.coding.codes, strict=True)
+    for position, code in {position: code for position, code in codes if code.separator}.items():
+        text = f"“{table.names[position]}” lists ticked options, and each option is a variable."
+        if code.spin("") and table.column(position).counts[""]:
+            text += " An empty cell ticks none; if it is a missing value, use --missing NAME=."
+        yield text
+    if ids:
+        yield f"Set aside as row identifiers: {quoted(table.names[p] for p in ids)}."
+    if intake.unit_name is not None:
+        yield f"Rows with the same “{intake.unit_name}” are one unit; --units none turns that off."
+    if reasons := [f"{counted(count, 'row')} {why}" for why, count in left_out.items() if count]:
+        yield f"Left out {', and '.join(reasons)}."
+    if intake.weighting == "counts":
+        yield f"The weights were taken as counts, which stand for {cells.size:,.0f} rows."
+    if intake.weighting == "survey":
+        yield (
+            "The weights were taken as survey weights, with an effective sample size of "
+            f"{cells.size:,.0f}."
+        )
+
+
+def _cautions(request: Request, table: Table, nodes: Nodes, side: list[int]) -> Iterator[str]:
+    """Warnings about signs of a misreading that are too weak to stop for."""
+    cells = nodes.cells
+    if not request.options.transpose:
+        yield from checks.rows_as_variables(table, table.columns(nodes.ids), cells.n)
+    for position in sorted({*side, *request.filters}):
+        column = table.column(position)
+        yield from checks.unapplied_missing_codes(column, request.shared, request.own(position))
+    others = sorted(set(range(len(table.names))) - set(nodes.coding.positions))
+    if "" in request.shared.no and not others:
+        yield from checks.empty_ending(table, cells)
+    for column in table.columns(others):
+        if problem := checks.unopened_forms(column, cells):
+            text = problem.text[0].upper() + problem.text[1:]
+            yield f"{text} To leave them out, add {as_flags(problem.remedies)}"

@@ -1,53 +1,58 @@
 """Which columns of a table are nodes, and their cells."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pipeline.data import diagnosis, identifiers, odd_rows
+from pipeline.data import checks, identifiers
 from pipeline.data.advice import Problem
-from pipeline.data.coded import Coded
-from pipeline.data.coding import Code, Coding, infer_codes, pack_columns, pack_plain
+from pipeline.data.coding import (
+    Code,
+    Coding,
+    infer_codes,
+    pack_columns,
+    pack_plain,
+    require_coded,
+)
 from pipeline.data.columns import Table
+from pipeline.data.multiselect import option_codes
 from pipeline.data.options import TableOptions
 from pipeline.data.request import Request
-from pipeline.data.tokens import MISSING_MARKS
-from pipeline.data.transposing import transposing_hint
-from pipeline.errors import InputError
+from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
 
 _BITS = {Code.of(("0", "1")), Code.of(("false", "true"))}
 _MOST_IDS = 100  # columns that may yet be set aside when the limit is first checked
+_MOST_PROBLEMS = 30
 
 
 @dataclass
 class Nodes:
-    """The table's columns, before any row is left out for its gaps or its weight."""
+    """The variables of a table, before any row is left out for missing values or its weight."""
 
     cells: Cells
     coding: Coding
-    ids: list[int] = field(default_factory=list)
+    ids: list[int] = field(default_factory=list)  # the columns that were set aside as identifiers
     problems: list[Problem] = field(default_factory=list)
 
 
 def read_every_column(table: Table) -> tuple[Cells, Coding]:
-    """For an estimator that has no table options, and takes each column as a node."""
+    """Code each column as one node, for an estimator that has no table options."""
     positions = range(len(table.names))
     if not isinstance(table.names, range):
-        for name in _repeated_names(table, positions):
-            raise InputError(f"two columns are named {name!r}; give each its own name")
+        _require_unique_names(table, positions)
     read = _read_plain(table, positions)
     if read is None:
         read = _read_columns(Request(table, TableOptions()), table, positions)
     if read.problems:
-        raise InputError("\n".join(problem.text for problem in read.problems[:_MOST_IDS]))
+        raise InputError("\n".join(problem.text for problem in read.problems[:_MOST_PROBLEMS]))
     return read.cells, read.coding
 
 
 def recode(table: Table, coding: Coding) -> Cells:
-    """Another table of the same columns, with the coding of the first."""
+    """The cells of another table with the same columns, in the coding of the first."""
     plain = _read_plain(table, coding.positions)
     if plain is not None and plain.coding.codes == coding.codes:
         return plain.cells
@@ -55,132 +60,117 @@ def recode(table: Table, coding: Coding) -> Cells:
         return plain.cells
     columns = table.columns(coding.positions)
     for column, code in zip(columns, coding.codes, strict=True):
-        for text in code.strays(column):
-            no, yes = code.spellings()
-            raise InputError(
-                f"{table.locate(int(column.holds([text]).argmax()))}, column {column.name!r}: the "
-                f"value {column.shown(text)!r} is neither {no} nor {yes}, as in the fitted table"
-            )
+        require_coded(table, column, code, ", as in the fitted table")
     return pack_columns(columns, coding.codes, table.m)
 
 
-def _choose(request: Request, roles: list[int]) -> Sequence[int]:
-    """The columns that could be nodes. Those with another role are not, unless they are named."""
-    options = request.options
-    names = request.table.names
-    asked = set(request.named(options.columns))
-    filters = {position for position, _ in request.conditions} - asked - request.coded
-    unwanted = {*request.named(options.exclude), *roles, *filters}
+def candidates(request: Request, roles: Collection[int]) -> Sequence[int]:
+    """The columns that could be nodes. Those at `roles` serve as something else."""
+    chosen = request.chosen
+    unwanted = {*request.named(request.options.exclude), *roles, *request.filters}
     request.require_known()
-    positions: Sequence[int] = range(len(names))
-    if asked or unwanted:
-        positions = [
-            position for position in sorted(asked) or positions if position not in unwanted
+    positions = range(len(request.table.names))
+    if not (chosen or unwanted):
+        return positions
+    return [position for position in sorted(chosen) or positions if position not in unwanted]
+
+
+def read_nodes(
+    request: Request, table: Table, roles: Collection[int], most_columns: int | None
+) -> Nodes:
+    """Choose and code the variables. `table` has only the rows that the request keeps."""
+    options = request.options
+    positions = candidates(request, roles)
+    require_within(len(positions), most_columns, slack=_MOST_IDS)
+    names = () if isinstance(table.names, range) else [table.names[p] for p in positions]
+    if names:
+        _require_unique_names(table, positions)
+    has_codes = options.yes or options.no or options.missing_values or options.cut
+    has_status = any(map(identifiers.is_named_like_a_status, names))
+    read = None if has_codes or has_status else _read_plain(table, positions)
+    if read is None:
+        found = {p: option_codes(table.column(p), request.declared(p)) for p in positions}
+        lists = {position: codes for position, codes in found.items() if codes}
+        ids = [
+            position
+            for position in positions
+            if not (options.columns or position in request.coded or position in lists)
+            and identifiers.identifies_rows(table.column(position), bool(options.cut))
         ]
-    return positions
-
-
-def read_nodes(request: Request, table: Table, roles: list[int], most_columns: int | None) -> Nodes:
-    """`table` has the rows that the request keeps. The columns at `roles` serve something else."""
-    positions = _choose(request, roles)
-    _require_within(len(positions), most_columns, slack=_MOST_IDS)
-    repeated = _repeated_names(table, positions)
-    if repeated:
-        positions = [position for position in positions if table.names[position] not in repeated]
-    read = _read(request, table, positions, most_columns)
-    read.problems[:0] = repeated.values()
-    if read.problems and (hint := transposing_hint(table, table.columns(read.ids), read.cells.n)):
-        read.problems[:0] = [] if request.options.transpose else [Problem(hint)]
+        read = _read_columns(request, table, sorted({*positions} - {*ids, *lists}), lists)
+        read.ids = ids
+    require_within(read.cells.n, most_columns)
     return read
 
 
-def _repeated_names(table: Table, positions: Sequence[int]) -> dict[Hashable, Problem]:
-    uses = Counter(table.names[position] for position in positions)
-    problems = {}
-    for name in (name for name, count in uses.items() if count > 1):
-        columns = table.columns(place for place in positions if table.names[place] == name)
-        text = f"two columns are named {name!r}; give each its own name"
-        if any(len(column.tally(MISSING_MARKS)) == 2 for column in columns):
-            problems[name] = Problem(f"{text}.")
-        else:
-            problems[name] = Problem(f"{text}, or leave them out.", {"exclude": [str(name)]})
-    return problems
-
-
-def _read(
-    request: Request, table: Table, positions: Sequence[int], most_columns: int | None
-) -> Nodes:
-    options = request.options
-    has_codes = options.yes or options.no or options.missing_values or options.cut
-    names = () if isinstance(table.names, range) else (table.names[p] for p in positions)
-    has_status = any(map(identifiers.is_named_like_a_status, names))
-    if not has_codes and not has_status and (read := _read_plain(table, positions)):
-        _require_within(len(positions), most_columns)
-        return read
-    ids = [
-        position
-        for position in positions
-        if not options.columns
-        and position not in request.coded
-        and identifiers.identifies_rows(table.column(position), bool(options.cut))
-    ]
-    positions = sorted(set(positions) - set(ids))
-    _require_within(len(positions), most_columns)
-    return _read_columns(request, table, positions, ids)
-
-
-def _require_within(n: int, limit: int | None, slack: int = 0) -> None:
+def require_within(n: int, limit: int | None, slack: int = 0) -> None:
     if limit is not None and n > limit + slack:
         raise InputError(
             f"{n:,} columns are past the limit of {limit:,} for this method; IsingLasso takes more"
         )
 
 
+def _require_unique_names(table: Table, positions: Sequence[int]) -> None:
+    uses = Counter(table.names[position] for position in positions)
+    repeated = [repr(name) for name, count in uses.items() if count > 1]
+    require(
+        not repeated,
+        f"two columns are named {', and two '.join(repeated[:_MOST_PROBLEMS])}; give each its own "
+        "name, or leave them out",
+    )
+
+
 def _read_plain(table: Table, positions: Sequence[int]) -> Nodes | None:
+    """Code all columns at once, if they are stored as the numbers 0/1 or ±1."""
     numbers = table.plain_numbers(positions) if positions else None
     packed = None if numbers is None else pack_plain(numbers)
     if packed is None:
         return None
     cells, code = packed
     if cells.gaps is not None and 2 * np.count_nonzero(np.minimum(*cells.tallies)) < cells.n:
-        return None  # perhaps ticks and empty cells, which need explaining
+        return None  # these may be ticks and empty cells, which `checks.ticks_only` looks for
     is_whole = len(positions) == len(table.names)
     names = table.names if is_whole else [table.names[position] for position in positions]
     return Nodes(cells, Coding(positions, names, [code] * len(positions)))
 
 
 def _read_columns(
-    request: Request, table: Table, positions: Sequence[int], ids: Sequence[int] = ()
+    request: Request,
+    table: Table,
+    positions: Sequence[int],
+    lists: dict[int, dict[str, Code]] | None = None,
 ) -> Nodes:
+    """Code one column at a time. `lists` has the options of each multi-select column."""
     columns = table.columns(positions)
     declarations = [request.declared(position) for position in positions]
-    codes = infer_codes(columns, declarations)
-    nodes = list(map(Coded, columns, codes))
-    if odd := odd_rows.totals_and_headings(table, nodes):
-        rest = table.take_rows(np.setdiff1d(np.arange(table.m), odd))
-        read = _read_columns(request, rest, positions, ids)
-        read.problems[:0] = [odd_rows.odd_row_problem(table, row, nodes) for row in odd]
-        return read
-    cells = pack_columns(columns, codes, table.m)
+    nodes = list(map(checks.Coded, columns, infer_codes(columns, declarations)))
+    codes: dict[tuple[int, Hashable], Code] = {
+        (position, node.column.name): node.code
+        for position, node in zip(positions, nodes, strict=True)
+    }
+    for position, options in (lists or {}).items():
+        codes |= {(position, name): code for name, code in options.items()}
+    keys = sorted(codes, key=lambda key: key[0])
+    coding = Coding([key[0] for key in keys], [key[1] for key in keys], [codes[k] for k in keys])
+    cells = pack_columns(table.columns(coding.positions), coding.codes, table.m)
+
     inferred = [
         node
         for node, declared in zip(nodes, declarations, strict=True)
         if not declared.is_own and not (declared.yes | declared.no) & set(node.tally)
     ]
-    units = [c for c in map(table.column, _unit_like(table)) if c not in columns]
-    problems = [
-        *diagnosis.diagnose(table, nodes, list(dict.fromkeys([*table.columns(ids), *units]))),
-        *diagnosis.clashing_numbers(inferred),
-        *diagnosis.ticks_only(nodes, cells),
+    # A row of totals would make every column look faulty, so it is reported alone.
+    problems = checks.odd_rows(table, nodes) or [
+        *checks.uncoded_values(table, nodes),
+        *checks.clashing_numbers(inferred),
+        *checks.ticks_only(nodes, table.m),
+        *checks.unmet_codes(nodes, request.shared),
     ]
-    problems += diagnosis.unmet_codes(nodes, declarations)
-    if not request.options.columns:
-        problems += odd_rows.status_columns(inferred, cells, [node.name for node in nodes])
-    coding = Coding(positions, [column.name for column in columns], codes)
-    return Nodes(cells, coding, list(ids), problems)
-
-
-def _unit_like(table: Table) -> list[int]:
-    """Only a narrow table can be in long form, which is what these are wanted for."""
-    names = table.names if len(table.names) < _MOST_IDS else []
-    return [place for place, name in enumerate(names) if identifiers.is_named_like_a_unit(name)]
+    for node in [] if request.options.columns else inferred:
+        # A column such as Finished has two values, and would pass for a variable.
+        if node.is_binary and identifiers.is_named_like_a_status(node.name):
+            others = np.flatnonzero([name != node.column.name for name in coding.names])
+            problems += filter(
+                None, [checks.unopened_forms(node.column, cells.take_columns(others))]
+            )
+    return Nodes(cells, coding, problems=problems)

@@ -1,7 +1,7 @@
 """What users can say about a table and about its fit, for Python, the command and the config.
 
-docs/input.md describes the options. Names and codes are kept as text here, and are matched with a
-table in `data.request`.
+docs/input.md describes the options. Their forms are parsed here, and `data.request` matches the
+names and codes with a table.
 """
 
 from collections.abc import Iterable, Mapping
@@ -28,7 +28,7 @@ def listed(value: Any) -> Any:
 
 
 def methods_with(option: str) -> list[str]:
-    """Those on which an option has an effect: one that no method declares is the posterior's."""
+    """The methods that use an option. If none declares it, those with a posterior use it."""
     declaring = [name for name, kind in SELECTORS.items() if option in kind.model_fields]
     return declaring or [name for name, kind in SELECTORS.items() if kind.has_posterior]
 
@@ -40,21 +40,42 @@ def _text(value: Any) -> str:
     return "" if is_empty else str(value)
 
 
-def _entries(values: Any) -> list[str]:
-    """Each is `value`, or `column=value`, which a mapping is another way to write."""
-    entries = []
+def _names(values: Any) -> list[str]:
+    return [] if values is None else [_text(value) for value in listed(values)]
+
+
+def _codes(values: Any) -> dict[str, list[str]]:
+    """Codes by column, from a mapping, or from a value or a list that holds for every column."""
+    codes: dict[str, list[str]] = {}
     for item in listed(values):
-        if not isinstance(item, Mapping):
-            entries.append(_text(item))
-            continue
-        for column, own in item.items():
-            prefix = "" if column == EVERY_COLUMN else f"{column}="
-            entries += [prefix + _text(value) for value in listed(own)]
-    return entries
+        for column, own in (item if isinstance(item, Mapping) else {EVERY_COLUMN: item}).items():
+            codes.setdefault(str(column), []).extend(map(_text, listed(own)))
+    return codes
 
 
-def _optional_entries(values: Any) -> list[str]:
-    return [] if values is None else _entries(values)
+def _cuts(values: Any) -> dict[str, str]:
+    cuts = {} if values is None else _codes(values)
+    for own in cuts.values():
+        require(len(set(own)) == 1, f"a column takes one cut; got {own}")
+    return {column: own[0] for column, own in cuts.items()}
+
+
+def _conditions(values: Any) -> list[str]:
+    """A mapping is another way to write conditions of equality."""
+    return [
+        condition if column == EVERY_COLUMN else f"{column}={condition}"
+        for column, own in _codes([] if values is None else values).items()
+        for condition in own
+    ]
+
+
+def _covariates(values: Any) -> dict[str, Any]:
+    """The kind of each covariate, which is None for one that is only named."""
+    kinds: dict[str, Any] = {}
+    for item in [] if values is None else listed(values):
+        own = item if isinstance(item, Mapping) else {item: None}
+        kinds |= {_text(name): kind for name, kind in own.items()}
+    return kinds
 
 
 def _name(value: Any) -> str | None:
@@ -68,7 +89,7 @@ def _units(value: Any) -> str | None:
 
 
 def _header_lines(value: Any) -> list[int] | None:
-    """From 3, [1, 2], "1,2" or "1-3"; no lines for 0, false or "none"."""
+    """The line numbers in 3, [1, 2], "1,2" or "1-3". There are none in 0, false or "none"."""
     if value is None:
         return None
     lines: list[int] = []
@@ -100,8 +121,9 @@ def _word_file_or_mapping(value: Any, field: ValidationInfo) -> Any:
     return str(path)
 
 
-Codes = Annotated[tuple[str, ...], BeforeValidator(_entries)]
-Entries = Annotated[tuple[str, ...], BeforeValidator(_optional_entries)]
+CovariateKind = Literal["category", "number"]
+Codes = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_codes)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 Name = Annotated[str | None, BeforeValidator(_name)]
 if TYPE_CHECKING:
     MethodName = str
@@ -130,14 +152,14 @@ class FileOptions(_Options):
 class TableOptions(_Options):
     """How a table becomes cells to fit: keywords of `IsingSelector`."""
 
-    yes: Codes = ()
-    no: Codes = ()
-    missing_values: Codes = ()
-    cut: Entries = ()
-    columns: Entries = ()
-    exclude: Entries = ()
-    where: Entries = ()
-    exclude_rows: Entries = ()
+    yes: Codes = {}
+    no: Codes = {}
+    missing_values: Codes = {}
+    cut: Annotated[dict[str, str], BeforeValidator(_cuts)] = {}
+    columns: Names = ()
+    exclude: Names = ()
+    where: Annotated[tuple[str, ...], BeforeValidator(_conditions)] = ()
+    exclude_rows: Names = ()
     transpose: bool = False
     counts: Name = None
     weights: Name = None
@@ -145,7 +167,7 @@ class TableOptions(_Options):
     missing: Missing = "impute"
     min_sum: Annotated[int, Field(ge=0)] = 0
     time_series: bool | None = None
-    covariates: Entries = ()
+    covariates: Annotated[dict[str, CovariateKind | None], BeforeValidator(_covariates)] = {}
 
     @model_validator(mode="after")
     def _check_weights(self) -> Self:
@@ -187,7 +209,7 @@ class NodeOptions(_Options):
 
     @property
     def node_files(self) -> list[Path]:
-        """Those that the options name."""
+        """The files that the options name."""
         given = {option: getattr(self, option) for option in _WORDS}
         return [
             Path(value)

@@ -1,26 +1,25 @@
-"""The names, codes and conditions that a user typed, matched with a table."""
+"""The names, codes and conditions that a user gave, matched with a table."""
 
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.data.advice import Problem, quoted, refusal
-from pipeline.data.columns import Column, Table
-from pipeline.data.options import TableOptions
+from pipeline.data.columns import Table
+from pipeline.data.options import EVERY_COLUMN, TableOptions
 from pipeline.data.tokens import MISSING_MARKS, is_number, token
 from pipeline.errors import InputError, require
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _OPERATOR = re.compile(r"[!<>=]=|[<>=]")
 _SPAN = re.compile(r"(\d+)-(\d+)")
-_COMMA = re.compile(r"\s*,\s*")
-_MOST_COMMAS = 12  # in one name or code
 
 
 @dataclass(frozen=True)
@@ -33,27 +32,24 @@ class Declared:
     cut: str | None = None
     is_own: bool = False  # whether yes, no or the cut were given for this column by name
 
+    def __post_init__(self) -> None:
+        for code in (self.yes & self.no) | ((self.yes | self.no) & self.missing):
+            raise InputError(f"the code {code!r} is declared with two meanings")
+
     @property
-    def gaps(self) -> frozenset[str]:
+    def missing_marks(self) -> frozenset[str]:
+        """All tokens that mark a missing value, whether they are usual or declared."""
         return (MISSING_MARKS | self.missing) - self.yes - self.no
 
 
+class Condition(NamedTuple):
+    position: int
+    sign: str
+    value: str
+
+
 def _loosely(text: object) -> str:
-    return _COMMA.sub(",", " ".join(str(text).casefold().split()))
-
-
-def _rejoined(pieces: Sequence[str], is_known: Callable[[str], bool]) -> list[str]:
-    """Undo the splitting of a list at commas that were part of a name or a code."""
-    whole = []
-    start = 0
-    while start < len(pieces):
-        ends = range(min(len(pieces), start + _MOST_COMMAS), start + 1, -1)
-        runs = (pieces[start:end] for end in ends)
-        fitting = (run for run in runs if is_known(", ".join(run)) and not all(map(is_known, run)))
-        run = next(fitting, pieces[start : start + 1])
-        whole.append(", ".join(run))
-        start += len(run)
-    return whole
+    return " ".join(str(text).casefold().split())
 
 
 class Request:
@@ -74,19 +70,23 @@ class Request:
         return dict(exact), dict(loose)
 
     def find(self, name: str) -> list[int]:
-        """The columns of this name; letter case and spacing count only where they differ."""
+        """The columns of this name. Letter case and spacing count only between similar names."""
         exact, loose = self._places
         return exact.get(name) or loose.get(_loosely(name), [])
 
-    def named(self, names: Sequence[str]) -> list[int]:
-        positions = []
-        for name in _rejoined(names, lambda text: bool(self.find(text))):
-            parts = [name] if self.find(name) else _COMMA.split(name)
-            if all(map(self.find, parts)):
-                positions += [position for part in parts for position in self.find(part)]
-            else:
-                self._unknown.append(name)
-        return positions
+    def matching(self, name: str) -> list[int]:
+        """The columns of this name, or else those that fit it with any text in place of a *."""
+        if self.find(name) or "*" not in name:
+            return self.find(name)
+        pattern = re.compile(".*".join(map(re.escape, _loosely(name).split("*"))))
+        names = map(_loosely, self.table.names)
+        return [position for position, own in enumerate(names) if pattern.fullmatch(own)]
+
+    def named(self, names: Iterable[str]) -> list[int]:
+        """The columns that fit any of the names. `require_known` reports names that fit none."""
+        found = {name: self.matching(name) for name in names}
+        self._unknown += [name for name, positions in found.items() if not positions]
+        return [position for positions in found.values() for position in positions]
 
     def one(self, name: str) -> int:
         if not self.find(name):
@@ -96,82 +96,107 @@ class Request:
         return self.find(name)[0]
 
     def require_known(self) -> None:
-        problems = []
-        for name in dict.fromkeys(self._unknown):
-            close = get_close_matches(name, self._places[0], n=1)
-            hint = f"the columns are {quoted(self.table.names, 20)}"
-            hint = f"did you mean {close[0]!r}?" if close else hint
-            problems.append(Problem(f"there is no column {name!r}; {hint}"))
+        problems = [
+            Problem(f"there is no column {name!r}; {self._hint(name)}")
+            for name in dict.fromkeys(self._unknown)
+        ]
         if problems:
             raise refusal(problems, self.options)
 
-    @cached_property
-    def _phrases(self) -> set[str]:
-        """The table's values that have a comma or an equals sign in them."""
-        columns = self.table.columns(range(len(self.table.names)))
-        texts = {text for column in columns for text in column.counts}
-        return {_loosely(text) for text in texts if "," in text or "=" in text}
+    def _hint(self, name: str) -> str:
+        if all(map(self.find, name.split(","))):
+            return (
+                "give several columns as a list, or in the command with commas and no spaces. The "
+                "groups, units and weights take one column each: to cross two, combine them first"
+            )
+        close = get_close_matches(name, self._places[0], n=1)
+        if close:
+            return f"did you mean {close[0]!r}?"
+        return f"the columns are {quoted(self.table.names, 20)}"
 
-    def _by_column(self, entries: Sequence[str]) -> dict[int | None, frozenset[str]]:
+    def _by_column(self, codes: Mapping[str, Collection[str]]) -> dict[int | None, frozenset[str]]:
         """The tokens for each column that has its own, and under None those for all."""
-        pieces: dict[int | None, list[str]] = defaultdict(list)
-        for entry in entries:
-            splits = [(entry[: m.start()], entry[m.end() :]) for m in re.finditer("=", entry)]
-            known = [split for split in splits if self.find(split[0])]
-            if not splits or (not known and _loosely(entry) in self._phrases):
-                pieces[None].append(entry)
-                continue
-            name, code = (known or splits)[0]
-            for position in self.named([name]):
-                pieces[position].append(code)
-        return {key: self._tokens(codes) for key, codes in pieces.items()}
-
-    def _tokens(self, codes: list[str]) -> frozenset[str]:
-        tokens = [token(code) for code in codes]
-        if len(tokens) == 1 or all(map(is_number, tokens)):
-            return frozenset(tokens)
-        return frozenset(_rejoined(tokens, lambda text: _loosely(text) in self._phrases))
+        tokens: dict[int | None, frozenset[str]] = defaultdict(frozenset)
+        for name, own in codes.items():
+            for position in [None] if name == EVERY_COLUMN else self.named([name]):
+                tokens[position] |= set(map(token, own))
+        for code in codes.get(EVERY_COLUMN, ()):
+            name, sign, value = code.partition("=")
+            require(
+                not (sign and self.find(name)),
+                f"give the codes of one column as a dictionary: { ({name: value}) }, not {code!r}",
+            )
+        return dict(tokens)
 
     @cached_property
     def _codes(self) -> list[dict[int | None, frozenset[str]]]:
         options = self.options
-        given = (options.yes, options.no, options.missing_values, options.cut)
-        return [self._by_column(entries) for entries in given]
+        cuts = {name: [cut] for name, cut in options.cut.items()}
+        given = (options.yes, options.no, options.missing_values, cuts)
+        return [self._by_column(codes) for codes in given]
 
     @cached_property
     def coded(self) -> set[int]:
-        """The columns that have their own yes, no or cut, and so are meant to be nodes."""
+        """The columns that have their own yes, no or cut."""
         yes, no, _, cuts = self._codes
         return {position for position in (*yes, *no, *cuts) if position is not None}
 
     @cached_property
-    def _for_all(self) -> Declared:
-        yes, no, missing, cuts = (codes.get(None, frozenset()) for codes in self._codes)
-        return _declared(yes, no, missing, cuts)
+    def chosen(self) -> set[int]:
+        """The columns that `columns` names."""
+        return set(self.named(self.options.columns))
 
-    def declared(self, position: int) -> Declared:
-        shared = self._for_all
-        if not any(position in codes for codes in self._codes):
-            return shared
+    def own(self, position: int | None) -> Declared:
+        """The codes that were given for this column by name; for None, those given for all."""
         yes, no, missing, cuts = (codes.get(position, frozenset()) for codes in self._codes)
-        own = yes | no | missing
-        missing |= shared.missing - own
-        if position in self.coded:
-            return _declared(yes, no | (shared.no & MISSING_MARKS) - own, missing, cuts, True)
-        return Declared(shared.yes - own, shared.no - own, missing, shared.cut)
+        require(len(cuts) < 2, f"a column takes one cut; got {quoted(sorted(cuts))}")
+        return Declared(yes, no, missing, next(iter(cuts), None), position in self.coded)
 
     @cached_property
-    def conditions(self) -> dict[tuple[int, str], list[str]]:
-        """The values of `where`, by column and operator."""
-        conditions = defaultdict(list)
+    def shared(self) -> Declared:
+        """The codes that were given for all variables. They do not apply to other columns."""
+        return self.own(None)
+
+    def declared(self, position: int) -> Declared:
+        """The codes of a variable: its own, and the shared ones that those do not override."""
+        shared = self.shared
+        if not any(position in codes for codes in self._codes):
+            return shared
+        own = self.own(position)
+        taken = own.yes | own.no | own.missing
+        missing = own.missing | (shared.missing - taken)
+        if own.is_own:
+            no = own.no | ((shared.no & MISSING_MARKS) - taken)
+            return Declared(own.yes, no, missing, own.cut, is_own=True)
+        return Declared(shared.yes - taken, shared.no - taken, missing, shared.cut)
+
+    @cached_property
+    def _conditions(self) -> list[list[Condition]]:
+        """`where`, as lists of alternatives. A row must meet one alternative from every list."""
+        alternatives: dict[Hashable, list[Condition]] = defaultdict(list)
         for entry in self.options.where:
-            signs = list(_OPERATOR.finditer(entry))
-            require(signs, f"where needs a condition like site=A or age>=18; got {entry!r}")
-            known = [sign for sign in signs if self.find(entry[: sign.start()])]
-            sign = (known or signs)[0]
-            position = self.one(entry[: sign.start()].strip())
-            conditions[position, sign[0].replace("==", "=")].append(entry[sign.end() :])
-        return conditions
+            parts = entry.split("|")
+            is_union = all(self._signs_after_a_name(part) for part in parts)
+            conditions = [self._condition(part) for part in (parts if is_union else [entry])]
+            # No cell equals two values, so several equalities for one column are alternatives.
+            is_equality = len(conditions) == 1 and conditions[0].sign == "="
+            alternatives[conditions[0].position if is_equality else entry] += conditions
+        return list(alternatives.values())
+
+    def _signs_after_a_name(self, text: str) -> list[re.Match[str]]:
+        return [sign for sign in _OPERATOR.finditer(text) if self.find(text[: sign.start()])]
+
+    def _condition(self, text: str) -> Condition:
+        signs = self._signs_after_a_name(text) or list(_OPERATOR.finditer(text))
+        require(signs, f"where needs a condition like site=A or age>=18; got {text!r}")
+        name, sign, value = text[: signs[0].start()], signs[0][0], text[signs[0].end() :]
+        return Condition(self.one(name.strip()), sign.replace("==", "="), value)
+
+    @cached_property
+    def filters(self) -> set[int]:
+        """The columns that `where` uses, and that are not named as variables too."""
+        used = {condition.position for own in self._conditions for condition in own}
+        return used - self.chosen - self.coded
 
     def rows(self) -> np.ndarray:
         """(M,) bool: the rows that `where` and `exclude_rows` keep."""
@@ -185,43 +210,36 @@ class Request:
                     is_meant = (index >= int(span[1])) & (index <= int(span[2]))
                 require(is_meant.any(), f"no row has the {index.name or 'index'} {entry!r}")
                 kept &= ~is_meant
-        for (position, sign), values in self.conditions.items():
-            kept &= _meeting(self.table.column(position), sign, values, self.declared(position))
-        require(kept.any(), f"no row is left where {' and '.join(self.options.where)}")
+        for alternatives in self._conditions:
+            kept &= np.any([self._meeting(*condition) for condition in alternatives], axis=0)
+        require(
+            kept.any(),
+            f"no row is left where {' and '.join(self.options.where)}. A missing cell meets no "
+            "condition, unless that asks for it, as NAME= does for empty cells",
+        )
         return kept
 
-
-def _declared(
-    yes: frozenset[str],
-    no: frozenset[str],
-    missing: frozenset[str],
-    cuts: Collection[str],
-    is_own: bool = False,
-) -> Declared:
-    for code in (yes & no) | (yes & missing) | (no & missing):
-        raise InputError(f"the code {code!r} is declared with two meanings")
-    require(len(cuts) < 2, f"a column takes one cut; got {quoted(sorted(cuts))}")
-    return Declared(yes, no, missing, next(iter(cuts), None), is_own)
-
-
-def _meeting(column: Column, sign: str, values: list[str], declared: Declared) -> np.ndarray:
-    """(M,) bool. A missing cell is neither above nor below anything."""
-    if sign in _COMPARISONS:
-        bounds = [token(value) for value in values]
-        require(all(map(is_number, bounds)), f"{sign} needs a number; got {quoted(values)}")
-        gaps = column.spelled(declared.gaps)
-        others = [text for text in column.tally(gaps) if column.number(text) is None]
-        require(not others, f"column {column.name!r} holds {quoted(others, 3)}, not only numbers")
-        numbers = np.where(column.holds(gaps), np.nan, column.numbers())
-        return np.all([_COMPARISONS[sign](numbers, float(bound)) for bound in bounds], axis=0)
-    wanted: set[str] = set()
-    for value in values:
+    def _meeting(self, position: int, sign: str, value: str) -> np.ndarray:
+        """(M,) bool. A missing cell is neither above, below nor different from any value."""
+        column = self.table.column(position)
+        declared = self.own(position) if position in self.filters else self.declared(position)
+        missing = column.spelled(declared.missing_marks)
+        if sign in _COMPARISONS:
+            require(is_number(token(value)), f"{sign} needs a number; got {quoted([value])}")
+            others = [text for text in column.tally(missing) if column.number(text) is None]
+            require(
+                not others,
+                f"column {column.name!r} holds {quoted(others, 3)}, not only numbers. Declare a "
+                "missing value there with --missing NAME=VALUE",
+            )
+            numbers = np.where(column.holds(missing), np.nan, column.numbers())
+            return _COMPARISONS[sign](numbers, float(token(value)))
         is_one = token(value) in column.counts and not is_number(token(value))
-        wanted |= column.spelled(frozenset(map(token, [value] if is_one else value.split(","))))
-    absent = sorted(wanted - set(column.counts))
-    require(
-        not absent,
-        f"column {column.name!r} never holds {quoted(absent)}; its values are "
-        f"{quoted(map(column.shown, column.counts))}",
-    )
-    return column.holds(wanted) == (sign == "=")
+        wanted = column.spelled(frozenset(map(token, [value] if is_one else value.split(","))))
+        absent = sorted(wanted - set(column.counts))
+        require(
+            not absent,
+            f"column {column.name!r} never holds {quoted(absent)}; its values are "
+            f"{quoted(map(column.shown, column.counts))}",
+        )
+        return column.holds(wanted) if sign == "=" else ~column.holds(wanted | missing)

@@ -3,6 +3,7 @@
 import csv
 import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from pipeline.data.columns import NOTES
+from pipeline.data.columns import NOTES, from_arrow
 from pipeline.data.delimited import read_delimited
 from pipeline.data.header import HEAD, Header, locate_header
 from pipeline.data.options import FileOptions
@@ -23,11 +24,11 @@ from pipeline.errors import InputError, require
 LARGEST_FILE = 4 * 2**30
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET = (".parquet", ".pq")
-_LABELLED = (".sav", ".zsav", ".dta")
+_LABELLED = {".sav": "read_sav", ".zsav": "read_sav", ".dta": "read_dta", ".xpt": "read_xport"}
 _OTHER_FORMATS = {
     (".rds", ".rdata", ".rda"): "an R file; in R, use write.csv(table, 'table.csv')",
     (".mat",): "a MATLAB file; there, use writematrix(X, 'table.csv')",
-    (".sas7bdat", ".xpt"): "a SAS file; there, use PROC EXPORT with DBMS=CSV",
+    (".sas7bdat",): "a SAS data set; there, use PROC EXPORT with DBMS=CSV",
     (".por",): "an SPSS portable file; there, save it as .sav",
     (".h5", ".hdf5", ".h5ad", ".nwb"): "an HDF5 file; export its matrix as CSV, or by numpy.save",
     (".feather", ".arrow"): "an Arrow file; export it as Parquet or CSV",
@@ -52,7 +53,7 @@ def read_table(
     encoding: str | None = None,
     header_has: str | None = None,
 ) -> pd.DataFrame:
-    """Read text, a workbook, SPSS, Stata, Parquet or npy; docs/input.md has the rules.
+    """Read text, a workbook, SPSS, Stata, SAS transport, Parquet or npy; see docs/input.md.
 
     Parameters
     ----------
@@ -86,6 +87,21 @@ def read_table(
         raise InputError(f"cannot read {path}: {error}") from error
 
 
+def read_schema(path: Path) -> pd.DataFrame | None:
+    """The columns of a Parquet file without its rows, or None for any other file."""
+    if path.suffix.lower() not in _PARQUET:
+        return None
+    with suppress(*_UNREADABLE), _parquet_file(path) as file:  # `read_table` reports any damage
+        return from_arrow(file.schema_arrow.empty_table())
+    return None
+
+
+def _parquet_file(path: Path) -> Any:
+    import pyarrow.parquet  # slow to import
+
+    return pyarrow.parquet.ParquetFile(path, page_checksum_verification=True)
+
+
 def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFrame:
     suffix = path.suffix.lower()
     for suffixes, description in _OTHER_FORMATS.items():
@@ -98,9 +114,10 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
         "only text and workbooks have a header line",
     )
     if suffix in _PARQUET:
-        return pd.read_parquet(path, page_checksum_verification=True)
+        with _parquet_file(path) as file:
+            return from_arrow(file.read(use_threads=False))  # threads buffer every column at once
     if suffix in _LABELLED:
-        return _read_labelled(path)
+        return _read_labelled(path, options.encoding)
     if suffix == ".npy":
         array = np.load(path)
         require(array.ndim == 2, f"it has {array.ndim} dimensions, where a table has 2")
@@ -110,14 +127,17 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
     return _label(*read_delimited(path, options, header_has))
 
 
-def _read_labelled(path: Path) -> pd.DataFrame:
-    """SPSS or Stata, with value labels in place of their numbers."""
+def _read_labelled(path: Path, encoding: str | None) -> pd.DataFrame:
+    """Read an SPSS, Stata or SAS file, with value labels in place of their numbers."""
     import pyreadstat  # slow to import
 
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
+    read = getattr(pyreadstat, _LABELLED[path.suffix.lower()])
     try:
-        table, about = read(str(path))
-    except pyreadstat.ReadstatError as error:
+        try:
+            table, about = read(str(path), encoding=encoding)
+        except OverflowError:  # a date lies outside the calendar, so the dates stay numbers
+            table, about = read(str(path), encoding=encoding, disable_datetime_conversion=True)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(str(error)) from error
     for name, labels in about.variable_value_labels.items():
         table[name] = _with_labels(table[name], labels)
@@ -125,6 +145,10 @@ def _read_labelled(path: Path) -> pd.DataFrame:
 
 
 def _with_labels(cells: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
+    if "+" not in labels.values():
+        # The inner points of a rating scale are often labelled with a dot or a dash. As cells,
+        # those would be missing values, so such points keep their numbers.
+        labels = {value: label for value, label in labels.items() if label.strip(" .-–—")}
     indices, values = pd.factorize(cells, sort=True)
     texts = [labels.get(value, value) for value in values.tolist()]
     levels = []

@@ -1,7 +1,8 @@
-"""One spelling for each value, however it was typed."""
+"""Tokens: one normal spelling for each value, however it was typed."""
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -11,8 +12,10 @@ MISSING_MARKS = frozenset(
     ("", "na", "n/a", "n.a.", "nan", "null", "?", ".", "-", "–", "—", "#n/a", "<na>", "#null!")
 )
 
-# Three digits after a comma could be thousands, so they are not read as a number.
-_NUMBER = re.compile(r"[+-]?(\d+(\.\d*|,(?!\d{3}$)\d+)?|\.\d+)(e[+-]?\d+)?")
+# 1,234 could be a little over one or over a thousand. Only the rest of its column can tell.
+_AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_NUMBER = re.compile(rf"(?!{_AMBIGUOUS.pattern}$)[+-]?(\d+(\.\d*|,\d+)?|\.\d+)(e[+-]?\d+)?")
+_GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _LOOKALIKES = str.maketrans({"−": "-", "’": "'", "\u200b": None, "\ufeff": None, "\0": None})
 _EXACT_DIGITS = 15  # that a float holds
 
@@ -34,6 +37,21 @@ def token(value: Any) -> str:
     return _spelling(str(value))
 
 
+def tokens_of(values: Sequence[Any]) -> list[str]:
+    """The tokens of one column, in which 1,234 is a number if other cells show what a comma is."""
+    tokens = [token(value) for value in values]
+    grouped = {text for text in tokens if "," in text and _GROUPED.fullmatch(text)}
+    if not grouped:
+        return tokens
+    numbers = [str(value) for value, text in zip(values, tokens, strict=True) if is_number(text)]
+    has_decimal_commas = any("," in number for number in numbers)
+    has_thousands = any("." in number for number in numbers) or not all(map(is_ambiguous, grouped))
+    if has_decimal_commas == has_thousands:
+        return tokens
+    mark = "." if has_decimal_commas else ""
+    return [token(text.replace(",", mark)) if text in grouped else text for text in tokens]
+
+
 @lru_cache(2**12)
 def _spelling(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
@@ -50,3 +68,12 @@ def _spell_number(number: float) -> str:
 
 def is_number(text: str) -> bool:
     return _NUMBER.fullmatch(text) is not None
+
+
+def is_fraction(text: str) -> bool:
+    return "." in text and is_number(text)
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether it is a number whose comma could mark either decimals or thousands."""
+    return _AMBIGUOUS.fullmatch(text) is not None

@@ -16,15 +16,15 @@ _LONGEST_SCALE = 10  # more distinct numbers than this can be names
 
 
 def transposed(table: Table, options: TableOptions) -> tuple[Table, TableOptions]:
-    """The other options then speak of the new table, but `exclude` may name old columns too."""
+    """The transposed table, and the options for it. `exclude` may name columns of either table."""
     if not isinstance(table.data, pd.DataFrame):
         data = sparse.csc_array(table.data.T) if sparse.issparse(table.data) else table.data.T
         m, n = data.shape
         return Table(data, range(n), pd.RangeIndex(m), np.arange(m)), options
     request = Request(table, options)
     old = [] if pd.api.types.is_integer_dtype(table.data.columns) else options.exclude
-    dropped = {position for name in old for position in request.find(name)}
-    exclude = tuple(name for name in options.exclude if not (old and request.find(name)))
+    dropped = {position for name in old for position in request.matching(name)}
+    exclude = tuple(name for name in options.exclude if not (old and request.matching(name)))
     columns = table.columns(p for p in range(len(table.names)) if p not in dropped)
     is_filled = np.zeros(table.m, bool)
     for column in columns:
@@ -50,17 +50,3 @@ def _holds_names(column: Column) -> bool:
     tally = column.tally(MISSING_MARKS)
     is_distinct = len(tally) > _NEARLY_ALL * tally.total()
     return is_distinct and (len(tally) > _LONGEST_SCALE or not all(map(is_number, tally)))
-
-
-def transposing_hint(table: Table, ids: list[Column], n: int) -> str | None:
-    """If the rows have names, and are fewer than the `n` columns."""
-    if table.m >= n:
-        return None
-    has_named_index = table.index.inferred_type == "string" and table.index.is_unique
-    has_names = any(not all(map(is_number, column.tally(MISSING_MARKS))) for column in ids)
-    if not (has_named_index or has_names):
-        return None
-    return (
-        f"The table has {table.m:,} named rows and {n:,} columns, and the columns were taken as "
-        "the variables. If the rows are the variables, use --transpose."
-    )

@@ -1,5 +1,6 @@
-"""Which rows belong together, as those of one person do."""
+"""Units, or clusters: the rows that belong together, as those of one person do."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +20,10 @@ class Units:
     problems: tuple[Problem, ...] = ()
 
     def codes(self, rows: np.ndarray) -> np.ndarray | None:
-        """For those rows, numbers from 0; a row without an id is its own unit. None if all are."""
+        """The unit of each of those rows, numbered from 0; or None if no two rows share one.
+
+        A row without an id is a unit of its own.
+        """
         if self.column is None:
             return None
         own = -1 - np.arange(self.column.m)
@@ -29,7 +33,7 @@ class Units:
 
 
 def find_units(request: Request, table: Table) -> Units:
-    """As the user named them, or else by an id that repeats."""
+    """The units that the user named, or else those of an id that repeats."""
     named = request.options.units
     levels = {str(name): name for name in table.index.names if name is not None}
     if named is None:
@@ -43,6 +47,26 @@ def find_units(request: Request, table: Table) -> Units:
             return Units()
     position = request.one(named)
     return Units(table.column(position), (position,))
+
+
+def split_people(request: Request, table: Table, units: Units) -> Iterator[str]:
+    """Warn if the units that the user named put the rows of one person into different units."""
+    if units.column is None or request.options.units is None:
+        return
+    for column in _named_like_units(request, table):
+        is_person = identifiers.is_named_like_a_person(column.name)
+        if is_person and identifiers.identifies_units(column) and _crosses(column, units.column):
+            yield (
+                f"“{column.name}” repeats across the units of “{units.column.name}”. If its equal "
+                "values are one person, their rows count as independent, which gives false edges; "
+                "name it as the units instead."
+            )
+
+
+def _crosses(inner: Column, outer: Column) -> bool:
+    """Whether some value of `inner` occurs with more than one value of `outer`."""
+    groups = inner.groups()
+    return len(np.unique(groups * len(outer.values) + outer.groups())) > len(np.unique(groups))
 
 
 def _level(table: Table, name: object) -> Column:
@@ -59,7 +83,7 @@ def _named_like_units(request: Request, table: Table) -> dict[Column, tuple[int,
 
 
 def _by_evidence(candidates: dict[Column, tuple[int, ...]]) -> Units:
-    """A person comes before a school or an item. Of ids that nest, the widest holds the others."""
+    """Choose among ids: a person's comes first, and of nested ids the one with fewest values."""
     columns = list(filter(identifiers.identifies_units, candidates))
     people = [column for column in columns if identifiers.is_named_like_a_person(column.name)]
     columns = sorted(people or columns, key=lambda column: len(column.counts))
@@ -67,12 +91,11 @@ def _by_evidence(candidates: dict[Column, tuple[int, ...]]) -> Units:
         return Units()
     widest = columns[0]
     for other in columns[1:]:
-        pairs = other.groups() * len(widest.values) + widest.groups()
-        if len(np.unique(pairs)) > len(other.counts):
+        if _crosses(other, widest):
             text = (
                 f"{quoted(column.name for column in columns)} each look like an id that repeats, "
-                "and group the rows differently. Name the one whose rows belong together, or "
-                "pass --units none."
+                "and group the rows differently. Name the one that marks the clusters with "
+                "--units, or pass --units none."
             )
-            return Units(problems=(Problem(text, {"units": [str(widest.name)]}),))
+            return Units(problems=(Problem(text),))
     return Units(widest, candidates[widest])

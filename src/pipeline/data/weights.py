@@ -14,7 +14,7 @@ _TELLING_REPEATS = 7  # when this many are expected, none has a chance below 0.0
 
 
 def row_weights(sample_weight: Any, m: int) -> np.ndarray | None:
-    """(M,) floats, checked."""
+    """The weights as (M,) floats, once they are checked."""
     if sample_weight is None:
         return None
     try:
@@ -39,7 +39,7 @@ def are_whole(weights: np.ndarray) -> bool:
 
 
 def weigh(cells: Cells, weights: np.ndarray, weighting: Weighting) -> tuple[np.ndarray, Weighting]:
-    """How many rows each row is worth, and whether the weights were taken as counts."""
+    """The weights, scaled to sum to the effective sample size, and which kind they are."""
     if weighting == "counts" or (weighting == "auto" and are_whole(weights)):
         require(are_whole(weights), "counts must be whole numbers, below 2⁵³")
         require(

@@ -1,7 +1,8 @@
-"""What a value says by itself: yes, no, or that there is no answer. All take tokens."""
+"""What a token says by itself: yes, no, or that there is no answer."""
 
 import re
 from collections.abc import Collection
+from itertools import count
 
 from pipeline.data.tokens import MISSING_MARKS, is_number
 
@@ -33,7 +34,7 @@ _NEGATOR = re.compile(
 )
 _NEGATING_PREFIX = r"(un|in|im|ir|il|a|ab|dis|non|no|not)[ _-]?"
 _NON_ANSWER = re.compile(
-    r"(i )?(don'?t|do not|doesn'?t|does not) (know|remember|recall|apply).*|dk|unsure|unknown|maybe"
+    r"(i )?(don'?t|do not|doesn'?t|does not) (know|remember|recall|apply).*|dk|unsure|unknown"
     r"|abstain(ed)?|abstention|not sure.*"
     r"|not (known|applicable|asked|answered|available|stated|recorded|assessed|voting)"
     r"|(prefer|rather) not.*|no (answer|response|data|opinion)|refus(ed|al)|declined.*|missing"
@@ -43,6 +44,7 @@ _DEGREE = re.compile(
     r".*\b(sometimes|somewhat|little|slightly|rarely|seldom|occasionally|often|partly|mild)\b.*"
 )
 _LONGEST_SCALE = 10  # from its lowest number to its highest, as in ratings from 0 to 10
+_MOST_NEGATIVE_CODES = 5  # beside a long scale; more of them are measurements
 # Codes that surveys keep for a missing answer: 9, 98, 777, −1, −99 and the like.
 _RESERVED_NUMBER = re.compile(r"9*[789]|9+[0-9]|77+|88+|-\d+")
 
@@ -82,17 +84,29 @@ def stated_order(values: Collection[str]) -> Pair | None:
 
 
 def is_self_evident(no: str, yes: str) -> bool:
-    """Whether a reader would take `yes` for yes without being told. Of 1 and 2, many would not."""
+    """Whether a reader would take `yes` for yes without being told.
+
+    Many would not for 1 and 2, or for a pair such as abnormal and normal.
+    """
     if (no, yes) in KNOWN_PAIRS:
         return (no, yes) != ("1", "2")
-    return _negates(no, yes) or assent(no) == -2 < assent(yes) or assent(yes) == 1 > assent(no)
+    return assent(no) == -2 < assent(yes) or assent(yes) == 1 > assent(no)
 
 
 def reserved_numbers(values: Collection[str]) -> set[str]:
-    """Those that look like codes for a missing answer, and stand apart from a short scale."""
+    """The numbers that look like codes for a missing answer, and stand apart from the scale."""
     numbers = {text: float(text) for text in values if is_number(text)}
     suspects = {text for text in numbers if _RESERVED_NUMBER.fullmatch(text)}
     scale = sorted(number for text, number in numbers.items() if text not in suspects)
-    if not scale or scale[-1] - scale[0] > _LONGEST_SCALE:
+    if not scale:
         return set()
-    return {text for text in suspects if not scale[0] - 2 <= numbers[text] <= scale[-1] + 1}
+    lowest, highest = scale[0], scale[-1]
+    is_short = highest - lowest <= _LONGEST_SCALE
+    high = {text for text in suspects if is_short and numbers[text] > highest + 1}
+    negative = {text for text in suspects if numbers[text] < 0}
+    depth = next(step for step in count() if str(-step - 1) not in negative)
+    if lowest < 0 or (not is_short and len(negative) > _MOST_NEGATIVE_CODES):  # a signed measure
+        return high
+    # Negative numbers are scores only if they mirror the positive ones, as from −3 to 3.
+    floor = -depth if depth >= highest else 0
+    return high | {text for text in negative if numbers[text] < floor}

@@ -1,55 +1,123 @@
-"""Covariates, as the numbers that shift each variable's field."""
+"""Covariates, as the design matrix that shifts each variable's field."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
+from scipy.special import chdtrc
 
 from pipeline.data.advice import counted, quoted
+from pipeline.data.intake import Intake
+from pipeline.data.side import MOST_PLAIN_LEVELS
 from pipeline.errors import require
 from pipeline.selection.cells import Cells
 
 MOST_TERMS = 200
 _LEAST_VARIANCE = 1e-9  # of a direction; levels sum to one, and covariates may repeat each other
-_CURVED_FROM = 8  # distinct values, from which a number's effect may bend
 _KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles, as Harrell (2015) advises for four
-_CODES = 12  # up to so many whole numbers may be codes, as of sites, and have no order
+_FARTHEST = 100  # spans of the knots; an outlier beyond would leave the other values no variance
+_LACK_OF_FIT_LEVEL = 1e-4
+_LEAST_LACK_OF_FIT = 0.01  # a smaller share of the variance adds under 0.01 to a coupling
+_MOST_TESTED = 100  # variables
+# Each fitted term inflates the couplings by about one part in M (Neyman and Scott, 1948).
+_FEWEST_ROWS_PER_LEVEL = 10
+_NOTABLE_INFLATION = 0.05
 
 
 @dataclass(frozen=True)
 class Term:
-    """One covariate: a level for each of its `levels`, or else a natural cubic spline."""
+    """One covariate: an indicator for each of its `levels`, or else a natural cubic spline."""
 
     name: Hashable
     levels: list[object]
     knots: np.ndarray
+    is_inferred: bool = False  # whether numbers were taken as categories, since no curve fits
 
     @classmethod
-    def of(cls, name: Hashable, values: np.ndarray) -> "Term":
+    def of(cls, intake: Intake, name: Hashable) -> "Term":
+        values = intake.side[name]
         levels = sorted(set(values))
         require(len(levels) > 1, f"the covariate “{name}” has one value only; leave it out")
-        is_number = values.dtype.kind == "f"
-        if (
-            not is_number
-            or len(levels) < _CURVED_FROM
-            or (len(levels) <= _CODES and not np.any(values % 1))
-        ):
-            return cls(name, levels, np.empty(0))
-        return cls(name, [], np.unique(np.quantile(values, _KNOTS)))
+        is_declared = name in intake.declared_numbers
+        is_plain = len(levels) <= MOST_PLAIN_LEVELS
+        is_number = values.dtype.kind == "f" and (is_declared or not is_plain)
+        if is_number:
+            spline = cls(name, [], np.unique(np.quantile(values, _KNOTS)))
+            if is_declared or np.any(values % 1) or not _lacks_fit(spline, intake):
+                return spline
+        m = _row_count(intake)
+        require(
+            is_plain or m >= _FEWEST_ROWS_PER_LEVEL * len(levels),
+            f"the covariate “{name}” "
+            + "acts like codes of categories, not like a measurement. It " * is_number
+            + f"has {len(levels):,} levels for {m:,.0f} rows, and a field for each would inflate "
+            f"the couplings. Pool them into {m // _FEWEST_ROWS_PER_LEVEL:,.0f} or fewer; give the "
+            "column as units, if it marks clusters; or declare it with --covariates NAME=number",
+        )
+        return cls(name, levels, np.empty(0), is_inferred=is_number)
 
     def columns(self, values: np.ndarray) -> np.ndarray:
-        """(rows, terms), before they are centred."""
+        """(rows, terms): its columns of the design matrix, before they are centred."""
         if self.levels:
             return np.column_stack([values == level for level in self.levels]).astype(float)
-        # Differences of truncated cubics that are straight beyond the outer knots.
-        cubics = np.maximum(values[:, None] - self.knots, 0) ** 3
-        slopes = (cubics[:, :-1] - cubics[:, -1:]) / (self.knots[-1] - self.knots[:-1])
-        return np.column_stack((values, slopes[:, :-1] - slopes[:, -1:]))
+        if len(self.knots) == 1:
+            return values[:, None]
+        span = np.ptp(self.knots)
+        knots = (self.knots - self.knots[0]) / span
+        scaled = np.clip((values - self.knots[0]) / span, -_FARTHEST, _FARTHEST)
+        # These differences of truncated cubics are straight beyond the outer knots.
+        cubics = np.maximum(scaled[:, None] - knots, 0) ** 3
+        slopes = (cubics[:, :-1] - cubics[:, -1:]) / (knots[-1] - knots[:-1])
+        return np.column_stack((scaled, slopes[:, :-1] - slopes[:, -1:]))
 
     def __str__(self) -> str:
         how = counted(len(self.levels), "level") if self.levels else "a smooth curve"
-        return f"“{self.name}” ({how})"
+        why = ", since no smooth curve fits its numbers" * self.is_inferred
+        return f"“{self.name}” ({how}{why})"
+
+
+def _row_count(intake: Intake) -> float:
+    return intake.cells.size if intake.weighting == "counts" else intake.cells.m
+
+
+def _lacks_fit(spline: Term, intake: Intake) -> bool:
+    """Whether some variable's prevalence differs between the values more than the spline allows.
+
+    That is the mark of codes, such as those of sites. Each variable gets Pearson's lack-of-fit
+    test, with Bonferroni's correction.
+    """
+    cells = intake.cells
+    values, level = np.unique(intake.side[spline.name], return_inverse=True)
+    totals = np.bincount(level, cells.row_weights)
+    sizes = totals if intake.weighting == "counts" else _effective_sizes(cells, level)
+    tested = cells.take_columns(np.arange(0, cells.n, -(-cells.n // _MOST_TESTED)))
+    tested = tested.take_columns(np.flatnonzero(np.minimum(*tested.tallies) > 0))
+    design = np.sqrt(sizes)[:, None] * np.column_stack(
+        (np.ones(len(values)), spline.columns(values))
+    )
+    basis = np.linalg.qr(design).Q
+    freedom = len(values) - basis.shape[1]
+    for spins, mean in zip(tested.unpack().T, tested.means(), strict=True):
+        centred = np.where(spins != 0, spins - mean, 0) / np.sqrt(1 - mean**2)
+        scores = np.bincount(level, cells.row_weights * centred) / totals * np.sqrt(sizes)
+        statistic = np.sum((scores - basis @ (basis.T @ scores)) ** 2)
+        # A rare variable in small levels widens the null distribution (Haldane, 1937), so it is
+        # approximated by a scaled chi-square with the right variance.
+        kurtosis = max(0, 4 / (1 - mean**2) - 6)
+        scale = 1 + kurtosis * np.sum(1 / sizes) / (2 * freedom)
+        p_value = chdtrc(freedom / scale, statistic / scale)
+        is_large = statistic - freedom > _LEAST_LACK_OF_FIT * sizes.sum()
+        if is_large and p_value < _LACK_OF_FIT_LEVEL / tested.n:
+            return True
+    return False
+
+
+def _effective_sizes(cells: Cells, level: np.ndarray) -> np.ndarray:
+    """Kish's effective sample size of each level, in which the rows of a unit count as one."""
+    units = np.arange(cells.m) if cells.units is None else cells.units
+    _, firsts, cluster = np.unique(level * (units.max() + 1) + units, True, True)
+    weights = np.bincount(cluster, cells.row_weights)
+    return np.bincount(level[firsts], weights) ** 2 / np.bincount(level[firsts], weights**2)
 
 
 @dataclass(frozen=True)
@@ -61,16 +129,15 @@ class Covariates:
     rotation: np.ndarray  # (columns of the terms, C)
 
     @classmethod
-    def of(cls, side: Mapping[Hashable, np.ndarray]) -> "Covariates":
-        """From rows in which none is missing."""
-        terms = [Term.of(name, values) for name, values in side.items()]
+    def of(cls, intake: Intake, names: Sequence[Hashable]) -> "Covariates":
+        terms = [Term.of(intake, name) for name in names]
         width = sum(len(term.levels) or len(term.knots) for term in terms)
         require(
             width <= MOST_TERMS,
-            f"the covariates {quoted(side)} have {width:,} levels, past the limit of {MOST_TERMS}. "
-            "If one names people or clusters, give it as units",
+            f"the covariates {quoted(names)} have {width:,} levels, past the limit of "
+            f"{MOST_TERMS}. If one names people or clusters, give it as units",
         )
-        columns = np.hstack([term.columns(side[term.name]) for term in terms])
+        columns = np.hstack([term.columns(intake.side[term.name]) for term in terms])
         spreads = columns.std(axis=0) + 1e-300
         centred = (columns - columns.mean(axis=0)) / spreads
         variances, directions = np.linalg.eigh(centred.T @ centred / len(columns))
@@ -82,9 +149,12 @@ class Covariates:
         columns = np.hstack([term.columns(side[term.name]) for term in self.terms])
         return replace(cells, covariates=(columns - self.means) @ self.rotation)
 
-
-def rows_with(side: Mapping[Hashable, np.ndarray]) -> np.ndarray:
-    """The positions of the rows in which all of these columns have a value."""
-    rows = np.flatnonzero(~np.any([pd.isna(values) for values in side.values()], axis=0))
-    require(len(rows), f"no row has a value in all of {quoted(side)}")
-    return rows
+    def cautions(self, intake: Intake) -> Iterator[str]:
+        count = self.rotation.shape[1]
+        m = _row_count(intake)
+        if count > _NOTABLE_INFLATION * m:
+            yield (
+                f"The covariates take {counted(count, 'term')} for {m:,.0f} rows, which inflates "
+                f"the couplings by about {count / max(m - count, 1):.0%}. Fewer levels would "
+                "lessen that."
+            )

@@ -10,10 +10,10 @@ from pipeline.selection.bootstrap import Stability
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import tie
 from pipeline.selection.evidence import Evidence, weigh_evidence
-from pipeline.selection.gates import Gate, confounded_pairs, find_gates
 from pipeline.selection.network import Network
 from pipeline.selection.posterior.result import NodeSums
 from pipeline.selection.select import Selected
+from pipeline.selection.skips import Skip, confounded_pairs, find_skips
 from pipeline.specs.selection import Selector
 
 _STRONG = 0.5  # a weaker coupling does not come from separation
@@ -53,14 +53,14 @@ class Findings:
         return flags
 
     @cached_property
-    def gates(self) -> list[Gate]:
-        return find_gates(self.cells)
+    def skips(self) -> list[Skip]:
+        return find_skips(self.cells)
 
     @cached_property
     def evidence(self) -> Evidence | None:
         if not self.method.has_posterior:
             return None
-        unknowable = confounded_pairs(self.gates, self.selected.network)
+        unknowable = confounded_pairs(self.skips, self.selected.network)
         return weigh_evidence(self.cells, self.selected, self.negligible, unknowable)
 
     @property

@@ -4,11 +4,11 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from pipeline.data.advice import counted, quoted
+from pipeline.data.advice import Remedy, as_flags, counted, quoted
 from pipeline.data.options import SelectorOptions, methods_with
 from pipeline.estimators.findings import Findings
 from pipeline.selection.columns import FEWEST_ROWS
-from pipeline.selection.gates import confounded_pairs
+from pipeline.selection.skips import confounded_pairs, find_filled_skips
 from pipeline.selection.sum_score import selected_above
 from pipeline.specs.selection import PARAMETERS
 
@@ -132,20 +132,35 @@ def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
             f"fewer than {FEWEST_ROWS} rows in common. An edge between them cannot be seen, and "
             "its effect would show as false edges to their neighbours."
         )
-    for gate in findings.gates:
-        doubtful = confounded_pairs([gate], findings.selected.network)
-        partners = np.setdiff1d(doubtful, [gate.node])
-        yield (
-            f"“{names[gate.node]}” is a gate: {_listed(names, gate.skipped)} "
-            f"{'is' if len(gate.skipped) == 1 else 'are'} missing whenever it is "
-            f"{'yes' if gate.closed > 0 else 'no'}. Such data cannot tell whether it is joined to "
-            f"{_listed(names, partners)}."
-        )
+    yield from _skip_patterns(names, findings)
     if not cells.min_sum and (least := selected_above(cells)):
         yield (
             f"The rows look selected: none has fewer than {least} yeses, though many have exactly "
             "that. Selection on a sum score creates false negative edges; if it was used, set "
             f"min_sum={least}."
+        )
+
+
+def _skip_patterns(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
+    for skip in findings.skips:
+        doubtful = confounded_pairs([skip], findings.selected.network)
+        partners = np.setdiff1d(doubtful, [skip.screener])
+        yield (
+            f"There is a skip pattern: {_listed(names, skip.follow_ups)} "
+            f"{'is' if len(skip.follow_ups) == 1 else 'are'} missing whenever "
+            f"“{names[skip.screener]}” is {'yes' if skip.value > 0 else 'no'}. Such data cannot "
+            f"tell whether “{names[skip.screener]}” is joined to {_listed(names, partners)}."
+        )
+    codes = findings.intake.coding.codes
+    for screeners, follow_ups, rows in find_filled_skips(findings.cells):
+        if any(codes[node].separator for node in screeners):  # the options of one question
+            continue
+        asked = "|".join(f"{names[node]}{codes[node].condition()}" for node in screeners)
+        yield (
+            f"There may be a skip pattern: {_listed(names, follow_ups)} are never yes in the "
+            f"{rows:,} rows without a yes in {_listed(names, screeners)}. If they were not asked "
+            "there, the edges among these variables are artefacts. To fit the rows that were "
+            f"asked, without the screeners, add {as_flags([Remedy('where', asked)])}"
         )
 
 

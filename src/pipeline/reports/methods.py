@@ -59,10 +59,9 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
     )
     if options.where:
         yield f"Only observations with {' and '.join(options.where)} were used."
-    if len(options.cut) == 1 and "=" not in options.cut[0]:
-        yield f"Scores of {options.cut[0]} or more were coded as yes."
-    elif options.cut:
-        yield f"Scores were coded as yes from these values up: {', '.join(options.cut)}."
+    for column, cut in options.cut.items():
+        where = "" if column == "*" else f" in {quoted([column])}"
+        yield f"Scores of {cut} or more{where} were coded as yes."
     if weighting == "survey":
         yield f"Observations were weighted, with an effective sample size of {cells.size:,.0f}."
     if options.missing == "drop":

@@ -10,6 +10,7 @@ import pandas as pd
 
 from pipeline.comparison.groups import GroupTests, compare_groups
 from pipeline.data.columns import as_table
+from pipeline.data.intake import require_few_enough_columns
 from pipeline.data.options import FileOptions, FitOptions
 from pipeline.data.storage import file_digest
 from pipeline.data.tables import read_table
@@ -64,6 +65,7 @@ def _read(options: FitOptions) -> pd.DataFrame:
         from sklearn.datasets import load_digits  # slow to import
 
         return (load_digits(as_frame=True).data >= _HALF_INKED).astype("int8")
+    require_few_enough_columns(options)
     table = read_table(options.path, **options.model_dump(include=set(FileOptions.model_fields)))
     table.columns = table.columns.map(str)
     return table

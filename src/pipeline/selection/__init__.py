@@ -9,6 +9,6 @@ bootstrap         any of them, on resampled rows
 cells, network    what a method takes, and what it gives
 dependence        what rows are worth, from their `residuals`; `series` and `sorting` judge order
 imputation        missing cells, for the methods that need them filled in
-gates, sum_score  signs that questions were skipped, or that rows were selected
+skips, sum_score  signs that questions were skipped, or that rows were selected
 logistic_path     where the paths of ebic and cross-validation begin; `expansion` gives their losses
 """
