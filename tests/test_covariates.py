@@ -43,6 +43,13 @@ def test_an_age_in_whole_years_is_a_number(visits):
     assert "(a smooth curve)" in adjustment(IsingSelector(covariates="age").fit(table))
 
 
+def test_a_skewed_age_with_steep_effects_on_rare_items_is_a_number():
+    random = np.random.default_rng(0)
+    age = np.round(18 + random.exponential(12, 3000))
+    table = items((age - 30) / 15 - 5, random).assign(age=age)
+    assert "(a smooth curve)" in adjustment(IsingSelector(covariates="age").fit(table))
+
+
 @pytest.mark.parametrize("cell", ["unknown", "89+", "#DIV/0!", 1e300, np.inf])
 def test_a_cell_that_is_no_number_is_named(cell):
     table = CHAIN.assign(age=[*AGES[:-1].tolist(), cell])

@@ -403,6 +403,13 @@ def test_the_effective_sample_size_is_of_the_rows_that_have_the_covariates():
     assert taken(table, side=["z"], weights="w").cells.size == pytest.approx(299)
 
 
+def test_an_answer_that_one_row_wrote_in_is_no_variable():
+    lists = ["a, my own, long; answer", *np.resize(["a", "b", "a, b", "Prefer not to say"], 299)]
+    intake = taken(TRUTH.assign(x=lists))
+    assert intake.coding.names[6:] == ["x: a", "x: b"]
+    assert intake.cells.unpack()[:5, 6:].tolist() == [[1, -1], [1, -1], [-1, 1], [1, 1], [0, 0]]
+
+
 def test_phrases_with_commas_are_no_lists_of_options():
     places = ["Paris, France", "Lyon, France", "Paris, Texas", "Austin, Texas", "Monaco"]
     for values in places, ["No", "Yes, often", "Yes, rarely"]:

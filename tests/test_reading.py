@@ -32,6 +32,7 @@ SPELLINGS = {
     "tabs": TEXT.replace(",", "\t"),
     "spaces": TEXT.replace(",", " "),
     "padded": TEXT.replace(",", ", "),
+    "a NUL after a cell": TEXT.replace("1\n", "1\0\n", 1),
     "windows": "\ufeff" + TEXT.replace("\n", "\r\n"),
     "title": "My survey, wave 1\n\n" + TEXT,
     "padded title": "My survey,,,\nExported,2024,,\n,,,\n" + TEXT,

@@ -100,10 +100,14 @@ class Column:
     @cached_property
     def levels(self) -> list[str]:
         """Each of `values` as the name of a category. The ids 1.1 and 1.10 are two categories."""
-        return [
-            value.strip() if isinstance(value, str) and is_fraction(text) else self.shown(text)
-            for value, text in zip(self.values, self.tokens, strict=True)
-        ]
+
+        def level(value: Any, text: str) -> str:
+            if isinstance(value, str) and is_fraction(text):
+                return value.strip()
+            bare = text.removesuffix(".")  # a stray full stop makes no new category
+            return self.shown(bare if bare in self.counts else text)
+
+        return list(map(level, self.values, self.tokens))
 
     def groups(self) -> np.ndarray:
         """(M,) whole numbers, equal for the cells of one category."""

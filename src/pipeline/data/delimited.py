@@ -22,7 +22,7 @@ from pipeline.errors import require
 
 # Excel writes these in the West. A few accented names cannot tell other code pages apart.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_NUL_FREE_START = 1000  # characters; binary formats have a NUL this early, and text has none
+_BINARY_START = re.compile(r"[^\n\0]*\0")  # a NUL in the first line
 _SEPARATORS = ",;\t| "
 _PADDING = re.compile(rb"^ +| +(?= |\r?$)", re.MULTILINE)
 _SPACED_COMMENT = re.compile(rb"^# ", re.MULTILINE)
@@ -69,7 +69,7 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
     decoded = _detected_text(raw) if encoding is None else raw.decode(encoding)
     text = str(decoded)
     require(
-        decoded is not None and "\0" not in text[:_NUL_FREE_START],
+        decoded is not None and not _BINARY_START.match(text),
         "it is a binary file, or text in an encoding that must be named with --encoding, such as "
         "cp1251 or utf-16-le. If it is a workbook or an SPSS, Stata, SAS or Parquet file, give its "
         "name the usual ending. Export other formats as CSV",

@@ -16,6 +16,7 @@ from pipeline.data.options import CovariateKind, FitOptions, TableOptions
 from pipeline.data.request import Request
 from pipeline.data.side import column_weights, side_values
 from pipeline.data.tables import read_schema
+from pipeline.data.tokens import MISSING_MARKS
 from pipeline.data.transposing import transposed
 from pipeline.data.units import Units, find_units, split_people
 from pipeline.data.weights import Weighting, row_weights, weigh
@@ -167,10 +168,14 @@ def _rows_with_data(table: Table, nodes: Nodes) -> np.ndarray:
     codes = zip(nodes.coding.positions, nodes.coding.codes, strict=True)
     may_be_empty = {position for position, code in codes if code.spin("") == -1}
     if may_be_empty:
-        columns = table.columns(range(len(table.names)))
-        is_empty = np.all([column.holds([""]) for column in columns], axis=0)
-        others = (column for p, column in enumerate(columns) if p not in may_be_empty)
-        if any(column.counts[""] == is_empty.sum() for column in others):
+        is_blank = {
+            position: table.column(position).holds(
+                [""] if position in may_be_empty else MISSING_MARKS
+            )
+            for position in range(len(table.names))
+        }
+        is_empty = np.all(list(is_blank.values()), axis=0)
+        if any(np.array_equal(is_blank[p], is_empty) for p in is_blank.keys() - may_be_empty):
             has_data &= ~is_empty
     return has_data
 
@@ -203,7 +208,7 @@ def _notes(intake: Intake, table: Table, ids: list[int], left_out: dict[str, int
     yield from intake.coding.notes()
     codes = zip(intake.coding.positions, intake.coding.codes, strict=True)
     for position, code in {position: code for position, code in codes if code.separator}.items():
-        text = f"“{table.names[position]}” lists ticked options, and each option is a variable."
+        text = f"“{table.names[position]}” lists ticked options; each that recurs is a variable."
         if code.spin("") and table.column(position).counts[""]:
             text += " An empty cell ticks none; if it is a missing value, use --missing NAME=."
         yield text

@@ -8,32 +8,29 @@ from pipeline.data.columns import Column
 from pipeline.data.request import Declared
 from pipeline.data.tokens import is_number, token
 
-_SEPARATORS = ";|,"
-_FEWEST_OPTIONS = 2
+_SEPARATORS = ",;|"
+_LEAST_SHARE = 0.1  # of the cells; the others may say "None", or have an answer written in
 
 
 def option_codes(column: Column, declared: Declared) -> dict[str, Code]:
-    """A code for each option, by the name of its node; or none, if the column holds no lists.
-
-    The evidence is that lists of different lengths combine the same few options. Phrases such as
-    "Yes, often" and places such as "Paris, France" do not.
-    """
-    missing = declared.missing_marks
+    """A code for each option, by the name of its node; or none, if the column holds no lists."""
     if declared.is_own or not any(isinstance(value, str) for value in column.values):
         return {}
+    missing = declared.missing_marks
     cells = column.tally(missing)
-    separator = next((mark for mark in _SEPARATORS if any(mark in text for text in cells)), None)
-    if separator is None or any(map(is_number, cells)):
+    separator = max(_SEPARATORS, key=lambda mark: sum(mark in text for text in cells))
+    if not any(separator in text for text in cells) or any(map(is_number, cells)):
         return {}
-    lists = [listed_options(text, separator) for text in cells]
-    uses = Counter(option for options in lists for option in options)
-    combined = [option for option, count in uses.items() if count > 1]
-    has_any_length = len(set(map(len, lists))) > 1
-    if not (has_any_length and len(combined) >= _FEWEST_OPTIONS and len(uses) < len(lists)):
+    lists = {text: listed_options(text, separator) for text in cells}
+    uses = Counter(option for options in lists.values() for option in options)
+    combined = {option for option, count in uses.items() if count > 1}
+    if not _are_combinations([text for text in cells if lists[text] <= combined], lists, cells):
         return {}
+
     alone = uses.keys() - combined
     nothing = {option for option in alone if words.assent(option) == -2}  # such as "None"
     non_answers = set(filter(words.is_non_answer, alone))
+    written_in = {option for text in cells if cells[text] == 1 for option in lists[text] & alone}
     if not nothing and "" not in declared.missing:  # an empty cell is then the way to tick nothing
         missing -= {""}
     spellings = {
@@ -45,5 +42,16 @@ def option_codes(column: Column, declared: Declared) -> dict[str, Code]:
         f"{column.name}: {spellings.get(option, option)}": Code(
             frozenset(), frozenset([option]), missing | non_answers, separator=separator
         )
-        for option in sorted(uses.keys() - nothing - non_answers)
+        for option in sorted(uses.keys() - nothing - non_answers - written_in)
     }
+
+
+def _are_combinations(texts: list[str], lists: dict[str, set[str]], cells: Counter[str]) -> bool:
+    """Whether these lists differ in length, outnumber their options, and fill many of the cells.
+
+    Phrases such as "Yes, often", places such as "Paris, France" and free text fail that test.
+    """
+    options = {option for text in texts for option in lists[text]}
+    lengths = {len(lists[text]) for text in texts}
+    rows = sum(cells[text] for text in texts)
+    return len(lengths) > 1 and len(texts) > len(options) and rows > _LEAST_SHARE * cells.total()

@@ -19,6 +19,7 @@ _FARTHEST = 100  # spans of the knots; an outlier beyond would leave the other v
 _LACK_OF_FIT_LEVEL = 1e-4
 _LEAST_LACK_OF_FIT = 0.01  # a smaller share of the variance adds under 0.01 to a coupling
 _MOST_TESTED = 100  # variables
+_INVERSE_RIDGE = 1e3  # the ridge only keeps the spline finite under separation
 # Each fitted term inflates the couplings by about one part in M (Neyman and Scott, 1948).
 _FEWEST_ROWS_PER_LEVEL = 10
 _NOTABLE_INFLATION = 0.05
@@ -83,31 +84,35 @@ def _row_count(intake: Intake) -> float:
 def _lacks_fit(spline: Term, intake: Intake) -> bool:
     """Whether some variable's prevalence differs between the values more than the spline allows.
 
-    That is the mark of codes, such as those of sites. Each variable gets Pearson's lack-of-fit
-    test, with Bonferroni's correction.
+    That is the mark of codes, such as those of sites. Each variable's logistic regression on the
+    spline gets Pearson's lack-of-fit test, with Bonferroni's correction.
     """
+    from sklearn.linear_model import LogisticRegression  # slow to import
+
     cells = intake.cells
     values, level = np.unique(intake.side[spline.name], return_inverse=True)
+    if 2 * len(values) > cells.m:  # the test needs values that repeat
+        return False
     totals = np.bincount(level, cells.row_weights)
     sizes = totals if intake.weighting == "counts" else _effective_sizes(cells, level)
-    tested = cells.take_columns(np.arange(0, cells.n, -(-cells.n // _MOST_TESTED)))
-    tested = tested.take_columns(np.flatnonzero(np.minimum(*tested.tallies) > 0))
-    design = np.sqrt(sizes)[:, None] * np.column_stack(
-        (np.ones(len(values)), spline.columns(values))
-    )
-    basis = np.linalg.qr(design).Q
-    freedom = len(values) - basis.shape[1]
-    for spins, mean in zip(tested.unpack().T, tested.means(), strict=True):
-        centred = np.where(spins != 0, spins - mean, 0) / np.sqrt(1 - mean**2)
-        scores = np.bincount(level, cells.row_weights * centred) / totals * np.sqrt(sizes)
-        statistic = np.sum((scores - basis @ (basis.T @ scores)) ** 2)
-        # A rare variable in small levels widens the null distribution (Haldane, 1937), so it is
-        # approximated by a scaled chi-square with the right variance.
-        kurtosis = max(0, 4 / (1 - mean**2) - 6)
-        scale = 1 + kurtosis * np.sum(1 / sizes) / (2 * freedom)
-        p_value = chdtrc(freedom / scale, statistic / scale)
-        is_large = statistic - freedom > _LEAST_LACK_OF_FIT * sizes.sum()
-        if is_large and p_value < _LACK_OF_FIT_LEVEL / tested.n:
+    design = spline.columns(values)
+    freedom = len(values) - design.shape[1] - 1
+    varying = np.flatnonzero(np.minimum(*cells.tallies) > 0)
+    tested = cells.take_columns(varying[:: 1 + len(varying) // _MOST_TESTED])
+    for spins in tested.unpack().T:
+        yeses, noes = (
+            np.bincount(level, cells.row_weights * (spins == spin)) * sizes / totals
+            for spin in (1, -1)
+        )
+        regression = LogisticRegression(C=_INVERSE_RIDGE, solver="newton-cholesky")
+        regression.fit(np.vstack((design, design)), np.repeat([1, 0], len(values)), [*yeses, *noes])
+        fitted = regression.predict_proba(design)[:, 1]
+        answers = yeses + noes
+        # The floor keeps a single rare yes from dominating the sum.
+        variances = np.maximum(answers * fitted * (1 - fitted), 1)
+        statistic = np.sum((yeses - answers * fitted) ** 2 / variances)
+        is_large = statistic - freedom > _LEAST_LACK_OF_FIT * answers.sum()
+        if is_large and chdtrc(freedom, statistic) < _LACK_OF_FIT_LEVEL / tested.n:
             return True
     return False
 

@@ -54,7 +54,8 @@ class IsingSelector(NetworkEstimator):
     units : a column or index whose equal values mark the rows of one person or other unit. By
         default an id that repeats is found; False turns that off.
     time_series : whether the rows follow each other in time. By default the rows show it.
-    covariates : columns of numbers or categories that shift each field, and are not nodes.
+    covariates : columns that shift each field, and are not nodes. A dictionary declares their
+        kinds, as in {"site": "category", "age": "number"}; by default the data decide.
     n_bootstrap : the number of bootstrap replicates.
     progress : show a progress bar; by default only on a terminal.
     random_state : seeds the bootstrap, and the imputation and folds of "ebic" and "cv".
