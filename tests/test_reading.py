@@ -89,7 +89,7 @@ def test_other_formats(tmp_path, name, write):
         (TEXT + "1,0\n", "t.csv", "line 102 has 2 cells"),
         (TEXT.replace("d\n", "d\n9,8,7,6\n"), "t.csv", "line 2.*'9'"),
         ("", "t.csv", "no table"),
-        (TEXT.replace("a,b", "a,a"), "t.csv", "two columns are named 'a'"),
+        (TEXT.replace("a,b", "a,a"), "t.csv", "two columns are named “a”"),
         (TEXT + "\n\n0,1,maybe,1\n", "t.csv", r"line 104\), column 'c': the value 'maybe'"),
         (BASE.assign(e=[9] + [1] * 99).to_csv(index=False), "t.csv", "column 'e': the value '9'"),
         (

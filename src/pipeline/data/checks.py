@@ -1,4 +1,4 @@
-"""The checks that keep a table from being misread, each with the sentences that it says."""
+"""The checks that keep a table from being misread, with their messages."""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence

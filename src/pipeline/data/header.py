@@ -26,7 +26,7 @@ class Header(NamedTuple):
 
 
 def locate_header(rows: Rows, lines: Sequence[int] | None, header_has: str | None) -> Header:
-    """On the `lines` that the user gave, in the row that has a certain name, or as it is found."""
+    """The header on the given `lines`, or in the row with a certain name, or else by inference."""
     if lines is None:
         return _find_header(rows) if header_has is None else _header_with(rows, header_has)
     require(max(lines, default=0) < len(rows), "it has no rows below that header")
@@ -48,7 +48,7 @@ def _header_with(rows: Rows, name: str) -> Header:
 
 
 def _find_header(rows: Rows) -> Header:
-    """Data repeat down a column, where names and titles do not."""
+    """Infer the header: the values of data repeat down a column, and names and titles do not."""
     head = _Head(rows)
     require(head.widest > 1, "it holds no table of two or more columns")
     full = [place for place, row in enumerate(head.cells) if _filled(row) == head.widest]
@@ -84,7 +84,7 @@ def _padded(row: Sequence[str], width: int) -> list[str]:
 
 
 def _uncommented(row: Sequence[str]) -> Sequence[str]:
-    """NumPy and others put # before the names."""
+    """The row without the # that NumPy and others put before the names."""
     if row and (mark := _COMMENT.match(row[0])):
         return [row[0][mark.end() :], *row[1:]]
     return row

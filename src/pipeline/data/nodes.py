@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pipeline.data import checks, identifiers
-from pipeline.data.advice import Problem
+from pipeline.data.advice import Problem, quoted, refusal
 from pipeline.data.coding import (
     Code,
     Coding,
@@ -25,7 +25,6 @@ from pipeline.selection.cells import Cells
 
 _BITS = {Code.of(("0", "1")), Code.of(("false", "true"))}
 _MOST_IDS = 100  # columns that may yet be set aside when the limit is first checked
-_MOST_PROBLEMS = 30
 
 
 @dataclass
@@ -47,7 +46,7 @@ def read_every_column(table: Table) -> tuple[Cells, Coding]:
     if read is None:
         read = _read_columns(Request(table, TableOptions()), table, positions)
     if read.problems:
-        raise InputError("\n".join(problem.text for problem in read.problems[:_MOST_PROBLEMS]))
+        raise refusal([Problem(problem.text) for problem in read.problems], TableOptions())
     return read.cells, read.coding
 
 
@@ -112,12 +111,8 @@ def require_within(n: int, limit: int | None, slack: int = 0) -> None:
 
 def _require_unique_names(table: Table, positions: Sequence[int]) -> None:
     uses = Counter(table.names[position] for position in positions)
-    repeated = [repr(name) for name, count in uses.items() if count > 1]
-    require(
-        not repeated,
-        f"two columns are named {', and two '.join(repeated[:_MOST_PROBLEMS])}; give each its own "
-        "name, or leave them out",
-    )
+    repeated = [name for name, count in uses.items() if count > 1]
+    require(not repeated, f"two columns are named {quoted(repeated)}; rename or exclude them")
 
 
 def _read_plain(table: Table, positions: Sequence[int]) -> Nodes | None:
