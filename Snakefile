@@ -20,4 +20,4 @@ rule all:
         rules.record_config.output,
         rules.aggregate.output if products.experiments else [],
         expand(rules.plot.output, name=products.experiments),
-        expand(rules.fit_dataset.output, name=products.datasets),
+        expand(DATASET_RESULTS, name=products.datasets),

@@ -37,29 +37,35 @@ def test_fit_gives_what_python_gives():
     )
 
 
-def modules_loaded_by(*arguments):
+def modules_loaded_by(*arguments, **environment):
     """In a process of its own, as the installed command runs."""
     program = (
         "import atexit, sys; atexit.register(lambda: print(*sys.modules));"
         "from pipeline.cli import main; main()"
     )
     call = [sys.executable, "-c", program, *map(str, arguments)]
-    output = subprocess.run(call, capture_output=True, text=True, check=True).stdout
-    return set(output.splitlines()[-1].split())
+    done = subprocess.run(call, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())
 
 
 def test_help_loads_no_library_and_names_commands_that_exist():
     assert not modules_loaded_by("--help") & {"numpy", "pydantic"}
+    for name in "fit", "compare", "plan", "sample":
+        assert not modules_loaded_by(name, "--help") & {"numba", "pandas", "matplotlib"}
     names = [line.split()[0] for line in command("--help").split("Commands:\n")[1].splitlines()]
     assert "job" not in names
     assert all(name in command(name, "--help") for name in names)
     assert "[default: 0.25]" in command("fit", "--help")
 
 
-@pytest.mark.skipif(os.cpu_count() == 1, reason="one core needs no second process")
-def test_a_second_process_draws_what_the_first_would():
-    loaded = modules_loaded_by("fit", BASE, "--out", "two")
-    assert not loaded & {"sklearn", "matplotlib", "networkx", "scipy.stats"}
+def test_the_files_depend_on_neither_threads_nor_a_notebooks_settings():
+    Path("latex.rc").write_text("text.usetex: True")
+    notebook = {
+        "MPLBACKEND": "module://matplotlib_inline.backend_inline",
+        "MATPLOTLIBRC": "latex.rc",
+    }
+    modules_loaded_by("fit", BASE, "--out", "two", **notebook)
     command("fit", BASE, "--out", "one", "--threads", 1)
     assert len(list(Path("one").iterdir())) == len(list(Path("two").iterdir()))
     for name in "network.png", "network.pdf", "report.html":

@@ -141,7 +141,7 @@ def test_the_command_and_a_data_set_give_what_python_gives(tmp_path, monkeypatch
     cells.replace({"g": {"a": "<i>"}}).to_csv("rows.csv", index=False)
     said = CliRunner().invoke(main, ["compare", "rows.csv", "--group", "g", "--out", "out"])
     assert said.exit_code == 0, said.output
-    write_dataset(FitOptions(path="rows.csv", group="g"), Path("set"))
+    write_dataset(FitOptions(path="rows.csv", group="g"), Path("set"), Path("handover"))
     expected = compare_networks(pd.read_csv("rows.csv"), "g")
     for folder in Path("out"), Path("set/groups"):
         assert json.loads((folder / "compare.json").read_text())["p_value"] == expected.p_value
@@ -154,5 +154,5 @@ def test_the_command_and_a_data_set_give_what_python_gives(tmp_path, monkeypatch
         assert "= <i>" not in page
     assert len(pd.read_csv("set/nodes.csv")) == MODEL.n
 
-    write_dataset(FitOptions(path="rows.csv", exclude="g"), Path("set"))
+    write_dataset(FitOptions(path="rows.csv", exclude="g"), Path("set"), Path("handover"))
     assert not list(Path("set/groups").glob("[!.]*"))

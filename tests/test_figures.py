@@ -1,5 +1,7 @@
+import warnings
 import xml.etree.ElementTree as ET
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,7 @@ from pipeline import (
     network_layout,
     plot_network,
 )
+from pipeline.plots import fonts
 from pipeline.plots.names import short_labels
 
 NAMES = ["A1", "A2", "A3", "B1", "B2", "c"]
@@ -84,7 +87,7 @@ def test_all_text_is_inside_its_node_or_below_the_edges(stem):
     assert all(any(text.endswith(name) for text in texts(figure)) for name in names)
 
 
-def test_widths_are_proportional_across_panels_and_in_the_key():
+def test_widths_are_proportional_across_panels_and_in_the_legend():
     weak = random_model(8, 0.6, 1)
     strong = IsingModel(3 * random_model(8, 0.6, 2).couplings)
     left, right = plot_network({"weak": weak, "strong": strong}).axes
@@ -166,6 +169,35 @@ def test_files_keep_their_text(tmp_path):
         ET.parse(tmp_path / "figure.svg").getroot().itertext()
     )
     assert b"/FontFile2" in (tmp_path / "figure.pdf").read_bytes()  # TrueType, as journals ask
+
+
+def test_a_users_latex_setting_does_not_reach_the_names(tmp_path):
+    with mpl.rc_context({"text.usetex": True}):
+        plot_network(random_model(2, 1, 0, ["a_b", "5%"]), path=tmp_path / "figure.svg")
+    assert {"a_b", "5%"} <= set(ET.parse(tmp_path / "figure.svg").getroot().itertext())
+
+
+@pytest.fixture
+def only_stix_installed(monkeypatch):
+    """STIX comes with matplotlib. It has circled letters, unlike DejaVu Sans, but no Chinese."""
+    stix = f"{mpl.get_data_path()}/fonts/ttf/STIXGeneral.ttf"
+    monkeypatch.setattr("matplotlib.font_manager.findSystemFonts", lambda: [__file__, stix])
+    fonts._fallbacks.cache_clear()
+    yield
+    fonts._fallbacks.cache_clear()
+
+
+def test_names_get_an_installed_font_that_has_them(only_stix_installed, tmp_path):
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", UserWarning)
+        plot_network(random_model(2, 1, 0, ["\u24b6", "b"]), path=tmp_path / "figure.pdf")
+    assert b"STIXGeneral" in (tmp_path / "figure.pdf").read_bytes()
+
+
+def test_names_without_a_font_give_one_warning(only_stix_installed, tmp_path):
+    with pytest.warns(UserWarning, match="No installed font") as caught:
+        plot_network(random_model(2, 1, 0, ["睡眠", "疲劳"]), path=tmp_path / "figure.png")
+    assert len(caught) == 1
 
 
 @pytest.mark.parametrize("n", [1, 2, 7])

@@ -1,5 +1,6 @@
 """A result folder holds all of one run, and nothing of the user's is lost."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,24 +14,28 @@ import igraph
 import pandas as pd
 import pytest
 
-from pipeline import read_model
+from pipeline import InputError, read_model
+from pipeline.data.folders import Results, require_whole, writing
+from pipeline.reports.source import Source
 from references import DATA, command
 
 TRUTH = DATA / "exports" / "truth.csv"
 SAMPLE = ("sample", "--family", "chain", "-n", 4, "-m", 50)
-# Writes a, b and c, or with "new" b, c and d, and is signalled at the given rename.
+# Writes a, b and c, or with "new" b, c and d, and is signalled at the given rename or removal.
 WRITER = """
 import itertools, os, signal, sys
 from pathlib import Path
 from pipeline.data.folders import Results, writing
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits it ignored
 text, fatal, number = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-rename, renames = Path.replace, itertools.count(1)
-def replace(*paths):
-    if next(renames) == fatal:
-        os.kill(os.getpid(), number)
-    return rename(*paths)
-Path.replace = replace
+steps = itertools.count(1)
+def counted(step):
+    def run(*paths):
+        if next(steps) == fatal:
+            os.kill(os.getpid(), number)
+        return step(*paths)
+    return run
+Path.replace, Path.unlink = counted(Path.replace), counted(Path.unlink)
 with writing(Path("out"), Results("test", "c", ())) as draft:
     for name in "bcd" if text == "new" else "abc":
         (draft / name).write_text(text)
@@ -52,20 +57,75 @@ def write(text, fatal=0, number=0):
     return subprocess.run([sys.executable, "-c", WRITER, text, str(fatal), str(number)]).returncode
 
 
-def test_a_kill_at_any_rename_mixes_nothing_and_is_undone():
-    from pipeline.data.folders import recover
+def write_here(files):
+    with writing(Path("out"), Results("test", "c", ())) as draft:
+        for name, text in files.items():
+            (draft / name).write_text(text)
 
+
+def test_a_kill_at_any_step_mixes_nothing_and_the_next_run_mends_it():
     write("old")
     fatal = 1
     while write("new", fatal, signal.SIGKILL.value):
         found = contents()
         assert found.items() <= OLD.items() or found.items() <= NEW.items()
         assert "c" not in found or found in (OLD, NEW)
-        recover(Path("out"))
+        with pytest.raises(InputError, match="may be incomplete"):
+            read_model("out")
+        write_here(OLD)
+        require_whole(Path("out"))
         assert contents() == OLD
         fatal += 1
     assert fatal > 8
     assert contents() == NEW
+
+
+def test_a_full_disk_leaves_the_earlier_run(monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_here(OLD)
+    monkeypatch.setattr("shutil.copyfile", fail)
+    with pytest.raises(InputError, match="No space left"):
+        write_here(NEW)
+    require_whole(Path("out"))
+    assert contents() == OLD
+
+
+def test_files_that_are_the_same_stay_in_place():
+    write_here(OLD)
+    os.link("out/a", "link")
+    write_here(OLD | {"c": "new"})
+    assert Path("out/a").samefile("link")
+
+
+@pytest.mark.parametrize("number", [errno.ENOLCK, errno.ENOSYS])
+def test_a_file_system_without_locks(number, monkeypatch):
+    def fail(*arguments):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr("fcntl.flock", fail)
+    monkeypatch.setattr("pipeline.data.folders._LOCK_SECONDS", 0.1)
+    write_here(OLD)
+    write_here(NEW)
+    assert contents() == NEW
+
+
+def test_a_damaged_listing_is_named_and_deleting_it_is_enough():
+    command("fit", TRUTH, "--out", "out")
+    listing = Path("out/.ising-select.json")
+    for damage in "[]", "{", '{"files": {"fit": 3}}':
+        listing.write_text(damage)
+        assert f"{listing} is damaged. Delete it" in command(
+            "fit", TRUTH, "--out", "out", fails=True
+        )
+    listing.unlink()
+    Path("out/network.pdf").rename("network.pdf")
+    Path("out/network.pdf").write_text("mine")
+    assert "overwrite out/network.pdf, which" in command("fit", TRUTH, "--out", "out", fails=True)
+    Path("network.pdf").replace("out/network.pdf")
+    command("fit", TRUTH, "--out", "out", "--method", "ebic", "--bootstrap", 0)
+    assert contents().keys() == json.loads(listing.read_text())["files"]["fit"].keys()
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
@@ -116,8 +176,11 @@ def test_only_its_own_files_are_replaced():
     assert contents(".") == before
 
 
-@pytest.mark.parametrize("name", ["nodes.csv", "report.html", "network.png", "fit.json"])
-def test_a_file_in_the_way_stops_the_fit(name):
+@pytest.mark.parametrize(
+    "name", ["nodes.csv", "report.html", "network.png", "fit.json", "model_edges.csv"]
+)
+def test_a_file_in_the_way_stops_the_fit(name, monkeypatch):
+    monkeypatch.delattr(Source, "fit")
     Path(name).write_text("mine")
     assert name in command("fit", TRUTH, "--out", ".", fails=True)
     assert os.listdir() == [name]  # noqa: PTH208

@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from pipeline import GraphFamily, IsingSelector
+from pipeline import ConvergenceError, GraphFamily, InputError, IsingSelector, read_model
 from pipeline.cli import main
+from pipeline.estimators.fitted import FittedNetwork
+from pipeline.reports.contents import FIT_RESULTS
 from pipeline.reports.fit_page import _count_verdicts, _verdict_matrix
+from pipeline.reports.source import Source
 
 NAMES = ["A1", "A2", "A3", "B1", "B2", "B3"]
 
@@ -75,11 +78,61 @@ def test_the_page_has_the_terminals_warnings_and_the_covariates(table):
     [
         (("--node-groups", "prefx"), "prefix, communities"),
         (("--node-groups", "x=A1,A2,y=Z*"), "“y” has “Z*”"),
+        (("--labels", "Z=Sleeps badly"), "none of the nodes"),
+        (("--layout", "places.csv"), "no place for “A2”"),
+        (("--out", "t.csv/out"), "cannot write in t.csv/out"),
     ],
 )
-def test_wrong_groups_write_nothing(options, message):
+def test_mistakes_are_found_before_the_fit_and_write_nothing(options, message, monkeypatch):
+    Path("places.csv").write_text("node,x,y\nA1,0,0\n")
+    monkeypatch.delattr(Source, "fit")
     assert message in fit(*options, fails=True)
     assert not Path("out").exists()
+
+
+def stored(folder="out"):
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
+
+
+def test_the_network_is_written_before_the_model_is_fitted(monkeypatch):
+    def watch(network):
+        meanwhile.update(stored())
+        return check_fit(network)
+
+    meanwhile = {}
+    check_fit = FittedNetwork.check_fit
+    monkeypatch.setattr(FittedNetwork, "check_fit", watch)
+    fit()
+    final = stored()
+    assert final.keys() - meanwhile.keys() == {
+        "model_edges.csv",
+        "model_nodes.csv",
+        "fit_check.svg",
+    }
+    changed = {name for name in meanwhile if meanwhile[name] != final[name]}
+    assert changed == {"report.html", "fit.json"}
+    assert b"There is no fit check" in meanwhile["report.html"]
+    assert b"There is no fit check" not in final["report.html"]
+
+
+@pytest.mark.parametrize(
+    ("error", "reason"),
+    [(ConvergenceError("too cold"), "too cold"), (KeyboardInterrupt, "had not been fitted")],
+)
+def test_a_model_that_refuses_or_is_interrupted_leaves_a_whole_folder(error, reason, monkeypatch):
+    def fail(*arguments, **keywords):
+        raise error
+
+    fit("--exclude", "B3")  # This run's model must not pass for that of the next.
+    monkeypatch.setattr("pipeline.estimators.fitted.fit_likelihood", fail)
+    fit(fails=error is KeyboardInterrupt)
+    files = stored()
+    assert files.keys() >= {*FIT_RESULTS.always, "pairs.csv"}
+    assert not files.keys() & {"model_edges.csv", "model_nodes.csv", "fit_check.svg"}
+    assert re.search(f"There is no fit check: .*{reason}", files["report.html"].decode())
+    assert read_model("out/edges.csv").names == NAMES
+    with pytest.raises(InputError, match=reason):
+        read_model("out")
 
 
 def test_a_wide_tables_unlisted_pairs_are_absent_unless_a_column_is_constant():

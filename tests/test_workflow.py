@@ -116,6 +116,7 @@ def test_going_back_restores_the_tables_and_moves_a_data_set_aside(finished, tmp
     assert (jobs["sample"], jobs["fit"], jobs["theory"]) == (1, 1, 0)
     assert len(tables(copy)[1]) == 10
     assert len(pd.read_csv(copy / "results/datasets/mine/edges.csv")) == 1
+    assert (copy / "results/datasets/mine/model_edges.csv").exists()
 
     shutil.rmtree(copy / ".snakemake")
     jobs = run(copy, CONFIG)[1]
@@ -124,6 +125,22 @@ def test_going_back_restores_the_tables_and_moves_a_data_set_aside(finished, tmp
         pd.testing.assert_frame_equal(before, after, check_exact=True)
     assert not (copy / "results/datasets/mine").exists()
     assert len(list(copy.glob("results/superseded/*/mine/edges.csv"))) == 1
+
+
+def test_a_data_set_keeps_its_network_if_the_job_for_its_model_fails(tmp_path):
+    shutil.copy(DATA / "awkward/two_columns.csv", tmp_path / "my {data}.csv")
+    folder = tmp_path / "results/datasets/mine"
+    run(tmp_path, DATASET, "--until", "fit_dataset", "--notemp")
+    (folder / "model_edges.csv").write_text("mine")
+    assert "would overwrite" in run(tmp_path, None, fails=True)[0]
+    assert len(pd.read_csv(folder / "edges.csv")) == 1
+    assert "There is no fit check" in (folder / "report.html").read_text()
+
+    (folder / "model_edges.csv").unlink()
+    assert run(tmp_path, None)[1].keys() == {"check_dataset", "all"}
+    assert "There is no fit check" not in (folder / "report.html").read_text()
+    assert not list(tmp_path.rglob("*.pickle"))
+    assert not run(tmp_path, None)[1]
 
 
 def test_a_forced_rule_copies_nothing_from_earlier_jobs(finished, tmp_path):

@@ -21,6 +21,7 @@ rule fit_dataset:
         [update(f"results/datasets/{{name}}/{file}") for file in DATASET_FILES],
         # Restored files look fresh, so only this one shows that the job succeeded.
         receipt=touch("results/work/datasets/{name}.fitted"),
+        handover=temp("results/work/datasets/{name}.pickle"),
         picture=report(
             update("results/datasets/{name}/network.png"),
             caption="../report/network.rst",
@@ -46,3 +47,29 @@ rule fit_dataset:
         runtime=minutes_for(dataset_cost),
     script:
         "../scripts/dataset.py"
+
+
+# The folder's files are no outputs of this rule, so they stay if it fails or is interrupted.
+rule check_dataset:
+    input:
+        handover=rules.fit_dataset.output.handover,
+    output:
+        touch("results/work/datasets/{name}.checked"),
+    log:
+        "results/logs/datasets/{name}.check.log",
+    params:
+        folder=lambda wildcards: f"results/datasets/{wildcards.name}",
+    conda:
+        ENVIRONMENT
+    threads: threads_for(dataset_cost)
+    resources:
+        mem_mb=memory_for(dataset_cost),
+        runtime=minutes_for(dataset_cost),
+    script:
+        "../scripts/dataset_model.py"
+
+
+DATASET_RESULTS = [
+    *(file for file in rules.fit_dataset.output if file != rules.fit_dataset.output.handover),
+    *rules.check_dataset.output,
+]

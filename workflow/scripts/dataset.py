@@ -7,7 +7,8 @@ with running(snakemake):
     from pipeline.reports.dataset import write_dataset
 
     options = FitOptions.model_validate_json(snakemake.params.options)
-    notes, cautions = write_dataset(options, Path(snakemake.output.page).parent)
+    folder = Path(snakemake.output.page).parent
+    notes, cautions = write_dataset(options, folder, Path(snakemake.output.handover))
     Path(snakemake.log[0]).write_text("\n".join(notes), "utf-8")
     for caution in cautions:
         print(f"Warning, data set {snakemake.wildcards.name}: {caution}")

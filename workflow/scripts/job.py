@@ -14,6 +14,7 @@ def running(snakemake):
     """Keep to the threads granted, and show an error to the user as well as to the log."""
     for library in ("NUMBA", "OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(snakemake.threads)
+    os.environ["MPLBACKEND"] = "agg"  # matplotlib would refuse to load with a notebook's back end
     gc.set_threshold(200_000)  # collecting while the libraries load would slow every job
     sys.path.append(snakemake.config["package_parent"])
     from pipeline.errors import IsingError

@@ -1,8 +1,13 @@
-"""The `ising-select` command. Each subcommand imports what it needs, so that --help is instant."""
+"""The `ising-select` command.
+
+The numerical libraries take a second or more to load. So that --help is quick, a subcommand's
+module is loaded only when it is named, and it imports them inside the function that does the work.
+"""
 
 import atexit
 import gc
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Any
@@ -10,6 +15,7 @@ from typing import Any
 import click
 
 from pipeline import __version__
+from pipeline.cli.messages import plain_warnings
 from pipeline.errors import IsingError
 
 # Each subcommand's module in this package, and its line in --help. Without a line, it is hidden.
@@ -31,6 +37,10 @@ class _Commands(click.Group):
         """The entry point of a process that runs nothing else."""
         gc.set_threshold(_COLLECTION_THRESHOLD)
         atexit.register(gc.freeze)  # or the exit would search all that is loaded for garbage
+        # Figures only go to files. matplotlib would refuse to load with a notebook's back end.
+        os.environ["MPLBACKEND"] = "agg"
+        # Our own threads share out the work, and idle ones of OpenBLAS would spin beside them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")  # not every console has Greek letters
         return super().__call__(*arguments, **keywords)
@@ -50,7 +60,8 @@ class _Commands(click.Group):
 
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with plain_warnings():
+                return super().invoke(context)
         except (IsingError, OSError) as error:
             raise click.ClickException(str(error)) from None
         except MemoryError:

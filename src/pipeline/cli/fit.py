@@ -7,13 +7,12 @@ from typing import Any, get_args
 import click
 from pydantic.fields import FieldInfo
 
-from pipeline.cli.analysing import analysing, common_options, file_and_folder
-from pipeline.cli.messages import on_first_compilation, tell
-from pipeline.cli.parameters import together
-from pipeline.data.options import MethodOptions, methods_with
-from pipeline.reports.contents import FIT_RESULTS
-from pipeline.reports.helper import SameProcess
-from pipeline.reports.rehearsals import load_for_communities, rehearse_drawing, rehearse_fit_check
+from pipeline.cli.data_options import common_options, file_and_folder
+from pipeline.cli.messages import announce_compilation, tell
+from pipeline.cli.parameters import given, together
+from pipeline.data.options import FitOptions, MethodOptions, methods_with
+from pipeline.data.validation import validated
+from pipeline.reports.contents import require_fit_folder
 
 
 def _method_option(name: str, field: FieldInfo) -> Callable:
@@ -32,21 +31,26 @@ def _method_option(name: str, field: FieldInfo) -> Callable:
 @click.option("--bootstrap", type=int, help="Replicates.  [default: none for adaptive, else 100]")
 @click.option("--case-drop", type=int, help="Replicates for bootnet's CS coefficient, as 1000.")
 @common_options
-def fit(out: Path, **options: Any) -> None:
+def fit(out: Path, threads: int | None, **options: Any) -> None:
     """Learn the network of a table (text, Excel, SPSS, Stata, Parquet or npy), with a report."""
-    preparations = [load_for_communities, rehearse_drawing]
-    with analysing(options, out, FIT_RESULTS, preparations) as (source, helper):
-        from pipeline.reports.fit import write_fit
+    from pipeline.jit import limit_threads
+    from pipeline.reports.fit import add_model, write_network
+    from pipeline.reports.source import Source
 
-        if not isinstance(helper, SameProcess):
-            on_first_compilation(lambda: helper.submit(rehearse_fit_check))
+    checked = validated(FitOptions, given(options))
+    require_fit_folder(out, checked)
+    announce_compilation()
+    with limit_threads(threads):
+        source = Source(checked)
         network = source.fit()
         early = network.notes
         tell(early, network.cautions)
-        analysis = write_fit(source, network, out, helper)
+        results = write_network(source, network, out)
+        click.echo(f"The network and its report are in {out}. Adding the model and the fit check.")
+        add_model(results, out)
     tell([note for note in network.notes if note not in early], network.cautions)
-    if analysis.case_drop:
-        coefficients = analysis.case_drop.coefficients.items()
+    if case_drop := results.analysis.case_drop:
+        coefficients = case_drop.coefficients.items()
         click.echo("CS: " + ", ".join(f"{name} {value:.2f}" for name, value in coefficients))
     edges = network.edges
     found = f"Edges found: {len(edges):,}"

@@ -1,6 +1,8 @@
 """What commands say while they work."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -8,8 +10,8 @@ import click
 _COMPILING = "Compiling for this CPU, which takes some seconds. Later runs reuse it."
 
 
-def on_first_compilation(action: Callable[[], object]) -> None:
-    """Do it once, if a kernel turns out not to be in the cache before this command ends."""
+def announce_compilation() -> None:
+    """Say so once, if a kernel turns out not to be in the cache before this command ends."""
     from numba.core import event
 
     class Listener(event.Listener):
@@ -18,7 +20,7 @@ def on_first_compilation(action: Callable[[], object]) -> None:
         def on_start(self, _: Any) -> None:
             if not self.is_done:
                 self.is_done = True
-                action()
+                click.echo(_COMPILING, err=True)
 
         def on_end(self, _: Any) -> None:
             pass
@@ -26,8 +28,19 @@ def on_first_compilation(action: Callable[[], object]) -> None:
     click.get_current_context().with_resource(event.install_listener("numba:compile", Listener()))
 
 
-def announce_compilation() -> None:
-    on_first_compilation(lambda: click.echo(_COMPILING, err=True))
+@contextmanager
+def plain_warnings() -> Iterator[None]:
+    """Show each of Python's warnings once, without the line of code that raised it."""
+    shown = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            click.echo(f"Warning: {message}", err=True)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        yield
 
 
 def tell(notes: list[str], cautions: list[str]) -> None:

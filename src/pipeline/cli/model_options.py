@@ -8,6 +8,7 @@ import click
 
 from pipeline.choices import DISTRIBUTIONS, FAMILIES, SIGNS
 from pipeline.cli.parameters import PATH, given, together
+from pipeline.data.validation import validated
 from pipeline.errors import require
 
 if TYPE_CHECKING:
@@ -55,7 +56,6 @@ def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[Isi
     import numpy as np
 
     from pipeline.data.networks import read_model
-    from pipeline.data.validation import validated
     from pipeline.models.families import GraphFamily
 
     recipe = given(options)

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from ruamel.yaml import YAML, YAMLError
 
 from pipeline.cli.messages import announce_compilation
 from pipeline.cli.model_options import build_models, model_options
 from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
 from pipeline.cli.table_options import row_options, table_options
+from pipeline.data.folders import require_free
+from pipeline.data.options import FitOptions
+from pipeline.data.storage import reading_stored
+from pipeline.data.validation import validated
 from pipeline.errors import InputError, require
-from pipeline.specs import short_names
+from pipeline.reports.contents import PLAN_RESULTS
+from pipeline.specs import method_settings, short_names
 
 if TYPE_CHECKING:
     from pipeline.planning.plan import Plan
@@ -25,8 +32,6 @@ _OF_THE_PLAN = (
 
 
 def _settings(_: click.Context, __: click.Parameter, text: str | None) -> Any:
-    from ruamel.yaml import YAML, YAMLError
-
     try:
         return text and YAML(typ="safe", pure=True).load(text)
     except YAMLError:
@@ -79,13 +84,10 @@ def _settings(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 @seed_option
 def plan(pilot: Path | None, out: Path, **options: Any) -> None:
     """Find how many rows it takes to recover a network."""
-    from pipeline.data.folders import Results, require_free, writing
-    from pipeline.data.options import FitOptions
-    from pipeline.data.storage import provenance, write_json, write_table
-    from pipeline.data.validation import validated
+    from pipeline.estimators.selector import IsingSelector
     from pipeline.planning.plan import plan_samples
-    from pipeline.plots.plan import plot_plan
-    from pipeline.plots.style import save
+    from pipeline.reports.plan import write_plan
+    from pipeline.reports.source import Source
 
     settings = given(options | {"pilot": pilot})
     request = given({name: options.pop(name) for name in _OF_THE_PLAN})
@@ -98,14 +100,10 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
     require(
         not stray, f"{', '.join(stray)} cannot be used {'with' if pilot else 'without'} --pilot"
     )
-    kind = Results("plan", "plan.json", ("plan.json", "curves.csv", "plan.png"))
-    require_free(out, kind)
+    require_free(out, PLAN_RESULTS)
     announce_compilation()
     truth: Any
     if pilot:
-        from pipeline.estimators.selector import IsingSelector
-        from pipeline.reports.source import Source
-
         source = Source(validated(FitOptions, of_table | {"path": pilot, "bootstrap": 0}))
         truth = IsingSelector()._keep(source.fit())
         for caution in truth.cautions_:
@@ -121,21 +119,12 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
                 request["estimator"] = method
 
     result = plan_samples(truth, **request)
-    answer = {name: value for name, value in vars(result).items() if name != "curves"}
-    with writing(out, kind) as draft:
-        write_json(answer | provenance(settings) | {"config": settings}, draft / "plan.json")
-        write_table(result.curves, draft / "curves.csv", settings)
-        save(plot_plan(result), draft / "plan.png")
+    write_plan(result, settings, out)
     click.echo(f"{_summary(result)} See {out / 'plan.png'}")
 
 
 def _method_of_fit(edges: Path | None) -> dict[str, Any] | None:
     """The estimator behind an edge list, if `fit` wrote it."""
-    import json
-
-    from pipeline.data.storage import reading_stored
-    from pipeline.specs import method_settings
-
     if edges is None or not (edges.is_dir() or edges.stem == "edges"):
         return None
     record = (edges if edges.is_dir() else edges.parent) / "fit.json"

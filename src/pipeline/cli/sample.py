@@ -10,6 +10,8 @@ from pipeline.choices import SAMPLINGS, Sampling
 from pipeline.cli.messages import announce_compilation
 from pipeline.cli.model_options import build_models, model_options
 from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
+from pipeline.data.folders import is_signed, require_apart, require_free
+from pipeline.data.storage import provenance, write_json
 from pipeline.errors import require
 
 _MOST_CELLS = 2 * 10**9
@@ -31,10 +33,8 @@ def sample(
     m: int, method: Sampling, out: Path, truth: Path | None, seed: int, **options: Any
 ) -> None:
     """Draw independent rows of ±1 from a model."""
-    from pipeline.data.folders import is_signed, require_apart, require_free
     from pipeline.data.networks import MODEL_RESULTS, network_files, write_model
     from pipeline.data.samples import SAMPLE_FORMATS, write_samples
-    from pipeline.data.storage import provenance, write_json
 
     formats = ", ".join(SAMPLE_FORMATS)
     require(out.suffix.lower() in SAMPLE_FORMATS, f"--out must end in one of {formats}")
@@ -45,7 +45,7 @@ def sample(
     require_apart([out], tables)
     for path in out, record:
         require(
-            not path.exists() or (record.is_file() and is_signed(record)),
+            not path.exists() or is_signed(record),
             f"the rows would overwrite {path}, which this command did not write; choose another "
             "--out, or move it",
         )

@@ -1,10 +1,9 @@
-"""A folder of results, which holds all of one run or is left as it was.
+"""A folder of results, which holds the files of one run and never mixes those of two.
 
-The files are made elsewhere, and are then swapped in under a lock. A hidden list of their digests
-tells them from the user's own files, which are never replaced or removed.
+The new files are written to a hidden subfolder, and then renamed into place. A hidden listing of
+their digests tells them from the user's own files, which are never replaced or removed.
 """
 
-import json
 import mmap
 import os
 import shutil
@@ -12,40 +11,49 @@ import signal
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
+from pydantic import BaseModel, ValidationError
 
-from pipeline.data.storage import FORMAT_VERSION, file_digest, reading_stored, write_json
+from pipeline.data.storage import FORMAT_VERSION, file_digest, replacing, write_json
 from pipeline.errors import InputError, require
 
 _LISTING = ".ising-select.json"
 _LOCK = ".ising-select.lock"
-_SWAP = ".ising-select.swap"  # holds new/, old/ and, while files are being moved, `incoming`
-_SIGNATURES = (b"config_digest", b"<footer>ising-select")  # one is in every file but a picture
+_STAGING = ".ising-select.swap"  # It exists only while files are being replaced.
+_LOCK_SECONDS = 10  # A run holds the lock only while it copies and renames its files.
+_SIGNATURES = (b"config_digest", b"<footer>ising-select")  # Each of our files has one of these.
 
 
 @dataclass(frozen=True)
 class Results:
-    """A kind of folder. Kinds can share a folder, but none replaces the files of another.
-
-    Any file may be written. The names serve to refuse a folder before the work is done, and to know
-    the files in a folder that has no list, as those of version 0.1.0 do not.
-    """
+    """A kind of folder. Kinds can share a folder, but none replaces the files of another."""
 
     kind: str
-    record: str | None  # the file that describes the run: the first to go and the last to come
+    record: str | None  # The file that describes the run. It is removed first and written last.
     always: tuple[str, ...]
     sometimes: tuple[str, ...] = ()
 
 
-def require_free(folder: Path, results: Results, names: Iterable[str] | None = None) -> None:
-    """Refuse if a file that is to be written is there already, and is not of an earlier run."""
-    recover(folder)
-    with _locked(folder):
-        _require_own(folder, _own_files(folder, results), names or results.always)
+class _Listing(BaseModel):
+    format_version: int = FORMAT_VERSION
+    files: dict[str, dict[str, str]]  # For each kind of results, the digest of each file.
+
+
+def require_free(folder: Path, results: Results, extra: Iterable[str] = ()) -> None:
+    """Refuse a folder that cannot be written in, or in which a user's file is in the way.
+
+    `extra` names the files that this run will write besides `results.always`.
+    """
+    nearest = next(path for path in (folder, *folder.parents) if os.path.lexists(path))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}") from error
+    _require_own(folder, _own_files(folder, results), [*results.always, *extra])
 
 
 def require_apart(inputs: Iterable[Path | None], outputs: list[Path]) -> None:
@@ -58,6 +66,15 @@ def require_apart(inputs: Iterable[Path | None], outputs: list[Path]) -> None:
             )
 
 
+def require_whole(folder: Path) -> None:
+    """Refuse to read a folder that may lack some of its files."""
+    require(
+        not (folder / _STAGING).exists(),
+        f"{folder} may be incomplete: a command is writing in it, or was killed while it did. "
+        f"Run that command again, or delete {folder / _STAGING} to read the files that are there.",
+    )
+
+
 @contextmanager
 def writing(folder: Path, results: Results) -> Iterator[Path]:
     """Yield an empty folder to write in. Its files then replace all those of the earlier run."""
@@ -65,71 +82,45 @@ def writing(folder: Path, results: Results) -> Iterator[Path]:
         yield Path(draft)
         try:
             folder.mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / _LOCK), _signals_deferred():
-                _undo(folder)
-                try:
-                    _swap_in(Path(draft), folder, results)
-                finally:
-                    _undo(folder)
+            with _locked(folder), _signals_deferred():
+                _replace_files(Path(draft), folder, results)
         except OSError as error:
-            raise InputError(f"cannot write in {folder}, which is as it was: {error}") from error
+            raise InputError(f"cannot write in {folder}: {error}") from error
 
 
-def recover(folder: Path) -> None:
-    """Put the earlier files back, if a run was killed in the instant of its swap."""
-    if (folder / _SWAP).exists():
-        with FileLock(folder / _LOCK):
-            _undo(folder)
+def _replace_files(draft: Path, folder: Path, results: Results) -> None:
+    """All outdated files leave before any new one comes. Files that are the same stay in place."""
+    old = _own_files(folder, results)
+    new = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
+    _require_own(folder, old, new)
+    unchanged = {name for name in old if name != results.record and old[name] == new.get(name)}
+    outgoing = sorted(old.keys() - unchanged, key=lambda name: name != results.record)
+    incoming = sorted(new.keys() - unchanged, key=lambda name: name == results.record)
+    listing = _Listing(files=_listed_files(folder) | {results.kind: new})
+
+    staging = folder / _STAGING
+    try:
+        # A full disk fails here, before any file of the earlier run is touched.
+        write_json(listing.model_dump(), staging / _LISTING)
+        for name in incoming:
+            with replacing(staging / name) as copy:
+                shutil.copyfile(draft / name, copy)
+        for name in outgoing:
+            (folder / name).unlink()
+        for name in _LISTING, *incoming:
+            (staging / name).replace(folder / name)
+    finally:
+        shutil.rmtree(staging, ignore_errors=True)
 
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """Wait for a swap that is under way, without leaving a mark in a folder that is not ours."""
-    if (folder / _LOCK).exists() or (folder / _LISTING).exists():
-        with FileLock(folder / _LOCK):
-            yield
-    else:
+    """Make runs take turns, where the file system has locks. Some network file systems do not."""
+    with ExitStack() as stack:
+        # Depending on its version, filelock then raises one of these at once, or times out.
+        with suppress(OSError, NotImplementedError):
+            stack.enter_context(FileLock(folder / _LOCK, timeout=_LOCK_SECONDS))
         yield
-
-
-def _swap_in(draft: Path, folder: Path, results: Results) -> None:
-    """All the old files leave before any new one comes, so that the two are never side by side."""
-    own = _own_files(folder, results)
-    digests = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
-    _require_own(folder, own, digests)
-    swap = folder / _SWAP
-    (swap / "old").mkdir(parents=True)
-    (swap / "new").mkdir()
-    for name in digests:
-        with (draft / name).open("rb") as source, (swap / "new" / name).open("wb") as copy:
-            shutil.copyfileobj(source, copy)
-            copy.flush()
-            os.fsync(copy.fileno())
-    kinds = _listing(folder) | {results.kind: digests}
-    write_json({"format_version": FORMAT_VERSION, "files": kinds}, swap / "new" / _LISTING)
-
-    outgoing = sorted(own, key=lambda name: name != results.record)
-    outgoing += [_LISTING] * (folder / _LISTING).exists()
-    incoming = [_LISTING, *sorted(digests, key=lambda name: name == results.record)]
-    write_json(incoming, swap / "incoming")
-    for name in outgoing:
-        (folder / name).replace(swap / "old" / name)
-    for name in incoming:
-        (swap / "new" / name).replace(folder / name)
-    (swap / "incoming").unlink()
-
-
-def _undo(folder: Path) -> None:
-    """Take back a swap that did not finish, and clear up. It can itself be interrupted."""
-    swap = folder / _SWAP
-    if (swap / "incoming").exists():
-        for name in reversed(json.loads((swap / "incoming").read_bytes())):
-            if not (swap / "new" / name).exists() and (folder / name).exists():
-                (folder / name).replace(swap / "new" / name)
-        for path in list((swap / "old").iterdir()):
-            path.replace(folder / path.name)
-        (swap / "incoming").unlink()
-    shutil.rmtree(swap, ignore_errors=True)
 
 
 @contextmanager
@@ -148,41 +139,44 @@ def _signals_deferred() -> Iterator[None]:
             signal.raise_signal(received[0])
 
 
-def _listing(folder: Path) -> dict[str, dict[str, str]]:
-    """For each kind, the digest of each of its files."""
+def _listed_files(folder: Path) -> dict[str, dict[str, str]]:
     path = folder / _LISTING
-    with reading_stored(path):
-        return json.loads(path.read_bytes())["files"] if path.exists() else {}
+    try:
+        return _Listing.model_validate_json(path.read_bytes()).files if path.exists() else {}
+    except ValidationError:
+        raise InputError(f"{path} is damaged. Delete it and run again.") from None
 
 
-def _own_files(folder: Path, results: Results) -> list[str]:
-    """Those that an earlier run of this kind wrote, and that nobody has changed since."""
-    listing = _listing(folder)
-    claimed = {name for kind in listing if kind != results.kind for name in listing[kind]}
-    digests = listing.get(results.kind)
-    names = [
-        name
-        for name in digests or (*results.always, *results.sometimes)
-        if name == Path(name).name and name not in claimed and (folder / name).is_file()
-    ]
-    if digests:
-        return [name for name in names if file_digest(folder / name) == digests[name]]
-    signed = [name for name in names if is_signed(folder / name)]
-    has_record = results.record in signed
-    if not has_record and (results.record or any(folder.glob("fit.json"))):
+def _own_files(folder: Path, results: Results) -> dict[str, str]:
+    """The digests of the files that an earlier run of this kind wrote, and nobody has changed."""
+    listed = _listed_files(folder).get(results.kind)
+    names = _signed_files(folder, results) if listed is None else listed
+    found = {
+        name: file_digest(folder / name)
+        for name in names
+        if name == Path(name).name and (folder / name).is_file()
+    }
+    return found if listed is None else dict(found.items() & listed.items())
+
+
+def _signed_files(folder: Path, results: Results) -> list[str]:
+    """Recognise a run's files without a listing, by their names and their provenance."""
+    if results.record is None or not is_signed(folder / results.record):
         return []
-    return signed + [name for name in names if name in results.always and name.endswith(".png")]
+    names = (*results.always, *results.sometimes)
+    # The PNG files of version 0.1.0 carry no provenance.
+    return [name for name in names if name.endswith(".png") or is_signed(folder / name)]
 
 
 def is_signed(path: Path) -> bool:
-    """Whether it has the provenance that our tables, records and pages carry."""
-    if not path.stat().st_size:
+    """Whether this is a file with the provenance that our results carry."""
+    if not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return any(content.find(signature) >= 0 for signature in _SIGNATURES)
 
 
-def _require_own(folder: Path, own: list[str], names: Iterable[str]) -> None:
+def _require_own(folder: Path, own: dict[str, str], names: Iterable[str]) -> None:
     others = [name for name in names if os.path.lexists(folder / name) and name not in own]
     require(
         not others,

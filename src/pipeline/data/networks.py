@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from pipeline.data.columns import as_table
-from pipeline.data.folders import Results, recover, writing
+from pipeline.data.folders import Results, require_whole, writing
 from pipeline.data.storage import from_text, reading_stored, write_table
 from pipeline.data.tables import read_table
 from pipeline.data.tokens import is_number, token
@@ -23,7 +23,7 @@ MODEL_RESULTS = Results("model", record=None, always=("edges.csv", "nodes.csv"))
 def network_files(path: str | Path, nodes: str | Path | None = None) -> list[Path]:
     """The edge list, and then the node table if there is one. A fit's two tables go together."""
     edges = Path(path)
-    recover(edges if edges.is_dir() else edges.parent)
+    require_whole(edges if edges.is_dir() else edges.parent)
     if edges.is_dir():
         edges /= _edges_to_simulate(edges)
     beside = edges.with_stem(edges.stem.replace("edges", "nodes"))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
+from pipeline.plots.labels import setting
 from pipeline.plots.names import shorten
-from pipeline.plots.wording import setting
 from pipeline.study.tables import Tables, fixed_lam
 
 

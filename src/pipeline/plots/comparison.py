@@ -17,9 +17,9 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
 from pipeline.models.metrics import M_STARS
 from pipeline.plots.arrangement import Panel, arrange, is_number
+from pipeline.plots.labels import axis_label, caption, describe_model, setting
 from pipeline.plots.names import shorten
 from pipeline.plots.style import styled
-from pipeline.plots.wording import axis_label, caption, describe_model, setting
 from pipeline.study.tables import Tables
 
 _MOST_PANELS = 12
@@ -34,7 +34,7 @@ _COLOURS = [
 _WIDEST_LINEAR_SPAN = 12  # the ratio of an axis's ends, beyond which it is logarithmic
 _UNBOUNDED = ("relative_error", "cpu_seconds", *M_STARS)  # measures that can span decades
 _LETTERS_PER_INCH = 15  # of 9-point text
-_LETTERS_OF_A_KEY = 7
+_LETTERS_OF_A_HANDLE = 7
 _LINE_INCHES = 0.17
 _LONE_AXES = (6.4, 4.0)  # width and height, in inches
 _SHARED_AXES = (3.3, 2.8)  # of each of several
@@ -78,23 +78,25 @@ def plot_comparison(
     each_width, height = _LONE_AXES if side_by_side == 1 else _SHARED_AXES
     width = each_width * side_by_side
     down = ceil(len(panels) / across)
-    with sns.axes_style("ticks"), styled():
+    with sns.axes_style("ticks"), styled([*series, *models]):
         handles = _legend_handles(looks, set(table.dropna(how="all", subset=measures)["source"]))
-        letters = [len(str(handle.get_label())) + _LETTERS_OF_A_KEY for handle in handles]
+        letters = [len(str(handle.get_label())) + _LETTERS_OF_A_HANDLE for handle in handles]
         room = width * _LETTERS_PER_INCH
         columns = len(handles) if sum(letters) <= room else max(1, int(room // max(letters)))
         legend_height = 0.15 + 0.2 * ceil(len(handles) / columns)
         lines = textwrap.wrap(note, int(room * 9 / 8))  # the caption is in 8 points
         heights = [height * down, legend_height, 0.1 + _LINE_INCHES * len(lines)]
         figure = Figure((width, sum(heights)), layout="constrained")
-        body, key, foot = figure.subfigures(3, height_ratios=heights, squeeze=False).ravel()
+        body, legend, foot = figure.subfigures(3, height_ratios=heights, squeeze=False).ravel()
         strips = body.subfigures(down, across, squeeze=False).ravel()
         for strip, panel in zip(strips, panels, strict=False):
             title = _title(panel, models)
             title = textwrap.fill(title, int(width / across * _LETTERS_PER_INCH))
             strip.suptitle(title.replace("\xa0", " "), x=0.01, ha="left", size=9)
             _draw_panel(strip, panel.table, panel.x, measures, looks, log)
-        key.legend(handles=handles, loc="center", ncols=columns, frameon=False, columnspacing=1.2)
+        legend.legend(
+            handles=handles, loc="center", ncols=columns, frameon=False, columnspacing=1.2
+        )
         foot.text(0.01, 0.95, "\n".join(lines), va="top", size=8, color="0.25")
     return figure
 

@@ -1,4 +1,4 @@
-"""A network's scene, drawn by matplotlib. Lengths are in points, which are the axes' units too."""
+"""Drawing a network's plot data. Lengths are in points, which are the axes' units too."""
 
 from typing import Any, NamedTuple
 
@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
+from scipy.spatial.distance import pdist
 
 from pipeline.errors import require, require_positive
 from pipeline.plots import routing
 from pipeline.plots.colours import INK, NEGATIVE, POSITIVE
-from pipeline.plots.keys import DASHES, SPACE, Entry, Key, strokes
+from pipeline.plots.legend import DASHES, SPACE, Entry, Legend, line_samples
 from pipeline.plots.names import one_line
-from pipeline.plots.placing import distances
-from pipeline.plots.scenes import Edges, NetworkScene
+from pipeline.plots.network_data import Edges, NetworkData
 from pipeline.plots.style import POINTS_PER_INCH, styled, text_width
 
 _MOST_IN_LEGEND = 120
@@ -41,33 +41,37 @@ class _Marks(NamedTuple):
     widest_edge: float
 
 
-@styled()
 def draw_network(
-    scene: NetworkScene, widest: float | None = None, axes: Any = None, key: bool = True
+    data: NetworkData, widest: float | None = None, axes: Any = None, key: bool = True
 ) -> Figure:
-    """The other arguments are `plot_network`'s."""
-    count = len(scene.panels)
-    largest = max(np.abs(edges.couplings).max(initial=0) for edges in scene.panels.values())
+    """The other arguments are those of `plot_network`."""
+    with styled(data.texts):
+        return _draw_network(data, widest, axes, key)
+
+
+def _draw_network(data: NetworkData, widest: float | None, axes: Any, has_legend: bool) -> Figure:
+    count = len(data.panels)
+    largest = max(np.abs(edges.couplings).max(initial=0) for edges in data.panels.values())
     if widest is not None:
         require_positive("widest", widest)
         require(widest >= largest, f"widest must be at least the largest coupling, {largest:.4g}")
     panels = None if axes is None else list(np.ravel(axes))
     require(not panels or len(panels) == count, "give one of the axes for each network")
 
-    corner = _corner(panels, count, len(scene.names))
-    places, marks = _fit_in(scene, corner)
-    fills, entries = _legend(scene, marks)
-    remarks = list(scene.remarks)
-    if len(scene.names) > _MOST_IN_LEGEND and marks.texts != scene.names:
+    corner = _corner(panels, count, len(data.names))
+    places, marks = _fit_in(data, corner)
+    fills, entries = _fills_and_entries(data, marks)
+    remarks = list(data.remarks)
+    if len(data.names) > _MOST_IN_LEGEND and marks.texts != data.names:
         remarks.append("Nodes are numbered in the table's order.")
-    below = Key(
-        strokes=strokes(widest or largest, marks.widest_edge, scene.dashed) if largest else [],
+    legend = Legend(
+        samples=line_samples(widest or largest, marks.widest_edge, data.dashed) if largest else [],
         entries=entries,
         remarks=[" ".join(remarks)] if remarks else [],
         width=corner[0] * count,
     )
-    panels = panels or _panels(count, corner, below.height * key, any(scene.panels))
-    for panel, (title, edges) in zip(panels, scene.panels.items(), strict=True):
+    panels = panels or _panels(count, corner, legend.height * has_legend, any(data.panels))
+    for panel, (title, edges) in zip(panels, data.panels.items(), strict=True):
         panel.set(xlim=(0, corner[0]), ylim=(0, corner[1]), aspect="equal")
         panel.set_axis_off()
         if title:
@@ -76,8 +80,8 @@ def draw_network(
         _draw_nodes(panel, places, marks, fills)
     for panel in panels[1:]:
         panel.axvline(0, color="#dddddd", lw=1.2)
-    if key:
-        below.draw(panels[0])
+    if has_legend:
+        legend.draw(panels[0])
     return panels[0].figure.figure  # above any subfigure
 
 
@@ -98,15 +102,15 @@ def _panels(count: int, corner: np.ndarray, below: float, has_titles: bool) -> l
     return [figure.add_axes((*(origin / size), *(corner / size))) for origin in origins]
 
 
-def _fit_in(scene: NetworkScene, corner: np.ndarray) -> tuple[np.ndarray, _Marks]:
-    """The places in the panel, and nodes that are as large as their text needs and room allows."""
-    places = scene.places
+def _fit_in(data: NetworkData, corner: np.ndarray) -> tuple[np.ndarray, _Marks]:
+    """Scale the layout to the panel, and size the nodes for their text as far as room allows."""
+    places = data.places
     # Nodes shrink a little faster than their spacing does, since edges multiply between them.
     largest = min(_LARGEST_RADIUS, 0.31 * corner.min() / len(places) ** 0.65)
     spans = np.maximum(np.ptp(places, axis=0), 1e-300)
     scale = np.min((corner - 2 * (largest + _BORDER)) / spans)
     places = (places - places.min(axis=0) - spans / 2) * scale + corner / 2
-    half_gap = distances(places)[np.triu_indices(len(places), 1)].min(initial=np.inf) / 2
+    half_gap = pdist(places).min(initial=np.inf) / 2
     widest_edge = min(_WIDEST_EDGE, 0.3 * half_gap)
     room = min(largest, max(half_gap - widest_edge / 2 - routing.MARGIN, half_gap / 4))
 
@@ -115,31 +119,31 @@ def _fit_in(scene: NetworkScene, corner: np.ndarray) -> tuple[np.ndarray, _Marks
         size = min(_LARGEST_TEXT, room / reach)
         return _Marks(texts, size, min(room, max(size * reach, _USUAL_RADIUS)), widest_edge)
 
-    named = marks(scene.names)
-    numbered = marks([str(number) for number in scene.numbers])
+    named = marks(data.names)
+    numbered = marks([str(number) for number in data.numbers])
     return places, named if named.size >= min(_SMALLEST_NAME, 0.72 * numbered.size) else numbered
 
 
-def _legend(scene: NetworkScene, marks: _Marks) -> tuple[list[str], list[Entry]]:
+def _fills_and_entries(data: NetworkData, marks: _Marks) -> tuple[list[str], list[Entry]]:
     """The nodes' colours, and the legend: each group, with its nodes that need explaining."""
-    is_numbered = marks.texts != scene.names
+    is_numbered = marks.texts != data.names
     lines: dict[int, Entry] = {}
     for node, text in enumerate(marks.texts):
-        parts = [scene.names[node] if is_numbered else None, scene.descriptions[node]]
-        if any(parts) and len(scene.names) <= _MOST_IN_LEGEND:
+        parts = [data.names[node] if is_numbered else None, data.descriptions[node]]
+        if any(parts) and len(data.names) <= _MOST_IN_LEGEND:
             lines[node] = Entry(f"{text} {SPACE}{one_line(': '.join(filter(None, parts)))}")
-    if scene.groups is None:
-        return ["white"] * len(scene.names), list(lines.values())
+    if data.groups is None:
+        return ["white"] * len(data.names), list(lines.values())
 
-    # A node in no group has the place −1, and so takes the last title and colour.
-    titles = [*scene.groups, "no group"]
-    colours = [*_group_colours(len(scene.groups)), "white"]
+    # A node in no group has the position −1, and so takes the last title and colour.
+    titles = [*data.groups, "no group"]
+    colours = [*_group_colours(len(data.groups)), "white"]
     entries = []
-    for group in [*range(len(scene.groups)), -1]:
-        if nodes := np.flatnonzero(scene.members == group).tolist():
+    for group in [*range(len(data.groups)), -1]:
+        if nodes := np.flatnonzero(data.members == group).tolist():
             entries.append(Entry(titles[group], colours[group]))
             entries += [lines[node] for node in nodes if node in lines]
-    return [colours[group] for group in scene.members], entries
+    return [colours[group] for group in data.members], entries
 
 
 def _group_colours(count: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""A network as a figure for a journal: `composing` settles what it shows, and `drawing` how."""
+"""A network as a figure for a journal: `network_data` says what it shows, and `drawing` how."""
 
 from pathlib import Path
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from pipeline.plots.composing import compose, layout_table, node_names
 from pipeline.plots.drawing import draw_network
+from pipeline.plots.network_data import layout_table, network_data, node_names
 from pipeline.plots.style import save
 
 
@@ -20,7 +20,7 @@ def network_layout(fit: Any, layout: Any = None) -> pd.DataFrame:
     >>> network_layout(GraphFamily(family="chain").build(4)).shape
     (4, 3)
     """
-    return layout_table(compose(fit, layout=layout), node_names(fit))
+    return layout_table(network_data(fit, layout=layout), node_names(fit))
 
 
 def plot_network(
@@ -47,8 +47,8 @@ def plot_network(
     labels : long labels for the legend: {node: label}, one for each node, or a table or file with
         `node` and `label`. Names that do not fit in their nodes go there too.
     widest : the coupling of the widest line, to give several figures one scale.
-    axes : matplotlib axes to draw on, one for each network. The key goes below the first.
-    key : whether to draw the key and the legend.
+    axes : matplotlib axes to draw on, one for each network. The legend goes below the first.
+    key : whether to draw the legend.
     path : a file to write, such as "network.pdf", ".svg" or ".png", with its text editable.
 
     Examples
@@ -57,7 +57,7 @@ def plot_network(
     >>> model = GraphFamily(family="chain").build(4)
     >>> figure = plot_network(model, groups={"left": [0, 1], "right": [2, 3]})
     """
-    figure = draw_network(compose(fit, groups, layout, labels), widest, axes, key)
+    figure = draw_network(network_data(fit, groups, layout, labels), widest, axes, key)
     if path is not None:
         save(figure, path)
     return figure

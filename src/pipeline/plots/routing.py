@@ -1,6 +1,7 @@
 """How edges get past the nodes between their ends."""
 
 import numpy as np
+from scipy.ndimage import uniform_filter1d
 
 MARGIN = 2.0  # points of white between an edge and a node that it passes
 _BENDS = np.outer(np.arange(1, 11) * 0.02, (1, -1)).ravel()  # an arc's height over its chord
@@ -68,12 +69,5 @@ def _detours(
     floors[:, [0, -1]] = ceilings[:, [0, -1]] = 0
     offsets = np.clip(0, floors, ceilings)
     for width in _SMOOTHINGS:
-        offsets = np.clip(_running_mean(offsets, width), floors, ceilings)
+        offsets = np.clip(uniform_filter1d(offsets, width), floors, ceilings)
     return offsets
-
-
-def _running_mean(lines: np.ndarray, width: int) -> np.ndarray:
-    """Along each row, which is mirrored at its ends. The width is odd."""
-    padded = np.pad(lines, ((0, 0), (width // 2 + 1, width // 2)), "symmetric")
-    sums = padded.cumsum(axis=1)
-    return (sums[:, width:] - sums[:, :-width]) / width

@@ -1,11 +1,10 @@
-"""The look that all of matplotlib's figures share, and saving them."""
+"""The look that all figures share, and saving them."""
 
-import io
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import matplotlib as mpl
 from matplotlib.figure import Figure
@@ -14,49 +13,54 @@ from matplotlib.textpath import text_to_path
 
 from pipeline.data.storage import replacing
 from pipeline.errors import require
+from pipeline.plots.fonts import font_families, warn_of_missing_glyphs
 
 POINTS_PER_INCH = 72
 
-_SETTINGS = {
-    "text.parse_math": False,  # users' names are text, whatever dollar signs they hold
+_SETTINGS: dict[Any, Any] = {
+    # Users' names are plain text, whatever dollar signs or underscores they hold.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    # Text stays editable, and the same figure always gives the same file.
     "svg.fonttype": "none",
     "svg.hashsalt": "ising-select",
+    "svg.image_inline": True,
     "pdf.fonttype": 42,
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "savefig.dpi": 200,
 }
-_UNDATED = {".pdf": {"CreationDate": None}, ".svg": {"Date": None, "Creator": None}}
+_UNDATED: dict[str, dict[str, Any]] = {
+    ".pdf": {"CreationDate": None},
+    ".svg": {"Date": None, "Creator": None},
+}
 
 
 @contextmanager
-def styled() -> Iterator[None]:
-    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+def styled(texts: Iterable[str] = ()) -> Iterator[None]:
+    """Apply our settings inside the block, with fonts that can draw the user's `texts`."""
+    with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
+        mpl.rcParams["font.family"] = font_families(texts)
+        # `save` gives one warning in place of these.
+        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
 
 
-@lru_cache(1024)
 def text_width(text: str) -> float:
-    """At size 1."""
+    """The width of the text in points, at a font size of 1."""
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=1), False)[0]
 
 
 @styled()
-def save(figure: Figure, path: str | Path) -> None:
+def save(figure: Figure, path: str | Path, creator: str | None = None) -> None:
+    """Write the figure in the format of the path's suffix. `creator` goes into its metadata."""
+    suffix = Path(path).suffix.lower()
     kinds = figure.canvas.get_supported_filetypes()
-    require(Path(path).suffix[1:].lower() in kinds, f"{path} should end in .pdf, .svg or .png")
+    require(suffix[1:] in kinds, f"{path} should end in .pdf, .svg or .png")
+    metadata = _UNDATED.get(suffix, {}) | ({"Creator": creator} if creator else {})
     with replacing(path) as draft:
-        figure.savefig(draft, metadata=_UNDATED.get(draft.suffix))
-
-
-@styled()
-def in_all_formats(figure: Figure) -> dict[str, bytes]:
-    """By suffix. The SVG lacks the XML prologue, so that it can stand in a page as it is."""
-    files = {}
-    for suffix in "svg", "png", "pdf":
-        content = io.BytesIO()
-        figure.savefig(content, format=suffix, metadata=_UNDATED.get(f".{suffix}"))
-        files[suffix] = content.getvalue()
-    return files | {"svg": files["svg"][files["svg"].index(b"<svg") :]}
+        figure.savefig(draft, metadata=metadata or None)
+    if suffix != ".svg":
+        warn_of_missing_glyphs(figure)

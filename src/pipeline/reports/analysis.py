@@ -1,11 +1,9 @@
 """All that a fit's folder says of its network. Each part is worked out once."""
 
-from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from pipeline.data.options import FitOptions
@@ -15,21 +13,27 @@ from pipeline.estimators.centrality import COMMUNITIES
 from pipeline.estimators.findings import Findings
 from pipeline.estimators.fitted import FittedNetwork
 from pipeline.generative.fit_check import FitCheck
+from pipeline.models import IsingModel
 from pipeline.reports.source import Source
+
+_UNFINISHED = (
+    "the model had not been fitted when these results were written. If the run has stopped, "
+    "run it again"
+)
 
 
 @dataclass(frozen=True)
 class Analysis:
-    source: Source
+    name: str  # of the table
+    options: FitOptions
+    settings: dict[str, Any]  # what the stored files record
     network: FittedNetwork
     groups: Any  # None unless the user has groups of nodes of their own
     nodes: pd.DataFrame  # with all measures of centrality
-    check: FitCheck | None  # None if there is no model to check; a caution then says why
     case_drop: CaseDrop | None
-
-    @property
-    def options(self) -> FitOptions:
-        return self.source.options
+    model: IsingModel | None = None
+    check: FitCheck | None = None
+    failure: str | None = _UNFINISHED  # why the model or its check is missing
 
     @property
     def findings(self) -> Findings:
@@ -40,15 +44,25 @@ class Analysis:
         return self.findings.method.has_posterior or bool(self.options.replicates)
 
 
-def analyse(source: Source, network: FittedNetwork, communities: Future[np.ndarray]) -> Analysis:
-    """The `communities` are asked for last, since another process may still be finding them."""
+def analyse(source: Source, network: FittedNetwork) -> Analysis:
+    """Work out all that does not need the model."""
     options = source.options
     groups = None if options.node_groups == COMMUNITIES else options.node_groups
-    check = None
-    with suppress(ConvergenceError):
-        check = network.check_fit()
     case_drop = None
     if options.case_drop:
         case_drop = network.case_drop(options.case_drop, groups, source.random())
-    nodes = network.centrality(groups, communities.result())
-    return Analysis(source, network, groups, nodes, check, case_drop)
+    nodes = network.centrality(groups)
+    return Analysis(source.name, options, source.settings, network, groups, nodes, case_drop)
+
+
+def with_model(fit: Analysis) -> Analysis:
+    """Fit the model and check it against the data. If either step refuses, keep its reason."""
+    check = model = failure = None
+    try:
+        check = fit.network.check_fit()
+    except ConvergenceError as error:
+        failure = str(error)
+    # There can be a model even if it cannot be checked. The network remembers its first attempt.
+    with suppress(ConvergenceError):
+        model = fit.network.to_model()
+    return replace(fit, model=model, check=check, failure=failure)

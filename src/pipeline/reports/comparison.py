@@ -1,22 +1,20 @@
 """The folder of a comparison of groups."""
 
 from collections.abc import Hashable
-from concurrent.futures import Executor
 from pathlib import Path
 
 import pandas as pd
-from markupsafe import Markup
 
 from pipeline.comparison.groups import GroupTests, fit_groups
 from pipeline.comparison.significance import DRAWS, LEVEL
 from pipeline.data.folders import writing
 from pipeline.data.storage import provenance, write_json, write_table
 from pipeline.estimators.fitted import FittedNetwork
-from pipeline.plots.composing import compose, layout_table
+from pipeline.plots.drawing import draw_network
 from pipeline.plots.names import pair_label, short_labels, shorten
-from pipeline.plots.scenes import DifferencePanel
+from pipeline.plots.network_data import layout_table, network_data
+from pipeline.reports import figures
 from pipeline.reports.contents import COMPARE_RESULTS
-from pipeline.reports.figures import render_differences, render_network, write_figure
 from pipeline.reports.page import render
 from pipeline.reports.source import Source
 
@@ -29,30 +27,30 @@ def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def write_comparison(source: Source, result: GroupTests, folder: Path, helper: Executor) -> None:
-    """Fit each group and write the folder. The `helper` draws the figures meanwhile."""
+def write_comparison(source: Source, result: GroupTests, folder: Path) -> None:
+    """Fit each group's network, and write the folder."""
     options = source.options
-    figures = {"differences": helper.submit(render_differences, _difference_panels(result))}
     networks = fit_groups(result)
     titled = {f"{result.sizes.index.name} = {group}": own for group, own in networks.items()}
-    scene = compose(titled, options.node_groups, options.layout, options.labels)
-    figures["networks"] = helper.submit(render_network, scene)
+    data = network_data(titled, options.node_groups, options.layout, options.labels)
+    drawn = {
+        "networks": draw_network(data),
+        "differences": figures.differences_figure(_difference_panels(result)),
+    }
     names = next(iter(networks.values())).names
     pairs, nodes = _labelled(result, result.labels)
     with writing(folder, COMPARE_RESULTS) as draft:
         _write_tables(source, result, networks, draft)
-        write_table(layout_table(scene, names), draft / "layout.csv", source.settings)
-        pictures = {
-            name: Markup(write_figure(figure.result(), name, draft))
-            for name, figure in figures.items()
-        }
+        write_table(layout_table(data, names), draft / "layout.csv", source.settings)
+        for name, figure in drawn.items():
+            figures.write_figure(figure, draft / name, source.settings, figures.FOR_PRINT)
         page = render(
             "comparison.html",
             name=source.name,
             result=result,
             networks=networks,
             options=options,
-            pictures=pictures,
+            pictures=figures.embedded_figures(draft),
             pairs=pairs,
             nodes=nodes,
             most_listed=_MOST_LISTED,
@@ -85,7 +83,7 @@ def _write_tables(
 
 
 def _labelled(result: GroupTests, labels: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tested pairs and nodes, the clearest first, each with a `label`."""
+    """The tested pairs and nodes, in order of their p-values, each with a `label`."""
     label = dict(zip(result.nodes["node"], labels, strict=False))
     ends = zip(result.pairs["source"], result.pairs["target"], strict=True)
     pairs = result.pairs.assign(
@@ -95,7 +93,7 @@ def _labelled(result: GroupTests, labels: list[str]) -> tuple[pd.DataFrame, pd.D
     return pairs.dropna().sort_values("p_value"), nodes.dropna().sort_values("p_value")
 
 
-def _difference_panels(result: GroupTests) -> list[DifferencePanel]:
+def _difference_panels(result: GroupTests) -> list[figures.Differences]:
     pairs, nodes = _labelled(result, short_labels(result.labels))
     return [
         _difference_panel(result, pairs.head(_MOST_DRAWN), "coupling"),
@@ -103,7 +101,7 @@ def _difference_panels(result: GroupTests) -> list[DifferencePanel]:
     ]
 
 
-def _difference_panel(result: GroupTests, table: pd.DataFrame, what: str) -> DifferencePanel:
+def _difference_panel(result: GroupTests, table: pd.DataFrame, what: str) -> figures.Differences:
     """The two groups are named on each line, unless there are no others."""
     contrasts = [
         f"{shorten(row.group, _LONGEST_GROUP)} minus {shorten(row.reference, _LONGEST_GROUP)}"
@@ -115,10 +113,4 @@ def _difference_panel(result: GroupTests, table: pd.DataFrame, what: str) -> Dif
         labels = [f"{label} ({own})" for label, own in zip(labels, contrasts, strict=True)]
     else:
         title += f" ({shorten(result.sizes.index.name)}: {contrasts[0]})"
-    return DifferencePanel(
-        title=title,
-        labels=labels,
-        values=table["difference"].to_numpy(),
-        intervals=table[["difference_low", "difference_high"]].to_numpy(),
-        is_clear=(table["p_adjusted"] <= LEVEL).to_numpy(),
-    )
+    return figures.Differences(title, labels, table, (table["p_adjusted"] <= LEVEL).to_numpy())

@@ -1,6 +1,10 @@
 """The files in each kind of folder; docs/fitted-network.md and docs/comparing.md describe them."""
 
-from pipeline.data.folders import Results
+from collections.abc import Iterable
+from pathlib import Path
+
+from pipeline.data.folders import Results, require_apart, require_free
+from pipeline.data.options import FitOptions
 
 FIT_RESULTS = Results(
     "fit",
@@ -26,3 +30,28 @@ COMPARE_RESULTS = Results(
         "differences.pdf", "differences.svg", "report.html", "compare.json",
     ),
 )  # fmt: skip
+
+PLAN_RESULTS = Results("plan", record="plan.json", always=("plan.json", "curves.csv", "plan.png"))
+
+
+def require_folder(
+    folder: Path, results: Results, options: FitOptions, extra: Iterable[str] = ()
+) -> None:
+    """Refuse a folder that could not take the results, before any work is done for them."""
+    require_apart([options.path], [folder / name for name in results.always + results.sometimes])
+    require_free(folder, results, extra)
+
+
+def require_fit_folder(folder: Path, options: FitOptions) -> None:
+    """As `require_folder`, for all the files that a fit with these options can write."""
+    has_posterior = options.selector.has_posterior
+    has_intervals = has_posterior or options.replicates
+    is_written = {
+        "pairs": has_posterior,
+        "stability": options.replicates,
+        "intervals": has_intervals,
+        "node_comparisons": has_intervals,
+        "case_drop": options.case_drop,
+    }
+    extra = [name for name in FIT_RESULTS.sometimes if is_written.get(Path(name).stem, True)]
+    require_folder(folder, FIT_RESULTS, options, extra)

@@ -1,31 +1,50 @@
-"""The folder of a fit."""
+"""The folder of a fit, which is written in two steps.
 
-from concurrent.futures import Executor
+Fitting a model that reproduces the data can take much longer than selecting the network, and it
+can fail. So `write_network` writes a whole folder without it, and `add_model` then completes it.
+"""
+
 from pathlib import Path
+from typing import NamedTuple
 
 from pipeline.data.folders import writing
-from pipeline.data.storage import write_table
-from pipeline.estimators.communities import find_communities
 from pipeline.estimators.fitted import FittedNetwork
-from pipeline.plots.composing import compose, layout_table
-from pipeline.reports.analysis import Analysis, analyse
+from pipeline.reports.analysis import Analysis, analyse, with_model
 from pipeline.reports.contents import FIT_RESULTS
-from pipeline.reports.figures import render_network, write_figure
-from pipeline.reports.fit_page import write_page
-from pipeline.reports.fit_tables import write_tables
+from pipeline.reports.figures import fit_check_figure, write_figure
+from pipeline.reports.fit_page import write_network_figures, write_page
+from pipeline.reports.fit_tables import write_model_tables, write_network_tables, write_record
 from pipeline.reports.source import Source
 
 
-def write_fit(source: Source, network: FittedNetwork, folder: Path, helper: Executor) -> Analysis:
-    """Analyse the network and write the folder. The `helper` draws the network meanwhile."""
-    options = source.options
-    communities = helper.submit(find_communities, network.couplings)
-    # Early, so that a mistake in the groups, labels or layout shows before the long steps.
-    scene = compose(network, options.node_groups, options.layout, options.labels)
-    figure = helper.submit(render_network, scene)
-    analysis = analyse(source, network, communities)
+class NetworkResults(NamedTuple):
+    """What the first step hands to the second."""
+
+    analysis: Analysis
+    # These are written again, since another run could replace the folder between the steps.
+    files: dict[str, bytes]
+
+
+def write_network(source: Source, network: FittedNetwork, folder: Path) -> NetworkResults:
+    """Write all results but the model and the fit check. The report says that those are missing."""
+    fit = analyse(source, network)
     with writing(folder, FIT_RESULTS) as draft:
-        write_tables(analysis, draft)
-        write_table(layout_table(scene, network.names), draft / "layout.csv", source.settings)
-        write_page(analysis, lambda: write_figure(figure.result(), "network", draft), draft)
-    return analysis
+        write_network_tables(fit, draft)
+        write_network_figures(fit, draft)
+        files = {path.name: path.read_bytes() for path in draft.iterdir()}
+        write_record(fit, draft)
+        write_page(fit, draft)
+    return NetworkResults(fit, files)
+
+
+def add_model(results: NetworkResults, folder: Path) -> None:
+    """Add the model and the fit check, or the reason why there are none."""
+    fit = with_model(results.analysis)
+    with writing(folder, FIT_RESULTS) as draft:
+        for name, content in results.files.items():
+            (draft / name).write_bytes(content)
+        write_model_tables(fit, draft)
+        if fit.check:
+            write_figure(fit_check_figure(fit.check), draft / "fit_check", fit.settings)
+        write_record(fit, draft)
+        write_page(fit, draft)

@@ -1,18 +1,22 @@
-"""The page about a fit, with its charts."""
+"""The page about a fit, with its figures."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from math import comb
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from markupsafe import Markup
+from matplotlib.figure import Figure
 
+from pipeline.data.storage import write_table
 from pipeline.estimators.annotations import node_labels
 from pipeline.estimators.fitted import FittedNetwork
-from pipeline.plots import evidence
-from pipeline.plots.composing import strongest_nodes
+from pipeline.plots.charts import VERDICT_COLOURS
+from pipeline.plots.drawing import draw_network
 from pipeline.plots.names import short_labels
+from pipeline.plots.network_data import layout_table, network_data, strongest_nodes
+from pipeline.plots.style import styled
+from pipeline.reports import figures
 from pipeline.reports.analysis import Analysis
 from pipeline.reports.methods import methods_paragraph, references
 from pipeline.reports.page import render
@@ -20,26 +24,33 @@ from pipeline.reports.page import render
 _MOST_LISTED = 1000  # rows of a table on the page
 
 
-def write_page(fit: Analysis, network_figure: Callable[[], str], draft: Path) -> None:
-    """`network_figure` gives an SVG. It is called as late as can be, since it may have to wait."""
+def write_network_figures(fit: Analysis, draft: Path) -> None:
+    """Write the network with its layout, and every chart that does not need the model."""
+    options = fit.options
+    data = network_data(fit.network, options.node_groups, options.layout, options.labels)
+    write_table(layout_table(data, fit.network.names), draft / "layout.csv", fit.settings)
+    figures.write_figure(draw_network(data), draft / "network", fit.settings, figures.FOR_PRINT)
+    with styled(fit.network.labels):
+        for name, figure in _charts(fit):
+            figures.write_figure(figure, draft / name, fit.settings)
+
+
+def write_page(fit: Analysis, draft: Path) -> None:
+    """Write the report, which embeds the figures that are in the `draft` folder."""
     network = fit.network
     edges, nodes = _labelled(fit, network.labels)
     if fit.options.labels is not None:
         nodes["label"] = [label or "" for label in node_labels(fit.options.labels, network.names)]
-    charts = _charts(fit)
-    for name, chart in charts.items():
-        (draft / f"{name}.svg").write_text(chart, "utf-8")
     methods = methods_paragraph(fit)
     page = render(
         "fit.html",
-        name=fit.source.name,
+        name=fit.name,
         fit=fit,
-        network_figure=lambda: Markup(network_figure()),
-        pictures={name: Markup(chart) for name, chart in charts.items()},
+        pictures=figures.embedded_figures(draft),
         verdicts=_count_verdicts(network),
         edges=edges.head(_MOST_LISTED),
         nodes=nodes.loc[nodes["strength"].nlargest(_MOST_LISTED).index.sort_values()],
-        most_rows=evidence.MOST_ROWS,
+        most_rows=figures.MOST_ROWS,
         in_matrix=len(strongest_nodes(network.couplings)),
         methods=methods,
         references=references(methods),
@@ -55,31 +66,25 @@ def _labelled(fit: Analysis, labels: list[str]) -> tuple[pd.DataFrame, pd.DataFr
     return edges.sort_values("coupling", key=abs, ascending=False), fit.nodes.assign(node=labels)
 
 
-def _charts(fit: Analysis) -> dict[str, str]:
-    edges, nodes = _labelled(fit, short_labels(fit.network.labels))
-    couplings = fit.network.couplings
-    shown = strongest_nodes(couplings)
-    charts = {
-        "matrix": evidence.draw_matrix(
-            couplings[shown][:, shown].toarray(),
-            _verdict_matrix(fit.network, shown),
-            nodes["node"][shown].tolist(),
-        )
-    }
+def _charts(fit: Analysis) -> Iterator[tuple[str, Figure]]:
+    """Each chart that this fit has, with the name of its file."""
+    network = fit.network
+    edges, nodes = _labelled(fit, short_labels(network.labels))
+    shown = strongest_nodes(network.couplings)
+    couplings = network.couplings[shown][:, shown].toarray()
+    verdicts = _verdict_matrix(network, shown)
+    yield "matrix", figures.couplings_figure(couplings, verdicts, nodes["node"][shown].tolist())
+
+    central = nodes.nlargest(figures.MOST_ROWS, "strength")
     if len(edges):
-        central = nodes.nlargest(evidence.MOST_ROWS, "strength")
-        charts["centrality"] = evidence.draw_centrality(central)
+        yield "centrality", figures.centrality_figure(central)
     if len(edges) and fit.has_uncertainty:
-        charts["intervals"] = evidence.draw_intervals(edges)
-        chances = fit.network.compare_nodes(nodes=fit.nodes["node"][central.index])
-        charts["node_comparisons"] = evidence.draw_node_comparisons(
-            chances.to_numpy(), central["node"].tolist()
-        )
+        yield "intervals", figures.intervals_figure(edges)
+        probabilities = network.compare_nodes(nodes=fit.nodes["node"][central.index]).to_numpy()
+        labels = central["node"].tolist()
+        yield "node_comparisons", figures.node_comparisons_figure(probabilities, labels)
     if fit.case_drop:
-        charts["case_drop"] = evidence.draw_case_drop(fit.case_drop)
-    if fit.check:
-        charts["fit_check"] = evidence.draw_fit_check(fit.check)
-    return charts
+        yield "case_drop", figures.case_drop_figure(fit.case_drop)
 
 
 def _is_unseen(network: FittedNetwork) -> np.ndarray:
@@ -89,11 +94,11 @@ def _is_unseen(network: FittedNetwork) -> np.ndarray:
 
 
 def _verdict_matrix(network: FittedNetwork, nodes: np.ndarray) -> np.ndarray | None:
-    """Places in `VERDICT_COLOURS`, valid above the diagonal."""
+    """(K, K): above the diagonal, each pair's verdict as a position in `VERDICT_COLOURS`."""
     pairs = network.findings.evidence
     if pairs is None or network.pairs is None:
         return None
-    order = pd.Index(evidence.VERDICT_COLOURS)
+    order = pd.Index(VERDICT_COLOURS)
     is_unseen = _is_unseen(network)[nodes]
     matrix = np.where(is_unseen[:, None] | is_unseen, *order.get_indexer(["undecided", "absent"]))
     rows = pd.Index(nodes).get_indexer(pairs.first)

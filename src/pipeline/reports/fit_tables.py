@@ -1,14 +1,12 @@
 """A fit as tables, a graph file and a record."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data.networks import model_tables
 from pipeline.data.storage import provenance, write_json, write_table
-from pipeline.errors import ConvergenceError
 from pipeline.estimators.centrality import MEASURES
 from pipeline.reports.analysis import Analysis
 from pipeline.reports.page import render
@@ -21,10 +19,9 @@ _NOT_IN_XML = {code: 0x2400 + code for code in range(32)} | dict.fromkeys(
 )
 
 
-def write_tables(fit: Analysis, draft: Path) -> None:
-    """Into a folder that `data.folders.writing` gave."""
+def write_network_tables(fit: Analysis, draft: Path) -> None:
     network = fit.network
-    settings = fit.source.settings
+    settings = fit.settings
     in_both_formats = {
         "edges": network.edges,
         "pairs": network.pairs,
@@ -37,16 +34,27 @@ def write_tables(fit: Analysis, draft: Path) -> None:
             write_table(table, draft / f"{name}.parquet", settings)
     if fit.has_uncertainty:
         write_table(_node_comparisons(fit), draft / "node_comparisons.csv", settings)
-    (draft / "network.graphml").write_text(_graphml(fit), "utf-8")
-
-    record = provenance(settings) | {
-        "config": settings,
-        "model": _write_model(fit, draft),
-        "notes": network.notes,
-        "cautions": network.cautions,
-    }
     if fit.case_drop:
         write_table(fit.case_drop.correlations, draft / "case_drop.csv", settings)
+    (draft / "network.graphml").write_text(_graphml(fit), "utf-8")
+
+
+def write_model_tables(fit: Analysis, draft: Path) -> None:
+    if fit.model is not None:
+        for name, table in model_tables(fit.model, fit.model.names).items():
+            write_table(table, draft / f"model_{name}.csv", fit.settings)
+
+
+def write_record(fit: Analysis, draft: Path) -> None:
+    """Write fit.json. Its `failure` keeps `read_model` from taking the network for the model."""
+    check = fit.check and fit.check.summary.drop(columns="what").to_dict("index")
+    record = provenance(fit.settings) | {
+        "config": fit.settings,
+        "model": {"failure": fit.failure} if fit.model is None else {"check": check},
+        "notes": fit.network.notes,
+        "cautions": fit.network.cautions,
+    }
+    if fit.case_drop:
         record["cs_coefficients"] = fit.case_drop.coefficients.to_dict()
     write_json(record, draft / "fit.json")
 
@@ -62,17 +70,6 @@ def _node_comparisons(fit: Analysis) -> pd.DataFrame:
     return pd.DataFrame({"node": nodes[first], "other": nodes[second]} | chances)
 
 
-def _write_model(fit: Analysis, draft: Path) -> dict[str, Any]:
-    """Returns what the record says of the model: its check, or why there is none."""
-    try:
-        model = fit.network.to_model()
-    except ConvergenceError as error:
-        return {"failure": str(error)}
-    for name, table in model_tables(model, model.names).items():
-        write_table(table, draft / f"model_{name}.csv", fit.source.settings)
-    return {"check": fit.check and fit.check.summary.drop(columns="what").to_dict("index")}
-
-
 def _graphml(fit: Analysis) -> str:
     network = fit.findings.selected.network
     names = [str(name).translate(_NOT_IN_XML) for name in fit.network.names]
@@ -83,7 +80,7 @@ def _graphml(fit: Analysis) -> str:
     targets = [ids[node] for node in network.second]
     return render(
         "network.graphml",
-        provenance=provenance(fit.source.settings),
+        provenance=provenance(fit.settings),
         nodes=zip(ids, names, labels, network.fields.tolist(), strict=True),
         edges=zip(sources, targets, network.couplings.tolist(), strict=True),
     )

@@ -7,26 +7,29 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.datasets import load_digits
 
 from pipeline.comparison.groups import GroupTests, compare_groups
 from pipeline.data.columns import as_table
-from pipeline.data.intake import require_few_enough_columns
+from pipeline.data.intake import require_few_enough_columns, take_in
 from pipeline.data.options import FileOptions, FitOptions
 from pipeline.data.storage import file_digest
 from pipeline.data.tables import read_table
 from pipeline.errors import InputError
 from pipeline.estimators.fitted import FittedNetwork, fit_table
+from pipeline.plots.network_data import check_annotations
 
 _HALF_INKED = 8  # of the 16 levels of a pixel in scikit-learn's digits
 
 
 class Source:
-    """Reads the table once, on being made."""
+    """Reads the table once, on being made, and checks what the options say of its nodes."""
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options
         self.name = options.path.name if options.path else str(options.builtin)
         self._table = as_table(_read(options))
+        self._check_annotations()
 
     @cached_property
     def settings(self) -> dict[str, Any]:
@@ -52,6 +55,16 @@ class Source:
         with self._named_in_errors():
             return compare_groups(self._table, options.group, options, self.random())
 
+    def _check_annotations(self) -> None:
+        """Find a mistake in the groups, the layout or the labels now, and not after a long fit."""
+        options = self.options
+        annotations = (options.node_groups, options.layout, options.labels)
+        if any(annotation is not None for annotation in annotations):
+            side = [name for name in (options.group, *options.covariates) if name is not None]
+            with self._named_in_errors():
+                names = take_in(self._table, options, side=side).coding.names
+            check_annotations(names, *annotations)
+
     @contextmanager
     def _named_in_errors(self) -> Iterator[None]:
         try:
@@ -62,8 +75,6 @@ class Source:
 
 def _read(options: FitOptions) -> pd.DataFrame:
     if options.path is None:
-        from sklearn.datasets import load_digits  # slow to import
-
         return (load_digits(as_frame=True).data >= _HALF_INKED).astype("int8")
     require_few_enough_columns(options)
     table = read_table(options.path, **options.model_dump(include=set(FileOptions.model_fields)))

@@ -1,4 +1,4 @@
-"""The words on an experiment's figure."""
+"""The axis labels, titles and caption of an experiment's figure."""
 
 from collections.abc import Collection, Mapping
 from typing import Any

@@ -1,18 +1,14 @@
-"""Where the nodes of a network go. It needs only NumPy, since SciPy's parts are slow to import."""
+"""Where the nodes of a network go."""
 
 import numpy as np
+from scipy.sparse.csgraph import floyd_warshall
+from scipy.spatial.distance import cdist
 
 _STRESS_STEPS = 120
 _SPREADING_STEPS = 80
 _WEAKEST_PULL = 0.12  # of the strongest edge's
 _RIM = 1.4  # times the median radius, as in a full disc; nodes beyond it are drawn in
 _ROOM = 0.7  # between nodes, as a share of what an even grid would leave
-
-
-def distances(places: np.ndarray) -> np.ndarray:
-    """(N, N), from (N, 2)."""
-    x, y = places.T
-    return np.sqrt((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2)
 
 
 def arrange(sizes: np.ndarray) -> np.ndarray:
@@ -34,7 +30,7 @@ def arrange(sizes: np.ndarray) -> np.ndarray:
 def _arrange_joined(sizes: np.ndarray) -> np.ndarray:
     n = len(sizes)
     pulls = np.minimum(sizes / np.quantile(sizes[sizes > 0], 0.95), 1)
-    paths = _shortest_paths(np.where(pulls > 0, 1 / (_WEAKEST_PULL + pulls), np.inf))
+    paths = floyd_warshall(np.where(pulls > 0, 1 / (_WEAKEST_PULL + pulls), 0))
     # Parts that are not joined stand a little closer than the ends of the longest path.
     paths[np.isinf(paths)] = 0.8 * paths[np.isfinite(paths)].max() + 1
     places = _least_stress(paths)
@@ -43,28 +39,20 @@ def _arrange_joined(sizes: np.ndarray) -> np.ndarray:
     places = _fill_square(places * (0.25 + 0.75 * rim / np.maximum(radii, rim)))
     room = _ROOM / np.sqrt(n)
     for _ in range(_SPREADING_STEPS):
-        gaps = distances(places) + np.eye(n)
+        gaps = cdist(places, places) + np.eye(n)
         pushes = 0.4 * np.maximum(room / gaps - 1, 0)
         places += pushes.sum(axis=1)[:, None] * places - pushes @ places
     return _fill_square(places)
 
 
-def _shortest_paths(lengths: np.ndarray) -> np.ndarray:
-    """(N, N), from the edges' lengths, by the method of Floyd and Warshall."""
-    paths = np.where(np.eye(len(lengths)), 0, lengths)
-    for via in range(len(paths)):
-        paths = np.minimum(paths, paths[:, via, None] + paths[via])
-    return paths
-
-
 def circle(n: int) -> np.ndarray:
-    """Clockwise from the top."""
+    """(N, 2) coordinates on a circle, clockwise from the top."""
     angles = 2 * np.pi * np.arange(n) / n
     return (1 + np.column_stack((np.sin(angles), np.cos(angles)))) / 2
 
 
 def _fill_square(places: np.ndarray) -> np.ndarray:
-    """A long and thin layout is widened, though only so far that it still looks it."""
+    """Scale to the unit square, stretching the shorter side by at most a factor of 2."""
     spans = np.ptp(places, axis=0)
     return (places - places.min(axis=0)) / np.maximum(spans, spans.max() / 2)
 
@@ -75,10 +63,11 @@ def _least_stress(paths: np.ndarray) -> np.ndarray:
     centring = np.eye(n) - 1 / n
     values, vectors = np.linalg.eigh(-centring @ paths**2 @ centring / 2)
     places = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
-    places += np.random.default_rng(0).normal(0, 0.02 * paths.mean(), (n, 2))  # parts equal nodes
+    # A little noise separates nodes that have the same distances to all others.
+    places += np.random.default_rng(0).normal(0, 0.02 * paths.mean(), (n, 2))
     springs = (1 - np.eye(n)) / (paths + np.eye(n)) ** 2
     inverse = np.linalg.inv(np.diag(springs.sum(axis=1)) - springs + 1 / n)
     for _ in range(_STRESS_STEPS):
-        pulls = springs * paths / (distances(places) + np.eye(n))
+        pulls = springs * paths / (cdist(places, places) + np.eye(n))
         places = inverse @ (pulls.sum(axis=1)[:, None] * places - pulls @ places)
     return places

@@ -1,4 +1,4 @@
-"""From fits or models, and what users say of their nodes, to what a figure of them shows."""
+"""The plot data of a network: which nodes and edges are drawn, where, and with which labels."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
@@ -11,17 +11,43 @@ from scipy import sparse
 
 from pipeline.data.advice import counted, quoted
 from pipeline.errors import require
-from pipeline.estimators.annotations import node_labels, node_places
-from pipeline.estimators.centrality import grouping
+from pipeline.estimators.annotations import node_groups, node_labels, node_places
+from pipeline.estimators.centrality import COMMUNITIES, grouping
 from pipeline.estimators.fitted import FittedNetwork
 from pipeline.models import IsingModel
-from pipeline.plots import placing
+from pipeline.plots import node_layout
 from pipeline.plots.names import one_line
-from pipeline.plots.scenes import Edges, NetworkScene
 
 MOST_DRAWN = 200  # nodes
 _MOST_EDGES = 1000
 _MOST_UNDECIDED = 150
+
+
+class Edges(NamedTuple):
+    """E edges in the order of drawing: undecided ones first, and then from weak to strong."""
+
+    ends: np.ndarray  # (E, 2): positions among the drawn nodes
+    couplings: np.ndarray  # (E,)
+    is_undecided: np.ndarray  # (E,)
+
+
+class NetworkData(NamedTuple):
+    """K nodes, and their edges in each of one or more panels."""
+
+    panels: dict[str, Edges]  # by title
+    places: np.ndarray  # (K, 2): coordinates, on any scale
+    numbers: np.ndarray  # (K,): each node's position in the table, from 1
+    names: list[str]  # (K,)
+    descriptions: list[str | None]  # (K,): long labels for the legend
+    groups: list[str] | None  # their titles; None if the nodes are not to be coloured
+    members: np.ndarray  # (K,): each node's position in `groups`, or −1
+    dashed: str  # what the legend calls dashed edges; empty if there are none
+    remarks: list[str]  # on what was left out
+
+    @property
+    def texts(self) -> list[str]:
+        """All that the user wrote, which the figure's fonts must cover."""
+        return [*self.panels, *self.names, *filter(None, self.descriptions), *(self.groups or ())]
 
 
 class _Drawable(NamedTuple):
@@ -31,7 +57,7 @@ class _Drawable(NamedTuple):
     labels: Sequence[str]
     couplings: sparse.csr_array  # (N, N), symmetric
     undecided: np.ndarray = np.empty((0, 2), int)  # (pairs, 2) positions, the lower first
-    dashed: str = ""  # what the key calls those
+    dashed: str = ""  # what the legend calls those
 
     @classmethod
     def of(cls, fit: Any) -> "_Drawable":
@@ -57,8 +83,10 @@ class _Drawable(NamedTuple):
         )
 
 
-def compose(fit: Any, groups: Any = None, layout: Any = None, labels: Any = None) -> NetworkScene:
-    """The arguments are `plot_network`'s."""
+def network_data(
+    fit: Any, groups: Any = None, layout: Any = None, labels: Any = None
+) -> NetworkData:
+    """Work out what `plot_network` draws for these arguments."""
     networks = _networks(fit)
     first = next(iter(networks.values()))
     pooled = reduce(add, (abs(network.couplings) for network in networks.values()))
@@ -79,7 +107,7 @@ def compose(fit: Any, groups: Any = None, layout: Any = None, labels: Any = None
     if left_out := max(count for _, count in edges.values()):
         order = ", undecided ones first" * bool(first.dashed)
         remarks.append(f"Leaves out {counted(left_out, 'edge')}, from the weakest up{order}.")
-    return NetworkScene(
+    return NetworkData(
         panels={title: kept for title, (kept, _) in edges.items()},
         places=places,
         numbers=nodes + 1,
@@ -92,10 +120,20 @@ def compose(fit: Any, groups: Any = None, layout: Any = None, labels: Any = None
     )
 
 
-def layout_table(scene: NetworkScene, names: Sequence[Hashable]) -> pd.DataFrame:
-    """`names` are those of all nodes, drawn or not."""
-    drawn = pd.Index(names, tupleize_cols=False)[scene.numbers - 1]
-    return pd.DataFrame({"node": drawn, "x": scene.places[:, 0], "y": scene.places[:, 1]})
+def check_annotations(names: Sequence[Hashable], groups: Any, layout: Any, labels: Any) -> None:
+    """Raise the errors that `network_data` would raise for any network of these nodes."""
+    if groups is not None and groups != COMMUNITIES:
+        node_groups(groups, names)
+    if not _is_automatic(layout):
+        _given_places(layout, names)
+    if labels is not None:
+        node_labels(labels, names)
+
+
+def layout_table(data: NetworkData, names: Sequence[Hashable]) -> pd.DataFrame:
+    """The drawn nodes' coordinates. `names` are those of all nodes, drawn or not."""
+    drawn = pd.Index(names, tupleize_cols=False)[data.numbers - 1]
+    return pd.DataFrame({"node": drawn, "x": data.places[:, 0], "y": data.places[:, 1]})
 
 
 def node_names(fit: Any) -> Sequence[Hashable]:
@@ -123,10 +161,21 @@ def _place(
     names: Sequence[Hashable], pooled: sparse.csr_array, layout: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """The nodes to draw, and their (nodes, 2) places. `pooled` is the sum of the networks' |J|."""
-    if layout is None or (isinstance(layout, str) and layout == "circle"):
+    if _is_automatic(layout):
         nodes = strongest_nodes(pooled)
         sizes = pooled[nodes][:, nodes].toarray()
-        return nodes, placing.circle(len(nodes)) if layout else placing.arrange(sizes)
+        return nodes, node_layout.circle(len(nodes)) if layout else node_layout.arrange(sizes)
+    places, placed = _given_places(layout, names)
+    nodes = strongest_nodes(pooled, placed)
+    return nodes, places[nodes]
+
+
+def _is_automatic(layout: Any) -> bool:
+    return layout is None or (isinstance(layout, str) and layout == "circle")
+
+
+def _given_places(layout: Any, names: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
+    """The (N, 2) coordinates in a user's layout, and the nodes that have any."""
     places = node_places(layout, names)
     is_placed = np.isfinite(places).all(axis=1)
     lacking = [names[node] for node in np.flatnonzero(~is_placed).tolist()]
@@ -134,14 +183,14 @@ def _place(
         not lacking or (len(names) > MOST_DRAWN and is_placed.any()),
         f"the layout has no place for {quoted(lacking)}",
     )
-    nodes = strongest_nodes(pooled, np.flatnonzero(is_placed))
-    shared = [names[node] for node in nodes[pd.DataFrame(places[nodes]).duplicated(keep=False)]]
+    placed = np.flatnonzero(is_placed)
+    shared = [names[node] for node in placed[pd.DataFrame(places[placed]).duplicated(keep=False)]]
     require(not shared, f"in the layout, {quoted(shared)} lie on each other")
-    return nodes, places[nodes]
+    return places, placed
 
 
 def _edges(network: _Drawable, nodes: np.ndarray) -> tuple[Edges, int]:
-    """Those to draw among the `nodes`, and how many are left out."""
+    """The edges to draw among the `nodes`, and how many are left out."""
     matrix = np.triu(network.couplings[nodes][:, nodes].toarray())
     ends = np.argwhere(matrix)
     couplings = matrix[*ends.T]

@@ -1,4 +1,8 @@
-"""The key and the legend under a network. All lengths are in points."""
+"""The legend under a network: samples of its lines, remarks, and the groups and the nodes.
+
+matplotlib's own legend cannot keep a heading with its entries across columns.
+Lengths are in points.
+"""
 
 import textwrap
 from collections.abc import Sequence
@@ -18,13 +22,13 @@ DASHES = (0, (3, 2))
 SPACE = "\N{NO-BREAK SPACE}"  # of which a browser keeps several in a row
 _SIZE = 8  # of text
 _LINE = 11.5  # from one line of text to the next
-_SAMPLE = 20  # the length of a line in the key
+_SAMPLE_LENGTH = 20  # the length of a sample line
 _INDENT = 12  # of an entry, which leaves room for its group's spot
 _GUTTER = 14  # between columns
 _LONGEST_LINE = 52  # characters
 
 
-class Stroke(NamedTuple):
+class LineSample(NamedTuple):
     text: str
     colour: str
     width: float
@@ -36,22 +40,22 @@ class Entry(NamedTuple):
     colour: str | None = None  # of a group, whose heading this is
 
 
-def strokes(widest: float, width: float, dashed: str) -> list[Stroke]:
-    """`width` is that of an edge with the coupling `widest`; `dashed` names dashed ones."""
+def line_samples(widest: float, width: float, dashed: str) -> list[LineSample]:
+    """An edge with the coupling `widest` is `width` wide. `dashed` is the label of dashed edges."""
     ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, widest))
     sizes = ticks[(ticks > 0) & (ticks <= widest * 1.001)]
     sizes = np.unique(sizes[[0, (len(sizes) - 1) // 2, -1]])
     return [
-        Stroke("positive", POSITIVE, 2),
-        Stroke("negative", NEGATIVE, 2),
-        *[Stroke(dashed, "#999", 1.2, DASHES)] * bool(dashed),
-        *(Stroke(f"|J| = {size:g}", INK, width * size / widest) for size in sizes),
+        LineSample("positive", POSITIVE, 2),
+        LineSample("negative", NEGATIVE, 2),
+        *[LineSample(dashed, "#999", 1.2, DASHES)] * bool(dashed),
+        *(LineSample(f"|J| = {size:g}", INK, width * size / widest) for size in sizes),
     ]
 
 
 @dataclass(frozen=True)
-class Key:
-    strokes: Sequence[Stroke]
+class Legend:
+    samples: Sequence[LineSample]
     entries: Sequence[Entry]
     remarks: Sequence[str]
     width: float
@@ -83,12 +87,12 @@ class Key:
         return not below.text.startswith(SPACE) and not (above.colour and not below.colour)
 
     @cached_property
-    def _strokes_at(self) -> np.ndarray:
-        """(strokes, 2): the left end of each, and its row."""
+    def _samples_at(self) -> np.ndarray:
+        """(samples, 2): the left end of each, and its row."""
         places = []
         left = row = 0.0
-        for stroke in self.strokes:
-            needed = _SAMPLE + 4 + text_width(stroke.text) * _SIZE
+        for sample in self.samples:
+            needed = _SAMPLE_LENGTH + 4 + text_width(sample.text) * _SIZE
             if left and left + needed > self.width:
                 left = 0
                 row += 1
@@ -98,29 +102,29 @@ class Key:
 
     @property
     def _rows_above_columns(self) -> float:
-        return self._strokes_at[:, 1].max(initial=-1) + 1 + len(self.remarks) + 0.5
+        return self._samples_at[:, 1].max(initial=-1) + 1 + len(self.remarks) + 0.5
 
     @property
     def height(self) -> float:
         return _LINE * (self._rows_above_columns + max(map(len, self._columns), default=0) + 0.5)
 
     def draw(self, axes: Axes) -> None:
-        """Downwards from (0, 0)."""
+        """Draw the legend below the axes, downwards from their origin."""
 
         def write(text: str, left: float, row: float, colour: str = INK) -> None:
             axes.text(left, -_LINE * (row + 1) - 0.35 * _SIZE, text, size=_SIZE, color=colour)
 
-        for stroke, (left, row) in zip(self.strokes, self._strokes_at, strict=True):
+        for sample, (left, row) in zip(self.samples, self._samples_at, strict=True):
             level = -_LINE * (row + 1)
-            sample = LineCollection(
-                [[(left, level), (left + _SAMPLE, level)]],
-                colors=stroke.colour,
-                linewidths=stroke.width,
-                linestyles=stroke.style,
+            line = LineCollection(
+                [[(left, level), (left + _SAMPLE_LENGTH, level)]],
+                colors=sample.colour,
+                linewidths=sample.width,
+                linestyles=sample.style,
                 clip_on=False,
             )
-            axes.add_collection(sample, autolim=False)
-            write(stroke.text, left + _SAMPLE + 4, row)
+            axes.add_collection(line, autolim=False)
+            write(sample.text, left + _SAMPLE_LENGTH + 4, row)
         top = self._rows_above_columns
         for number, remark in enumerate(self.remarks):
             write(remark, 0, top - 0.5 - len(self.remarks) + number, PALE_INK)
