@@ -58,7 +58,8 @@ def test_a_killed_job_is_retried_and_a_failed_fit_loses_nothing(install):
     Path("config.yaml").write_text(CONFIG % "")
     done = run("--profile=generic", "--seconds-between-status-checks", "1")
     assert done.returncode == 0, done.stderr
-    first, second = Path("submitted").read_text().splitlines()
+    first, second, third = Path("submitted").read_text().splitlines()
+    assert "check_dataset" in third
     assert first.split()[-1] == second.split()[-1]
     assert first != second  # it asked for more
 

@@ -20,7 +20,7 @@ _GRID = "#eeeeee"
 _LINE_COLOURS = (POSITIVE, NEGATIVE, "#029e73", "#cc78bc")
 # The number of shades is odd, so that the middle one is white.
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [NEGATIVE, "white", POSITIVE], 257)
-_MOST_MATRIX_LABELS = 50  # With more nodes, only every second or third is labelled.
+_MOST_MATRIX_LABELS = 64  # With more nodes, only every second or third is labelled.
 _MATRIX_LABEL_ROOM = 330  # in points, which the labels along one side of a matrix share
 _MOST_LARGE_DOTS = 100
 _MOST_VECTOR_DOTS = 1000  # More dots are stored as an image, to keep the file small.

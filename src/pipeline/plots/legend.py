@@ -19,10 +19,10 @@ from pipeline.plots.colours import INK, NEGATIVE, PALE_INK, POSITIVE
 from pipeline.plots.style import text_width
 
 DASHES = (0, (3, 2))
-SPACE = "\N{NO-BREAK SPACE}"  # of which a browser keeps several in a row
+SPACE = "\N{NO-BREAK SPACE}"  # A browser would collapse a run of ordinary spaces.
 _SIZE = 8  # of text
 _LINE = 11.5  # from one line of text to the next
-_SAMPLE_LENGTH = 20  # the length of a sample line
+_SAMPLE_LENGTH = 20
 _INDENT = 12  # of an entry, which leaves room for its group's spot
 _GUTTER = 14  # between columns
 _LONGEST_LINE = 52  # characters
