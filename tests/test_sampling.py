@@ -5,19 +5,20 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import special, stats
+from scipy import linalg, sparse, special, stats
 
 from pipeline import ConvergenceError, GraphFamily, IsingModel
 from pipeline.jit import limit_threads
 from pipeline.jit.lanes import store
-from pipeline.sampling import redraw_cells
+from pipeline.sampling import Sampler, redraw_cells
 from pipeline.sampling.bath import prepare_bath
 from pipeline.sampling.heat_bath import couple_from_past
 from pipeline.sampling.streams import block_keys, draw, open_stream
+from pipeline.sampling.umbrella import Umbrella
 from pipeline.spins import Spins
 from references import RR, enumerate_states
 
-METHODS = ["exact", "heat_bath", "gibbs", "cluster", "tempering"]
+METHODS = ["exact", "heat_bath", "gibbs", "groups", "cluster", "tempering"]
 FRUSTRATED = {
     "equal strengths": GraphFamily(family="regular", coupling=1.0, signs="random", field_sd=0.5),
     "real-valued": GraphFamily(
@@ -61,6 +62,75 @@ def test_tempering_crosses_barriers_that_stop_the_heat_bath():
             model.sample(10, method=method)
     rows = model.sample(20_000, seed=0, method="tempering")
     assert chance_of_such_a_misfit(rows, enumerate_states(model)[1]) > 1e-4
+
+
+def cliques(sizes, coupling, fields):
+    """Disjoint complete graphs, with one field for the spins of each."""
+    couplings = linalg.block_diag(*(coupling * (1 - np.eye(size)) for size in sizes))
+    return IsingModel(couplings, np.repeat(fields, sizes))
+
+
+def curie_weiss_log_probabilities(n, coupling, field):
+    """Of each number of spins that are −1, in a complete graph."""
+    counts = np.arange(n + 1)
+    sums = n - 2 * counts
+    return special.log_softmax(
+        np.log(special.comb(n, counts)) + coupling * sums**2 / 2 + field * sums
+    )
+
+
+def test_near_copies_turn_together():
+    model = cliques([10, 10, 10], 0.6, [-0.1, 0, 0.05])
+    assert model.sampler().evidence.method == "groups"
+    means = model.sample(20_000, seed=0).reshape(-1, 3, 10).mean(axis=(0, 2))
+    assert means == pytest.approx(np.tanh([-1, 0, 0.5]), abs=0.025)
+
+
+def test_a_rare_mode_behind_a_high_barrier_gets_its_weight():
+    """The hub of a star is +1 in one row of a hundred."""
+    model = GraphFamily(family="star", field=-0.26).build(200)
+    model.fields[0] = 17
+    assert model.sampler().evidence.method == "stratified"
+    rows = model.sample(100_000, seed=0)
+    exact = special.expit(2 * 17 + 199 * np.log(np.cosh(0.14) / np.cosh(0.66)))
+    assert (rows[:, 0] > 0).mean() == pytest.approx(exact, rel=0.1)
+    with limit_threads(1):
+        assert np.array_equal(model.sample(3000, seed=0), rows[:3000])
+
+
+def test_strata_are_refused_where_a_mode_hides_others():
+    """The ordered starts find two of the eight modes, and no group of spins is bound tightly."""
+    star = GraphFamily(family="star", coupling=0.5).build(60).couplings
+    model = IsingModel(sparse.block_diag([star] * 3))
+    with pytest.raises(ConvergenceError, match=r"stratified: .* its past"):
+        Sampler(model.couplings, model.fields, "stratified", most_work=3e6)
+
+
+def test_a_limit_on_work_does_not_change_the_method():
+    model = cliques([10, 10, 10], 0.6, [-0.1, 0, 0.05])
+    free = model.sampler()
+    limited = Sampler(model.couplings, model.fields, most_work=free.pilot_work)
+    assert limited.evidence == free.evidence
+    with pytest.raises(ConvergenceError, match="cannot vouch"):
+        Sampler(model.couplings, model.fields, most_work=free.pilot_work - 1)
+
+
+def test_umbrella_sampling_finds_the_probability_of_every_count():
+    """In the first model, a barrier parts two modes."""
+    model = cliques([60], 0.035, [0.035])
+    umbrella = Umbrella(60, np.random.default_rng(0))
+    for sweeps in 8, 8, 64:
+        umbrella.advance(model.couplings, model.fields, sweeps)
+    exact = curie_weiss_log_probabilities(60, 0.035, 0.035)
+    assert umbrella.log_probabilities == pytest.approx(exact, abs=0.15)
+
+    model = FRUSTRATED["real-valued"].build(12, 1)
+    umbrella = Umbrella(12, np.random.default_rng(0))
+    for sweeps in 32, 32, 256:
+        umbrella.advance(model.couplings, model.fields, sweeps)
+    states, probabilities = enumerate_states(model)
+    exact = np.log(np.bincount((states < 0).sum(axis=1), probabilities))
+    assert umbrella.log_probabilities == pytest.approx(exact, abs=0.3)
 
 
 def kaufman_log_partition(side, k):
@@ -129,9 +199,12 @@ def test_a_basin_that_random_starts_miss_is_not_overlooked(signs):
     star = GraphFamily(family="star", signs=signs).build(200, 0)
     star.fields[:] = -0.65 * star.couplings[[0]].toarray().ravel()
     star.fields[0] = 18
-    for method in "gibbs", "auto":
-        with pytest.raises(ConvergenceError):
-            star.sample(10, method=method)
+    with pytest.raises(ConvergenceError):
+        star.sample(10, method="gibbs")
+    exact = np.tanh(18 + 199 / 2 * np.log(np.cosh(0.14) / np.cosh(0.66)))
+    for method in "auto", "stratified":
+        hub = star.sample(8192, seed=0, method=method)[:, 0]
+        assert hub.mean() == pytest.approx(exact, abs=0.02)
 
     # With a weaker pull the first basin can be left, and the draws must find the right balance.
     star = GraphFamily(family="star", signs=signs).build(30, 0)

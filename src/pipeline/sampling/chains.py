@@ -10,13 +10,23 @@ from pipeline.jit.lanes import aligned_empty
 from pipeline.sampling.bath import Bath, prepare_bath
 from pipeline.sampling.bonds import Bonds, list_bonds
 from pipeline.sampling.cluster import run_clusters
+from pipeline.sampling.groups import find_groups, run_groups
 from pipeline.sampling.heat_bath import run_chains
 from pipeline.sampling.streams import WORDS, Seed
 from pipeline.sampling.tempering import choose_betas, run_ladders
 
 # Work is counted in visits of a block to a site or an edge. It is not a time, so that every machine
-# makes the same choices. The methods stand in the order in which they are tried.
-COST_PER_VISIT = {"heat_bath": 1, "gibbs": 1, "cluster": 16, "tempering": 2}
+# makes the same choices.
+COST_PER_VISIT = {
+    "heat_bath": 1,
+    "gibbs": 1,
+    "groups": 1,
+    "cluster": 16,
+    "tempering": 2,
+    "stratified": 1,
+}
+_FLIPPING_GROUPS = "groups", "stratified"  # whose modes would otherwise hide near-copies' states
+_CLUSTERING_PER_VISIT = 200  # what finding the groups costs
 _OPERATIONS_PER_VISIT = 100  # on vectors, roughly
 
 
@@ -34,6 +44,11 @@ class Chains:
         self.betas = choose_betas(self.bonds, self.n) if method == "tempering" else np.ones(1)
         self.visits = self.n + couplings.nnz / 2  # in a sweep of one rung
         self.sweep_cost = self.visits * len(self.betas) * COST_PER_VISIT[method]
+        self.setup_cost = 0.0
+        if method in _FLIPPING_GROUPS:
+            self.setup_cost = _CLUSTERING_PER_VISIT * self.visits
+            self.groups, flips_cost = find_groups(couplings, self.bonds)
+            self.sweep_cost += flips_cost
 
     @cached_property
     def bonds(self) -> Bonds:
@@ -61,6 +76,8 @@ class Chains:
         def run(part: slice) -> None:
             if self.method == "tempering":
                 run_ladders(bath, self.bonds, ladders[part], keys[part], sweeps)
+            elif self.method in _FLIPPING_GROUPS:
+                run_groups(bath, self.groups, ladders[part, 0], keys[part], sweeps)
             elif self.method == "cluster":
                 run_clusters(bath, self.bonds, ladders[part, 0], keys[part], sweeps)
             else:

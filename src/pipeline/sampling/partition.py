@@ -7,9 +7,10 @@ from scipy import optimize, sparse, special
 from scipy.sparse import csgraph
 
 from pipeline.errors import ConvergenceError
-from pipeline.sampling.bonds import Bonds, list_bonds, log_weights
+from pipeline.sampling.annealing import anneal, independent_fields, independent_log_partition
+from pipeline.sampling.bonds import list_bonds, log_weights
 from pipeline.sampling.exact import LARGEST_ENUMERATED, state_probabilities
-from pipeline.sampling.sampler import Sampler, redraw_cells
+from pipeline.sampling.sampler import Sampler
 from pipeline.spins import Spins
 
 _CHAINS = 1024  # in each direction
@@ -38,7 +39,7 @@ def measure_partition(
     labels = csgraph.connected_components(couplings, directed=False)[1]
     sizes = np.bincount(labels)
     lone = fields[sizes[labels] == 1]
-    log_z = np.logaddexp(lone, -lone).sum()
+    log_z = independent_log_partition(lone)
     mean = lone @ np.tanh(lone)  # of the log-weight, which falls short of log Z by the entropy
     for label in np.flatnonzero((sizes > 1) & (sizes <= LARGEST_ENUMERATED)):
         sites = np.flatnonzero(labels == label)
@@ -72,40 +73,29 @@ def _anneal(
     """
     sampler = Sampler(couplings, fields)
     rows = sampler.draw(_ROWS, random)
-    own = _log_weights(list_bonds(couplings, fields), rows)
+    bonds = list_bonds(couplings, fields)
+    own = log_weights(bonds, rows.to_blocks()) + bonds.strengths.sum()
     mean = Measured(own.mean(), own.std() / np.sqrt(_ROWS))
-    simple = np.arctanh(rows.means() * (1 - 1 / _ROWS))  # fields that give the same means alone
-    beyond_simple = list_bonds(couplings, fields - simple)
-    nothing = Spins.all_up(_CHAINS, len(fields))
+    reference = independent_fields(rows)
+    any_start = Spins.all_up(_CHAINS, len(fields))
 
     def gains(spins: Spins, shares: np.ndarray) -> np.ndarray:
-        """Each chain's log-weight gain per unit of the model's share, averaged along the way."""
-        total = np.zeros(_CHAINS)
-        for share in shares:
-            spins = redraw_cells(
-                share * couplings, simple + share * (fields - simple), spins, nothing, 1, random
-            )
-            total += _log_weights(beyond_simple, spins)
-        return total / len(shares)
+        return anneal(couplings, fields, reference, spins, shares, random)[1]
 
     stages = _FIRST_STAGES
     while True:
         shares = np.linspace(0, 1, stages + 1)
-        forward = gains(nothing, shares[:-1])
+        forward = gains(any_start, shares[:-1])
         backward = gains(sampler.draw(_CHAINS, random), shares[:0:-1])
         difference, error, shared = _bennett(forward, backward)
         stages *= 4
         is_last = stages > _MOST_STAGES or stages * (len(fields) + couplings.nnz / 2) > _BUDGET
         if shared > _FEWEST_SHARED and (error < _WANTED_ERROR or is_last):
-            return Measured(np.logaddexp(simple, -simple).sum() + difference, error), mean
+            return Measured(independent_log_partition(reference) + difference, error), mean
         if is_last:
             raise ConvergenceError(
                 "annealing to this model and back gave no common value for log Z"
             )
-
-
-def _log_weights(bonds: Bonds, spins: Spins) -> np.ndarray:
-    return log_weights(bonds, spins.to_blocks()) + bonds.strengths.sum()
 
 
 def _bennett(forward: np.ndarray, backward: np.ndarray) -> tuple[float, float, float]:

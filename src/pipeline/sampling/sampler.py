@@ -3,12 +3,12 @@
 import numpy as np
 from scipy import sparse
 
-from pipeline.choices import LARGEST_ENUMERATED_UNASKED, SAMPLINGS
+from pipeline.choices import LARGEST_ENUMERATED_UNASKED
 from pipeline.errors import ConvergenceError, require, require_choice, require_count
 from pipeline.jit import map_threads
 from pipeline.jit.lanes import aligned_empty
 from pipeline.sampling.bath import prepare_bath
-from pipeline.sampling.chains import COST_PER_VISIT, Chains
+from pipeline.sampling.chains import COST_PER_VISIT
 from pipeline.sampling.exact import (
     LARGEST_ENUMERATED,
     count_states,
@@ -16,7 +16,7 @@ from pipeline.sampling.exact import (
     state_probabilities,
 )
 from pipeline.sampling.heat_bath import couple_from_past, run_chains
-from pipeline.sampling.pilot import Evidence, run_pilot
+from pipeline.sampling.pilot import Evidence, run_pilots
 from pipeline.sampling.streams import WORDS, Seed, block_keys
 from pipeline.spins import BLOCK, Spins
 
@@ -28,13 +28,18 @@ _LONGEST_RETRY = 512  # times the planned sweeps, for a block whose bounds have 
 class Sampler:
     """Independent equilibrium rows of one model. Building it runs the pilot, or refuses.
 
-    `evidence` says which method it chose, and why the rows can be trusted.
+    `evidence` says which method it chose, and why the rows can be trusted. `pilot_work`, which
+    `most_work` limits, and `work_per_row` are in the units of `Chains.sweep_cost`.
     """
 
     def __init__(
-        self, couplings: sparse.csr_array, fields: np.ndarray, method: str = "auto"
+        self,
+        couplings: sparse.csr_array,
+        fields: np.ndarray,
+        method: str = "auto",
+        most_work: float = np.inf,
     ) -> None:
-        require_choice("method", method, SAMPLINGS)
+        require_choice("method", method, ("auto", "exact", *COST_PER_VISIT))
         self._n = len(fields)
         if method == "exact" or (method == "auto" and self._n <= LARGEST_ENUMERATED_UNASKED):
             require(
@@ -44,8 +49,11 @@ class Sampler:
             self._cumulative = np.cumsum(state_probabilities(couplings, fields))
             detail = f"all {2**self._n:,} states enumerated"
             self.evidence = Evidence("exact", exact=True, sweeps=0, detail=detail)
+            self.pilot_work = self.work_per_row = 0.0
         else:
-            self._chains, self.evidence = _first_that_works(couplings, fields, method)
+            plan, self.pilot_work = run_pilots(couplings, fields, method, most_work)
+            self._chains, self.evidence, self._strata = plan
+            self.work_per_row = self._chains.sweep_cost * self.evidence.sweeps / BLOCK
 
     def draw(self, m: int, seed: Seed = None) -> Spins:
         """With the same seed, a larger `m` starts with the same rows."""
@@ -91,24 +99,11 @@ class Sampler:
         return blocks
 
     def _draw_checked(self, keys: np.ndarray) -> np.ndarray:
-        ladders = self._chains.random_start(keys.tolist())
+        if self._strata is None:
+            ladders = self._chains.random_start(keys.tolist())
+        else:
+            ladders = self._strata.start(keys)[:, None]
         return self._chains.advance(ladders, keys, self.evidence.sweeps)
-
-
-def _first_that_works(
-    couplings: sparse.csr_array, fields: np.ndarray, method: str
-) -> tuple[Chains, Evidence]:
-    failures = []
-    for name in COST_PER_VISIT if method == "auto" else [method]:
-        chains = Chains(couplings, fields, name)
-        try:
-            return chains, run_pilot(chains, hurry=method == "auto")
-        except ConvergenceError as failure:
-            failures.append(f"{name}: {failure}")
-    raise ConvergenceError(
-        f"cannot vouch for equilibrium samples of this model ({'; '.join(failures)}). "
-        "Weaker couplings or fewer spins mix faster."
-    )
 
 
 def redraw_cells(

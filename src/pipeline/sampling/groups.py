@@ -1,0 +1,153 @@
+"""Flips of whole groups of spins, each followed by a heat-bath sweep.
+
+Spins that are nearly copies of each other hardly ever turn one at a time. Unlike Swendsen and
+Wang's clusters, the groups are fixed, so a flip is decided by the net field on a group. That suits
+sparse data, in which strong fields nearly cancel the couplings.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from pipeline.jit import kernel
+from pipeline.jit.functions import exp
+from pipeline.jit.lanes import aligned_empty, at, below, load
+from pipeline.sampling.bath import FIRST_RUNG, Bath
+from pipeline.sampling.bonds import Bonds, weigh_chains
+from pipeline.sampling.heat_bath import sweep
+from pipeline.sampling.streams import draw, open_stream, subkey, uniform
+from pipeline.sampling.updates import Scratch, allocate_scratch
+from pipeline.spins import BLOCK
+
+_LEAST_BINDING = 1.0  # the sum of |J| between two parts, below which they turn separately anyway
+_VISITS_PER_FLIP = 20  # that its decision costs as much as, in the units of Chains.sweep_cost
+_MOST_VISITS = 6  # for all the flips, times the model's bonds
+
+_Bindings = dict[tuple[int, ...], float]  # by a group's sites, the |J| that holds it together
+
+
+class Groups(NamedTuple):
+    """Group g owns the entries from `starts[g]` up to `starts[g + 1]`, for each kind of start."""
+
+    site_starts: np.ndarray  # (groups + 1,)
+    sites: np.ndarray
+    bond_starts: np.ndarray  # (groups + 1,)
+    bonds: Bonds  # those whose product a flip reverses: the group's fields, and the edges out of it
+
+
+def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]:
+    """The groups that are bound the most strongly and can be afforded, and their flips' cost."""
+    strengths = abs(couplings)
+    found = _strongest_pairs(strengths) | _agglomerate(strengths)
+    ranked = sorted(found, key=found.__getitem__, reverse=True)
+    sites = np.array([site for group in ranked for site in group], np.int64)
+    starts = np.cumsum([0, *map(len, ranked)])
+    members = sparse.csr_array(
+        (np.ones(len(sites)), sites, starts), (len(ranked), couplings.shape[0])
+    )
+    is_edge = sparse.diags_array((bonds.first != bonds.second).astype(float))
+    is_reversed = sparse.csr_array(members[:, bonds.first] - members[:, bonds.second] @ is_edge)
+    is_reversed.eliminate_zeros()
+    costs = np.diff(is_reversed.indptr) + _VISITS_PER_FLIP
+    count = int(np.sum(np.cumsum(costs) <= _MOST_VISITS * len(bonds.strengths)))
+    is_reversed = is_reversed[:count].sorted_indices()
+    groups = Groups(
+        site_starts=starts[: count + 1],
+        sites=sites,
+        bond_starts=is_reversed.indptr.astype(np.int64),
+        bonds=Bonds(*(part[is_reversed.indices] for part in bonds)),
+    )
+    return groups, int(costs[:count].sum())
+
+
+def _strongest_pairs(strengths: sparse.csr_array) -> _Bindings:
+    """Each site with its closest neighbour. Flipping two levels of a category exchanges them."""
+    partners = strengths.argmax(axis=1)
+    bindings = strengths.max(axis=1).toarray().ravel()
+    sites = np.flatnonzero(bindings > _LEAST_BINDING).tolist()
+    return {tuple(sorted((site, partners[site]))): bindings[site] for site in sites}
+
+
+def _agglomerate(strengths: sparse.csr_array) -> _Bindings:
+    """Hierarchical clustering, which always merges the two groups with the most |J| between them.
+
+    Returns each group whose last two parts were bound more strongly than it is to any other.
+    """
+    n = strengths.shape[0]
+    rows = strengths.tolil()
+    links = [dict(zip(*row, strict=True)) for row in zip(rows.rows, rows.data, strict=True)]
+    members = [[site] for site in range(n)]
+    bindings = [0.0] * n
+    found = {}
+
+    def keep_if_bound(group: int, outside: float) -> None:
+        if bindings[group] > max(outside, _LEAST_BINDING):
+            found[tuple(sorted(members[group]))] = bindings[group]
+
+    queue = [(-weight, a, b) for a in range(n) for b, weight in links[a].items() if a < b]
+    heapq.heapify(queue)
+    while queue:
+        _, a, b = heapq.heappop(queue)
+        if b not in links[a]:  # one of the two has been merged since
+            continue
+        if len(links[a]) < len(links[b]):
+            a, b = b, a
+        binding = links[a].pop(b)
+        del links[b][a]
+        keep_if_bound(a, binding)
+        keep_if_bound(b, binding)
+        members[a] += members[b]
+        bindings[a], bindings[b] = binding, 0.0
+        for other, weight in links[b].items():
+            del links[other][b]
+            links[a][other] = links[other][a] = links[a].get(other, 0.0) + weight
+            heapq.heappush(queue, (-links[a][other], a, other))
+        links[b] = {}
+    for group in range(n):
+        keep_if_bound(group, 0.0)
+    return found
+
+
+def run_groups(
+    bath: Bath, groups: Groups, blocks: np.ndarray, keys: np.ndarray, sweeps: int
+) -> None:
+    """Advance (blocks, N, WORDS) words in place, with one key for each block."""
+    _run(bath, groups, blocks, keys, sweeps, aligned_empty((BLOCK,)), allocate_scratch(bath))
+
+
+@kernel
+def _run(
+    bath: Bath,
+    groups: Groups,
+    blocks: np.ndarray,
+    keys: np.ndarray,
+    sweeps: int,
+    log_weights: np.ndarray,
+    scratch: Scratch,
+) -> None:
+    nothing_frozen = blocks[:0]
+    first, second, strengths = groups.bonds
+    for block in range(len(blocks)):
+        state = blocks[block].view(np.uint8)
+        for time in range(sweeps):
+            stream = open_stream(subkey(keys[block], np.uint64(2 * time)))
+            for group in range(len(groups.site_starts) - 1):
+                own = slice(groups.bond_starts[group], groups.bond_starts[group + 1])
+                weigh_chains(Bonds(first[own], second[own], strengths[own]), state, log_weights)
+                when_all_up = 0.0
+                for strength in strengths[own]:
+                    when_all_up += strength
+                for byte in range(BLOCK // 8):
+                    # A flip changes the sign of these bonds' part of the log-weight.
+                    odds_of_staying = exp(2.0 * (load(log_weights, 8 * byte) + when_all_up))
+                    bits, stream = draw(stream)
+                    flips = below(uniform(bits) * (1.0 + odds_of_staying), 1.0)
+                    if flips:
+                        for entry in range(
+                            groups.site_starts[group], groups.site_starts[group + 1]
+                        ):
+                            state[at(groups.sites, entry), byte] ^= flips
+            key = subkey(keys[block], np.uint64(2 * time + 1))
+            sweep(bath, FIRST_RUNG, blocks[block : block + 1], nothing_frozen, key, scratch)
