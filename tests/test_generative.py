@@ -1,7 +1,6 @@
 """Models that reproduce their data, their check, and their partition function."""
 
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,7 @@ import pytest
 from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special
+from scipy import linalg, optimize, sparse, special
 from sklearn.datasets import load_digits
 
 from pipeline import (
@@ -23,6 +22,8 @@ from pipeline import (
 )
 from pipeline.cli import main
 from pipeline.generative import likelihood, measures
+from pipeline.generative.objective import Objective
+from pipeline.jit import limit_threads
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 from references import DATA, RR, enumerate_states
@@ -66,22 +67,89 @@ def test_two_modes_keep_their_weights():
     assert (rows.sum(axis=1) > 0).mean() == pytest.approx((ones.sum(axis=1) > 11).mean(), abs=0.025)
 
 
-def test_a_slow_sampler_draws_more_rows_once_a_correction_did_harm(monkeypatch):
-    exact = SMALL.sampler()
-    draws = []
+def baskets(m, n, seed=0):
+    """Rare columns, and a log-normal activity for each row."""
+    random = np.random.default_rng(seed)
+    rates = 0.006 * random.lognormal(0, 1.5, (m, 1)) * random.lognormal(0, 0.5, n)
+    return np.where(random.random((m, n)) < 1 - np.exp(-rates), 1, -1).astype(np.int8)
 
-    def draw(count, seed):
-        draws.append(count)
-        return exact.draw(count, seed)
 
-    slow = SimpleNamespace(evidence=SimpleNamespace(sweeps=256, exact=False, method=""), draw=draw)
-    misfits = iter([0.3, 0.2, 0.4, 0.1, 0])
-    network = Network.from_matrix(SMALL.couplings, SMALL.fields)
-    fit = likelihood._Fit(Cells.from_values(X), network, np.random.default_rng(0), False, int)
-    monkeypatch.setattr(IsingModel, "sampler", lambda model: slow)
-    monkeypatch.setattr(fit.objective, "misfit", lambda statistics: next(misfits))
-    fit.confirm()
-    assert draws == [4096] * 3 + [32768] * 2
+def complete_graph(n, coupling):
+    first, second = np.triu_indices(n, 1)
+    return Network(first, second, np.full(len(first), coupling), np.zeros(n))
+
+
+def gaps(model, table, m):
+    """Between `m` of the model's rows and the table: in the shares of yes, and on the edges."""
+    rows = model.sample(m, seed=1)
+    first, second, _ = model.edges()
+    correlations = (np.corrcoef(rows.T) - np.corrcoef(table.T))[first, second]
+    return (rows.mean(axis=0) - table.mean(axis=0)) / 2, correlations
+
+
+@pytest.mark.parametrize("recoded", [False, True])
+def test_a_few_very_active_rows_come_back_as_a_rare_mode(recoded):
+    """Without that mode, the correlations would be near 0 instead of 0.07."""
+    signs = np.where(np.arange(40) % 2 * recoded, -1, 1).astype(np.int8)
+    table = baskets(5000, 40) * signs
+    network = complete_graph(40, 0.08)
+    agree = signs[network.first] * signs[network.second]
+    network = network._replace(couplings=agree * network.couplings)
+    model = likelihood.fit_likelihood(Cells.from_values(table), network).model
+    shares, correlations = gaps(model, table, 40_000)
+    assert np.abs(shares).max() < 0.006
+    assert abs(np.mean(agree * correlations)) < 0.02
+
+
+def test_held_couplings_stay_though_they_make_a_second_mode():
+    table = baskets(5000, 40)
+    network = complete_graph(40, 0.08)
+    model = likelihood.fit_likelihood(Cells.from_values(table), network, holds_couplings=True).model
+    assert model.edges()[2] == pytest.approx(0.08)
+    assert np.abs(gaps(model, table, 20_000)[0]).max() < 0.008
+
+
+def test_logical_ties_are_reproduced_by_a_model_that_can_be_sampled():
+    """Three categories of four levels, and two rare columns with six copies each."""
+    random = np.random.default_rng(0)
+    levels = np.eye(4)[random.integers(4, size=(3, 2000))]
+    copies = (random.random((2000, 2)) < 0.05).repeat(6, axis=1)
+    table = np.where(np.hstack([*levels, copies]), 1, -1).astype(np.int8)
+    ties = linalg.block_diag(*[np.full((4, 4), -4.0)] * 3, *[np.ones((6, 6))] * 2)
+    network = Network.from_matrix(sparse.csr_array(np.triu(ties, 1)), np.zeros(24))
+    model = likelihood.fit_likelihood(Cells.from_values(table), network).model
+    shares, correlations = gaps(model, table, 20_000)
+    assert np.abs(shares).max() < 0.02
+    assert np.abs(correlations).max() < 0.03
+
+
+def test_the_model_does_not_depend_on_the_number_of_threads():
+    cells = Cells.from_values(baskets(2000, 24))
+    prints = set()
+    for threads in 1, 3:
+        with limit_threads(threads):
+            prints.add(
+                likelihood.fit_likelihood(cells, complete_graph(24, 0.1)).model.fingerprint()
+            )
+    assert len(prints) == 1
+
+
+def test_many_weak_correlations_that_are_all_missing_do_not_pass_as_noise(monkeypatch):
+    """The model stays at independent spins, and few rows check it."""
+    monkeypatch.setattr(likelihood, "_MOST_STEPS", 0)
+    monkeypatch.setattr(likelihood, "_FINAL_ROWS", 1)
+    monkeypatch.setattr(likelihood, "_CHAINS", 2048)
+    monkeypatch.setattr(Objective, "step", lambda *arguments: None)
+    cells = Cells.from_values(baskets(5000, 40))
+    with pytest.raises(ConvergenceError, match="differed from the data"):
+        likelihood.fit_likelihood(cells, complete_graph(40, 0.08))
+
+
+def test_a_fit_whose_work_is_spent_is_refused(monkeypatch):
+    monkeypatch.setattr(likelihood, "_BUDGET", 1e5)
+    monkeypatch.setattr(likelihood, "_LEAST_SWEEPS", 0)
+    with pytest.raises(ConvergenceError, match="no model that reproduces"):
+        likelihood.fit_likelihood(Cells.from_values(baskets(2000, 24)), complete_graph(24, 0.1))
 
 
 def test_rows_selected_on_their_sum_give_the_model_of_all_rows():

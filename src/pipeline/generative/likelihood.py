@@ -13,10 +13,13 @@ import numpy as np
 from pipeline.errors import ConvergenceError
 from pipeline.generative.objective import Objective
 from pipeline.generative.statistics import Statistics
+from pipeline.generative.tail import Population, Tail
 from pipeline.models import IsingModel
 from pipeline.progress import progress_bar
-from pipeline.sampling import Seed, redraw_cells
+from pipeline.sampling import Sampler, Seed
+from pipeline.sampling.chains import Chains
 from pipeline.sampling.exact import every_state, state_probabilities
+from pipeline.sampling.streams import block_keys
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 from pipeline.spins import BLOCK, Spins
@@ -27,12 +30,18 @@ _MOST_STATISTICS = 2**25  # chains times parameters
 _FEWEST_ROWS = 200  # of the chains, that must reach min_sum
 _NOISE = 2.0  # times the misfit that sampling noise alone leaves, that is allowed
 
+# Work is counted in visits of a block of chains to a site or an edge, which take about 25 ns each.
+_BUDGET = 2.4e8
+_LEAST_SWEEPS = 20_000  # of a block, which even a model too large for the budget gets
+
 # Approaching.
+_APPROACH_SHARE = 0.5  # of the budget
 _MOST_STEPS = 80
-_SWEEPS = 12  # after each step
+_SWEEPS = {"groups": 3, "gibbs": 9}  # by each method, after each step
 _STEP_DIVERGENCE = 0.5  # the most by which a step moves the model,
 _DIVERGENCE_PER_SPIN = 0.01  # unless this allows more
 _EVEN_ENOUGH = 0.1  # of the chains, that they must be worth after a step to be resampled
+_AVERAGING_PACE = 0.3  # at which the parameters rest on the rows of several steps
 _SLOWEST_PACE = 0.1  # at which only noise is left to follow
 
 # Polishing.
@@ -43,7 +52,8 @@ _POLISHED = 5e-4  # the misfit, in standard deviations of a cell
 # Confirming.
 _MOST_CORRECTIONS = 10
 _FINAL_ROWS = 4  # times the chains, that the checked sampler draws,
-_SLOW_SWEEPS = 256  # unless it needs so many sweeps; then it draws half as many as the chains
+_DRAW_SHARE = 0.1  # unless they take more than this share of the budget
+_FEWEST_FINAL_ROWS = 4096
 _HARMLESS = 0.015  # a misfit, in standard deviations of a cell, that is allowed besides noise
 
 
@@ -98,81 +108,120 @@ class _Fit:
         self.objective = Objective(cells, network, holds_couplings)
         affordable = _MOST_STATISTICS // len(self.objective.parameters) // BLOCK * BLOCK
         self.chains = min(max(affordable, _FEWEST_CHAINS), _CHAINS)
-        self.data_rows = cells.not_up.take_rows(_resample(cells.row_weights, self.chains, random))
+        data = cells.not_up.take_rows(_resample(cells.row_weights, self.chains, random))
+        self.tail = Tail(data, random)
+        self.budget = max(_BUDGET, _LEAST_SWEEPS * len(self.objective.parameters))
+        self.sampling_work = 0.0
+
+    @property
+    def work_left(self) -> float:
+        return self.budget - self.sampling_work - self.objective.work - self.tail.work
 
     def approach(self) -> None:
-        """Newton's method from independent spins, with chains that follow the model along.
+        """Steps from independent spins, with chains that follow the model along.
 
         Where a step leaves the chains' weights even enough, they are resampled by them. That
         carries each mode's probability along, though no chain crosses between the modes.
         """
         objective = self.objective
         spins = Spins.all_up(self.chains, self.n)
-        none_known = Spins.all_up(self.chains, self.n)
-        even = np.full(self.chains, 1 / self.chains)
+        most_divergence = max(_STEP_DIVERGENCE, _DIVERGENCE_PER_SPIN * self.n)
         for _ in range(_MOST_STEPS):
             self.advance()
             network = objective.network()
-            couplings = network.to_matrix()
-            spins = redraw_cells(couplings, network.fields, spins, none_known, _SWEEPS, self.random)
-            statistics = self._statistics(spins)
-            is_within_noise = objective.misfit(statistics) < _NOISE**2 / statistics.worth
-            if is_within_noise or objective.pace < _SLOWEST_PACE:
+            spins = self._sweep(spins, network)
+            population = self.tail.add_to(spins, network)
+            statistics = self._statistics(population)
+            is_within_noise = objective.misfit(statistics) < _NOISE**2 / self.chains
+            if objective.pace < (_AVERAGING_PACE if is_within_noise else _SLOWEST_PACE):
                 return
-            change = objective.step(
-                statistics, max(_STEP_DIVERGENCE, _DIVERGENCE_PER_SPIN * self.n)
-            )
-            tilted = Statistics(statistics.columns, even).tilted(change)
-            if tilted.worth > _EVEN_ENOUGH * self.chains:
-                spins = spins.take_rows(_resample(tilted.weights, self.chains, self.random))
+            if self.work_left < (1 - _APPROACH_SHARE) * self.budget:
+                return
+            change = objective.step(statistics, population.strata, most_divergence)
+            tilted = Statistics(statistics.columns, population.weights).tilted(change)
+            is_even = tilted.worth > _EVEN_ENOUGH * self.chains
+            weights = tilted.weights if is_even else population.weights
+            spins = population.spins.take_rows(_resample(weights, self.chains, self.random))
+
+    def _sweep(self, spins: Spins, network: Network) -> Spins:
+        """Move the chains on under the network, as by `_SWEEPS`."""
+        ladders = spins.to_blocks()[:, None]
+        couplings = network.to_matrix()
+        for method, sweeps in _SWEEPS.items():
+            chains = Chains(couplings, network.fields, method)
+            chains.advance(ladders, block_keys(self.random, len(ladders)), sweeps)
+            self.sampling_work += chains.setup_cost + sweeps * len(ladders) * chains.sweep_cost
+        return Spins.from_blocks(ladders[:, 0], spins.m)
 
     def polish(self) -> None:
-        """Newton's method without noise, on every state of a small model."""
+        """Steps without noise, on every state of a small model."""
         states = every_state(self.n)
         self.objective.reset_pace()
         for _ in range(_MOST_POLISHING):
             network = self.objective.network()
             probabilities = state_probabilities(network.to_matrix(), network.fields)
-            statistics = replace(self._statistics(states, probabilities), is_exact=True)
+            population = Population.plain(states, probabilities * self.chains)
+            statistics = replace(self._statistics(population), is_exact=True)
             if self.objective.misfit(statistics) < _POLISHED**2:
                 return
-            self.objective.step(statistics, _STEP_DIVERGENCE)
+            self.objective.step(statistics, population.strata, _STEP_DIVERGENCE)
 
     def confirm(self) -> Fitted:
-        """On rows from the checked sampler, which also finds modes that the chains never met."""
+        """On rows from the checked sampler, which also finds modes that the chains never met.
+
+        Those rows alone decide, so the verdict does not rest on the umbrella sampling.
+        """
         objective = self.objective
-        data = self._statistics(self.data_rows)
-        objective.reset_pace()
-        last_misfit = np.inf
-        can_spare_rows = True
+        objective.reset_pace(_AVERAGING_PACE)
         for correction in range(_MOST_CORRECTIONS):
             self.advance()
             network = objective.network()
             model = IsingModel(network.to_matrix(), network.fields)
-            sampler = model.sampler()
-            is_slow = sampler.evidence.sweeps >= _SLOW_SWEEPS and not sampler.evidence.exact
-            count = self.chains // 2 if is_slow and can_spare_rows else _FINAL_ROWS * self.chains
-            rows = sampler.draw(count, self.random)
-            statistics = self._statistics(rows)
-            allowed = _NOISE**2 / statistics.worth + _HARMLESS**2 * (correction > 0)
-            misfit = objective.misfit(statistics)
-            if misfit < allowed:
-                return Fitted(model, rows, sampler.evidence.method)
-            # A step that made things worse followed noise, as in a rare mode that few rows showed.
-            can_spare_rows &= misfit <= last_misfit
-            last_misfit = misfit
-            objective.step(statistics, np.inf, data)
+            try:
+                rows, method = self._draw_checked(model)
+            except ConvergenceError:
+                if not correction:
+                    raise
+                break
+            statistics = self._statistics(Population.plain(rows))
+            # While there is work to spare, even a harmless misfit gets one correction.
+            harmless = _HARMLESS if correction or self.work_left < self.budget / 2 else 0
+            shortfall, noise = objective.shortfall(statistics)
+            if (
+                objective.misfit(statistics) < _NOISE**2 / statistics.worth + harmless**2
+                and shortfall**2 < (_NOISE * noise) ** 2 + _HARMLESS**2
+            ):
+                return Fitted(model, rows, method)
+            population = self.tail.add_to(rows, network)
+            objective.step(self._statistics(population), population.strata, np.inf)
         of_shares = (statistics.moments - objective.targets)[: self.n] / 2
         raise ConvergenceError(
-            f"after {_MOST_CORRECTIONS} corrections its correlations were still off, and its "
-            f"shares of yes by {np.sqrt(np.mean(of_shares**2)):.3f}"
+            "when the work allowed was spent, the last model that could be sampled still "
+            "differed from the data by more than noise (in the share of yes, by "
+            f"{np.sqrt(np.mean(of_shares**2)):.3f})"
         )
 
-    def _statistics(self, spins: Spins, probabilities: np.ndarray | None = None) -> Statistics:
-        """Of the rows that reach `min_sum`, which are equally likely unless told otherwise."""
-        weights = np.ones(spins.m) if probabilities is None else probabilities * self.chains
+    def _draw_checked(self, model: IsingModel) -> tuple[Spins, str]:
+        """Rows by the method that `model.sample` will choose, and its name."""
+        sampler = Sampler(model.couplings, model.fields, most_work=self.work_left)
+        self.sampling_work += sampler.pilot_work
+        count = _FINAL_ROWS * self.chains
+        if sampler.work_per_row:
+            # The number does not shrink as the budget is spent, which would loosen the test.
+            blocks = int(_DRAW_SHARE * self.budget / sampler.work_per_row) // BLOCK
+            count = min(count, max(_FEWEST_FINAL_ROWS, blocks * BLOCK))
+            if count * sampler.work_per_row > self.work_left:
+                raise ConvergenceError(
+                    f"it mixes too slowly to be checked in the work allowed ({sampler.evidence})"
+                )
+        self.sampling_work += count * sampler.work_per_row
+        return sampler.draw(count, self.random), sampler.evidence.method
+
+    def _statistics(self, population: Population) -> Statistics:
+        """Of the rows that reach `min_sum`."""
+        spins, weights, _ = population
         if self.min_sum:
-            weights *= self.n - spins.minus_counts_by_row() >= self.min_sum
+            weights = weights * (self.n - spins.minus_counts_by_row() >= self.min_sum)
             if weights.sum() < _FEWEST_ROWS:
                 raise ConvergenceError("too few of the model's rows reach min_sum")
         return Statistics.of(spins, *self.ends, weights)

@@ -11,6 +11,9 @@ from pipeline.spins import BLOCK, Spins
 from pipeline.spins.correlations import fill_combination, fill_signed_sums
 
 _STEPS_PER_CELL = 0.5  # for sharing out the work
+# It would be 1 for normal log-ratios of known variance. But a step is chosen on the same few rows
+# that estimate the variance, and a stratum that grows more than was foreseen can swamp the model.
+_CAUTION = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,18 +44,44 @@ class Statistics:
         """Kish's number of unweighted rows."""
         return np.inf if self.is_exact else float(1 / np.square(self.weights).sum())
 
-    def covariance_times(self, change: np.ndarray) -> np.ndarray:
-        """The columns' covariance matrix, times a (parameters,) vector."""
-        return self._column_sums(self.weights * self._log_ratios(change))
+    def among(self, rows: np.ndarray) -> "Statistics | None":
+        """Of the marked rows alone, if they have any weight."""
+        weights = self.weights * rows
+        return Statistics(self.columns, weights / weights.sum()) if weights.any() else None
+
+    def variance_along(self, change: np.ndarray) -> float:
+        """Of the columns' sum, when weighted by a (parameters,) vector."""
+        values = self._log_ratios(change)
+        return float(np.sum(self.weights * (values - np.sum(self.weights * values)) ** 2))
 
     def tilted(self, change: np.ndarray) -> "Statistics":
         """The same rows, weighted as if their model's parameters had changed by so much."""
-        logs = np.where(self.weights > 0, self._log_ratios(change), -np.inf)
+        return Statistics(self.columns, self._reweight(self._log_ratios(change))[0])
+
+    def _reweight(self, log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
+        """The weights times the ratios, which again sum to 1, and the log of the mean ratio."""
+        logs = np.where(self.weights > 0, log_ratios, -np.inf)
         weights = self.weights * np.exp(logs - logs.max())
-        return Statistics(self.columns, weights / weights.sum())
+        return weights / weights.sum(), logs.max() + np.log(weights.sum())
+
+    def log_partition_change(
+        self, change: np.ndarray, strata: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """What a change of the parameters adds to log Z, by importance sampling, and its gradient.
+
+        The (rows,) `strata` other than 0 have too few rows to be reweighted one by one. Each is
+        reweighted as a whole, by the mean of its log-ratios plus a multiple of their variance.
+        """
+        totals = np.bincount(strata, self.weights)
+        within = self.weights / np.where(totals > 0, totals, 1)[strata]
+        logs = self._log_ratios(change)
+        deviations = (logs - np.bincount(strata, within * logs)[strata]) * (strata > 0)
+        variances = np.bincount(strata, within * deviations**2)[strata]
+        weights, gain = self._reweight(logs - deviations + _CAUTION * variances / 2)
+        return gain, self._column_sums(weights * (1 + _CAUTION * deviations))
 
     def _log_ratios(self, change: np.ndarray) -> np.ndarray:
-        """(rows,): what a change of the parameters adds to each row's log probability, centred."""
+        """(rows,): what a change of the parameters adds to each row's log-weight."""
         rows = self.columns.m
         every = np.arange(self.columns.n)
         out = aligned_empty((round_up(rows, BLOCK),))
@@ -62,7 +91,7 @@ class Statistics:
             fill_combination(self.columns.bytes, BLOCK // 8 * blocks.start, every, change, part)
 
         map_threads(combine_part, split_work(len(out) // BLOCK, self._steps))
-        return out[:rows] - change @ self.moments
+        return out[:rows]
 
     def _column_sums(self, values: np.ndarray) -> np.ndarray:
         """(parameters,): Σ_rows values[row] · column[row]."""
