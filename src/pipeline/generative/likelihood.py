@@ -20,6 +20,7 @@ from pipeline.sampling import Sampler, Seed
 from pipeline.sampling.chains import Chains
 from pipeline.sampling.exact import every_state, state_probabilities
 from pipeline.sampling.streams import block_keys
+from pipeline.sampling.umbrella import MOST_SPINS
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 from pipeline.spins import BLOCK, Spins
@@ -109,13 +110,14 @@ class _Fit:
         affordable = _MOST_STATISTICS // len(self.objective.parameters) // BLOCK * BLOCK
         self.chains = min(max(affordable, _FEWEST_CHAINS), _CHAINS)
         data = cells.not_up.take_rows(_resample(cells.row_weights, self.chains, random))
-        self.tail = Tail(data, random)
+        self.tail = Tail(data, random) if self.n <= MOST_SPINS else None
         self.budget = max(_BUDGET, _LEAST_SWEEPS * len(self.objective.parameters))
         self.sampling_work = 0.0
 
     @property
     def work_left(self) -> float:
-        return self.budget - self.sampling_work - self.objective.work - self.tail.work
+        of_tail = self.tail.work if self.tail else 0
+        return self.budget - self.sampling_work - self.objective.work - of_tail
 
     def approach(self) -> None:
         """Steps from independent spins, with chains that follow the model along.
@@ -130,7 +132,7 @@ class _Fit:
             self.advance()
             network = objective.network()
             spins = self._sweep(spins, network)
-            population = self.tail.add_to(spins, network)
+            population = self._with_tail(spins, network)
             statistics = self._statistics(population)
             is_within_noise = objective.misfit(statistics) < _NOISE**2 / self.chains
             if objective.pace < (_AVERAGING_PACE if is_within_noise else _SLOWEST_PACE):
@@ -144,7 +146,7 @@ class _Fit:
             spins = population.spins.take_rows(_resample(weights, self.chains, self.random))
 
     def _sweep(self, spins: Spins, network: Network) -> Spins:
-        """Move the chains on under the network, as by `_SWEEPS`."""
+        """The chains after a few more sweeps under this network."""
         ladders = spins.to_blocks()[:, None]
         couplings = network.to_matrix()
         for method, sweeps in _SWEEPS.items():
@@ -192,7 +194,7 @@ class _Fit:
                 and shortfall**2 < (_NOISE * noise) ** 2 + _HARMLESS**2
             ):
                 return Fitted(model, rows, method)
-            population = self.tail.add_to(rows, network)
+            population = self._with_tail(rows, network)
             objective.step(self._statistics(population), population.strata, np.inf)
         of_shares = (statistics.moments - objective.targets)[: self.n] / 2
         raise ConvergenceError(
@@ -216,6 +218,9 @@ class _Fit:
                 )
         self.sampling_work += count * sampler.work_per_row
         return sampler.draw(count, self.random), sampler.evidence.method
+
+    def _with_tail(self, rows: Spins, network: Network) -> Population:
+        return self.tail.add_to(rows, network) if self.tail else Population.plain(rows)
 
     def _statistics(self, population: Population) -> Statistics:
         """Of the rows that reach `min_sum`."""

@@ -23,9 +23,15 @@ from pipeline.spins import BLOCK
 
 _LEAST_BINDING = 1.0  # the sum of |J| between two parts, below which they turn separately anyway
 _VISITS_PER_FLIP = 20  # that its decision costs as much as, in the units of Chains.sweep_cost
-_MOST_VISITS = 6  # for all the flips, times the model's bonds
+_MOST_VISITS = 7  # for all the flips, times the model's bonds
 
-_Bindings = dict[tuple[int, ...], float]  # by a group's sites, the |J| that holds it together
+
+class _Candidate(NamedTuple):
+    """A group of the first `size` of the `sites`. Nested groups share one list."""
+
+    binding: float  # the sum of |J| that holds it together
+    sites: list[int]
+    size: int
 
 
 class Groups(NamedTuple):
@@ -40,8 +46,12 @@ class Groups(NamedTuple):
 def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]:
     """The groups that are bound the most strongly and can be afforded, and their flips' cost."""
     strengths = abs(couplings)
-    found = _strongest_pairs(strengths) | _agglomerate(strengths)
-    ranked = sorted(found, key=found.__getitem__, reverse=True)
+    budget = _MOST_VISITS * len(bonds.strengths)
+    candidates = _strongest_pairs(strengths) + _agglomerate(strengths)
+    candidates.sort(key=lambda group: -group.binding)
+    # A group costs at least its size, so only the first few need to be listed in full.
+    del candidates[np.sum(np.cumsum([group.size for group in candidates]) <= budget) :]
+    ranked = dict.fromkeys(tuple(sorted(group.sites[: group.size])) for group in candidates)
     sites = np.array([site for group in ranked for site in group], np.int64)
     starts = np.cumsum([0, *map(len, ranked)])
     members = sparse.csr_array(
@@ -50,8 +60,8 @@ def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]
     is_edge = sparse.diags_array((bonds.first != bonds.second).astype(float))
     is_reversed = sparse.csr_array(members[:, bonds.first] - members[:, bonds.second] @ is_edge)
     is_reversed.eliminate_zeros()
-    costs = np.diff(is_reversed.indptr) + _VISITS_PER_FLIP
-    count = int(np.sum(np.cumsum(costs) <= _MOST_VISITS * len(bonds.strengths)))
+    costs = np.diff(is_reversed.indptr) + np.diff(starts) + _VISITS_PER_FLIP
+    count = int(np.sum(np.cumsum(costs) <= budget))
     is_reversed = is_reversed[:count].sorted_indices()
     groups = Groups(
         site_starts=starts[: count + 1],
@@ -62,15 +72,15 @@ def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]
     return groups, int(costs[:count].sum())
 
 
-def _strongest_pairs(strengths: sparse.csr_array) -> _Bindings:
+def _strongest_pairs(strengths: sparse.csr_array) -> list[_Candidate]:
     """Each site with its closest neighbour. Flipping two levels of a category exchanges them."""
     partners = strengths.argmax(axis=1)
     bindings = strengths.max(axis=1).toarray().ravel()
     sites = np.flatnonzero(bindings > _LEAST_BINDING).tolist()
-    return {tuple(sorted((site, partners[site]))): bindings[site] for site in sites}
+    return [_Candidate(bindings[site], [site, partners[site]], 2) for site in sites]
 
 
-def _agglomerate(strengths: sparse.csr_array) -> _Bindings:
+def _agglomerate(strengths: sparse.csr_array) -> list[_Candidate]:
     """Hierarchical clustering, which always merges the two groups with the most |J| between them.
 
     Returns each group whose last two parts were bound more strongly than it is to any other.
@@ -80,11 +90,11 @@ def _agglomerate(strengths: sparse.csr_array) -> _Bindings:
     links = [dict(zip(*row, strict=True)) for row in zip(rows.rows, rows.data, strict=True)]
     members = [[site] for site in range(n)]
     bindings = [0.0] * n
-    found = {}
+    found = []
 
     def keep_if_bound(group: int, outside: float) -> None:
         if bindings[group] > max(outside, _LEAST_BINDING):
-            found[tuple(sorted(members[group]))] = bindings[group]
+            found.append(_Candidate(bindings[group], members[group], len(members[group])))
 
     queue = [(-weight, a, b) for a in range(n) for b, weight in links[a].items() if a < b]
     heapq.heapify(queue)

@@ -78,8 +78,8 @@ def run_pilots(
 
     The next round always goes to the pilot that will have done the least work after it, so that no
     method takes more than the one that passes. Only heat_bath goes first, since it gives a proof.
-    `most_work`
-    can only cut the same sequence of rounds short. Raises ConvergenceError if no method passes.
+    `most_work` can only cut the same sequence of rounds short. Raises ConvergenceError if no method
+    passes.
     """
     names = list(COST_PER_VISIT) if method == "auto" else [method]
     failures = dict.fromkeys(names, _TOO_LARGE)
@@ -137,9 +137,8 @@ def _certify(chains: Chains, most_sweeps: int) -> _Pilot:
         yield _Request(np.inf, f"the bounding chains had not met after {most_sweeps} sweeps")
     detail = f"coupled from the past; in a pilot of {BLOCK} chains the bounds met in {met} sweeps"
     # The margin only saves time: a block whose bounds need longer starts again from earlier.
-    return Plan(
-        chains, Evidence(chains.method, exact=True, sweeps=met + met // 4 + 2, detail=detail)
-    )
+    sweeps = met + met // 4 + 2
+    return Plan(chains, Evidence(chains.method, exact=True, sweeps=sweeps, detail=detail))
 
 
 class _Views:

@@ -53,7 +53,8 @@ class Sampler:
         else:
             plan, self.pilot_work = run_pilots(couplings, fields, method, most_work)
             self._chains, self.evidence, self._strata = plan
-            self.work_per_row = self._chains.sweep_cost * self.evidence.sweeps / BLOCK
+            sides = 2 if self.evidence.exact else 1  # a proof follows both bounds
+            self.work_per_row = sides * self._chains.sweep_cost * self.evidence.sweeps / BLOCK
 
     def draw(self, m: int, seed: Seed = None) -> Spins:
         """With the same seed, a larger `m` starts with the same rows."""

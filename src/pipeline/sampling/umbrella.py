@@ -12,12 +12,13 @@ from scipy import sparse, special
 
 from pipeline.jit import inline, kernel
 from pipeline.jit.functions import exp
-from pipeline.jit.lanes import Lanes, aligned_empty, at, below, choose, load, round_up, store
+from pipeline.jit.lanes import Lanes, aligned_empty, at, below, choose, load, store
 from pipeline.sampling.streams import Stream, block_keys, draw, open_stream, uniform
 from pipeline.spins import BLOCK, Spins
 from pipeline.spins.correlations import add_columns
 
-_LEAST_CHAINS = 2048
+_CHAINS = 2048
+MOST_SPINS = _CHAINS // 2  # beyond, a window would have too few chains
 _VISITS_PER_SITE = 16  # that an update costs as much as, in the units of Chains.sweep_cost
 
 
@@ -41,15 +42,14 @@ class Umbrella:
     """
 
     def __init__(self, n: int, random: np.random.Generator) -> None:
-        chains = round_up(max(_LEAST_CHAINS, 2 * n), BLOCK)
         # Every window has a chain. Those at low counts move less often, and so get more.
         shares = np.sqrt(np.arange(n + 1) / n)
         self._lower_counts = np.repeat(
-            np.arange(n), 1 + np.diff(np.round(shares * (chains - n))).astype(int)
+            np.arange(n), 1 + np.diff(np.round(shares * (_CHAINS - n))).astype(int)
         )
         self.spins = Spins.pack(random.permutation(n) >= self._lower_counts[:, None])
         self.work = 0.0
-        self._is_upper = np.zeros(chains // 8, np.uint8)
+        self._is_upper = np.zeros(_CHAINS // 8, np.uint8)
         self._log_ratios = np.zeros(n)
         self._random = random
 
@@ -61,14 +61,13 @@ class Umbrella:
     def advance(self, couplings: sparse.csr_array, fields: np.ndarray, sweeps: int) -> None:
         """Sweep the chains under this model, and estimate the counts' probabilities afresh."""
         n = len(fields)
-        chains = self.spins.m
-        tallies = np.zeros((3, chains))
+        tallies = np.zeros((3, _CHAINS))
         windows = _Windows(self._is_upper, -self._log_ratios[self._lower_counts], *tallies)
         graph = couplings.indptr.astype(np.int64), couplings.indices.astype(np.int64)
         key = block_keys(self._random, 1)[0]
         local = aligned_empty((BLOCK,))
         _run(*graph, couplings.data, fields, self.spins.bytes, windows, key, sweeps, local)
-        self.work += sweeps * chains / BLOCK * (_VISITS_PER_SITE * n + couplings.nnz / 2)
+        self.work += sweeps * _CHAINS / BLOCK * (_VISITS_PER_SITE * n + couplings.nnz / 2)
 
         rises, falls, upper = (np.bincount(self._lower_counts, tally) for tally in tallies)
         lower = np.bincount(self._lower_counts) * sweeps * n - upper
