@@ -31,8 +31,8 @@ _MOST_STATISTICS = 2**25  # chains times parameters
 _FEWEST_ROWS = 200  # of the chains, that must reach min_sum
 _NOISE = 2.0  # times the misfit that sampling noise alone leaves, that is allowed
 
-# Work is counted in visits of a block of chains to a site or an edge, which take about 25 ns each.
-_BUDGET = 2.4e8
+# Work is counted in visits of a block of chains to a site or an edge, which take 25 to 45 ns each.
+_BUDGET = 2e8
 _LEAST_SWEEPS = 20_000  # of a block, which even a model too large for the budget gets
 
 # Approaching.

@@ -2,8 +2,8 @@
 
 The parameters are the N fields and then the couplings. The gradient is the data's statistics less
 the model's. A step maximises the log posterior as importance sampling estimates it from the present
-model's rows (Geyer and Thompson 1992). Unlike a quadratic approximation, that foresees that a rare
-mode's probability grows exponentially. Steps are found in centred terms,
+model's rows, as in Monte Carlo maximum likelihood. Unlike a quadratic approximation, that foresees
+that a rare mode's probability grows exponentially. Steps are found in centred terms,
 Σ h_i s_i + Σ J_ij (s_i − m_i)(s_j − m_j) with the data's means m, in which a coupling can move
 without shifting the means.
 """
