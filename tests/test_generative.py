@@ -23,9 +23,11 @@ from pipeline import (
 from pipeline.cli import main
 from pipeline.generative import likelihood, measures
 from pipeline.generative.objective import Objective
+from pipeline.generative.statistics import Statistics
 from pipeline.jit import limit_threads
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
+from pipeline.spins import Spins
 from references import DATA, RR, enumerate_states
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")
@@ -143,6 +145,17 @@ def test_many_weak_correlations_that_are_all_missing_do_not_pass_as_noise(monkey
     cells = Cells.from_values(baskets(5000, 40))
     with pytest.raises(ConvergenceError, match="differed from the data"):
         likelihood.fit_likelihood(cells, complete_graph(40, 0.08))
+
+
+def test_two_rare_columns_that_meet_by_chance_are_not_a_misfit():
+    table = -np.ones((3000, 2), np.int8)
+    table[:3, 0] = table[3:6, 1] = 1
+    rows = -np.ones((8192, 2), np.int8)
+    rows[:8, 0] = rows[7:15, 1] = 1
+    network = complete_graph(2, 0.0)
+    objective = Objective(Cells.from_values(table), network, holds_couplings=False)
+    statistics = Statistics.of(Spins.pack(rows), network.first, network.second, np.ones(8192))
+    assert objective.misfit(statistics) < 4 / 8192
 
 
 def test_a_fit_whose_work_is_spent_is_refused(monkeypatch):

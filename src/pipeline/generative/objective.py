@@ -54,7 +54,9 @@ class Objective:
         self._first_means = means[network.first]
         self._second_means = means[network.second]
         self.targets[n:] = self._loosened(self.targets[n:])
-        self._variances = self._centred_variances()
+        apart = (1 - self._first_means**2) * (1 - self._second_means**2)
+        least = np.append(np.zeros(n), _LEAST_VARIANCE * apart)
+        self._variances = np.maximum(self._centred_variances(self.targets), least)
 
         self._prior_means = np.append(np.zeros(n), network.couplings)
         spreads = _COUPLING_SPREAD * np.maximum(1, network.couplings**2)
@@ -74,14 +76,10 @@ class Objective:
         bounds = np.array([np.abs(first + second) - 1, 1 - np.abs(first - second)])
         return np.clip(products, *(bounds + _SLACK * (first * second - bounds)))
 
-    def _centred_variances(self) -> np.ndarray:
-        """(N + edges,): of each statistic in the data, in centred terms."""
-        products = self._first_means * self._second_means
-        covariances = self.targets[self.n :] - products
-        apart = (1 - self._first_means**2) * (1 - self._second_means**2)
-        together = apart + covariances * (4 * products - covariances)
-        of_edges = np.maximum(together, _LEAST_VARIANCE * apart)
-        return np.append(1 - self.targets[: self.n] ** 2, of_edges)
+    def _centred_variances(self, moments: np.ndarray) -> np.ndarray:
+        """(N + edges,): each statistic's variance in centred terms, given its rows' moments."""
+        offsets = np.append(-self.targets[: self.n], self._first_means * self._second_means)
+        return self._centred_squares(moments) - (self._centre(moments) + offsets) ** 2
 
     def _centred_squares(self, moments: np.ndarray) -> np.ndarray:
         """(N + edges,): each statistic's mean square in centred terms, given its rows' moments."""
@@ -106,7 +104,10 @@ class Objective:
         """The mean squared gradient over its variance: the fields' or the couplings', if larger."""
         if not self._have_arrived():
             return np.inf
-        squares = (self._gradient(model) ** 2 / self._variances)[self._is_free]
+        # The noise is the model's own. By the data's variance alone, two rare columns that meet in
+        # a few of its rows by chance would be off by many standard errors.
+        variances = np.maximum(self._variances, self._centred_variances(model.moments))
+        squares = (self._gradient(model) ** 2 / variances)[self._is_free]
         return max(part.mean() for part in np.split(squares, [self.n]) if len(part))
 
     def shortfall(self, model: Statistics) -> tuple[float, float]:
@@ -161,9 +162,8 @@ class Objective:
             gain, moments = model.log_partition_change(change, strata)
             from_prior = centred - to_prior
             penalty = (added @ centred**2 + self._ridges @ from_prior**2) / 2
-            slope = (
-                self._centre(moments - self.targets) + added * centred + self._ridges * from_prior
-            )
+            slope = self._centre(moments - self.targets)
+            slope += added * centred + self._ridges * from_prior
             return gain - change @ self.targets + penalty, scales * slope
 
         # The held couplings go a fixed part of their way, and the rest may move freely.

@@ -50,7 +50,7 @@ def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]
     candidates = _strongest_pairs(strengths) + _agglomerate(strengths)
     candidates.sort(key=lambda group: -group.binding)
     # A group costs at least its size, so only the first few need to be listed in full.
-    del candidates[np.sum(np.cumsum([group.size for group in candidates]) <= budget) :]
+    del candidates[int(np.sum(np.cumsum([group.size for group in candidates]) <= budget)) :]
     ranked = dict.fromkeys(tuple(sorted(group.sites[: group.size])) for group in candidates)
     sites = np.array([site for group in ranked for site in group], np.int64)
     starts = np.cumsum([0, *map(len, ranked)])
