@@ -111,15 +111,17 @@ def test_held_couplings_stay_though_they_make_a_second_mode():
     assert np.abs(gaps(model, table, 20_000)[0]).max() < 0.008
 
 
-def test_logical_ties_are_reproduced_by_a_model_that_can_be_sampled():
+@pytest.mark.parametrize("holds", [False, True])
+def test_logical_ties_are_reproduced_by_a_model_that_can_be_sampled(holds):
     """Three categories of four levels, and two rare columns with six copies each."""
     random = np.random.default_rng(0)
     levels = np.eye(4)[random.integers(4, size=(3, 2000))]
     copies = (random.random((2000, 2)) < 0.05).repeat(6, axis=1)
     table = np.where(np.hstack([*levels, copies]), 1, -1).astype(np.int8)
-    ties = linalg.block_diag(*[np.full((4, 4), -4.0)] * 3, *[np.ones((6, 6))] * 2)
+    ties = linalg.block_diag(*[np.full((4, 4), -4.0)] * 3, *[np.full((6, 6), 1.5)] * 2)
     network = Network.from_matrix(sparse.csr_array(np.triu(ties, 1)), np.zeros(24))
-    model = likelihood.fit_likelihood(Cells.from_values(table), network).model
+    cells = Cells.from_values(table)
+    model = likelihood.fit_likelihood(cells, network, holds_couplings=holds).model
     shares, correlations = gaps(model, table, 20_000)
     assert np.abs(shares).max() < 0.02
     assert np.abs(correlations).max() < 0.03

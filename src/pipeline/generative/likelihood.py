@@ -71,7 +71,7 @@ def fit_likelihood(
 ) -> Fitted:
     """For cells without gaps. Raises ConvergenceError, with the reason, if no model can be had.
 
-    With `holds_couplings`, only the fields are fitted.
+    With `holds_couplings`, only the fields and the strong logical ties are fitted.
     """
     if not len(network.first) and not cells.min_sum:
         model = IsingModel(network.to_matrix(), cells.lone_fields())

@@ -16,7 +16,8 @@ from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 from pipeline.spins import BLOCK
 
-_COUPLING_SPREAD = 0.3  # of the Gaussian prior around a given coupling J; beyond ±1, times J²
+_COUPLING_SPREAD = 0.3  # of the Gaussian prior around a given coupling
+_STRONG = 1.0  # a coupling, beyond which the prior widens with its square
 _SLACK = 0.01  # the share of the largest possible correlation that is not aimed for
 _LEAST_VARIANCE = 0.25  # of an edge's statistic, as a share of that between independent spins
 _ARRIVED = 1e-9  # the distance of a held coupling from its value
@@ -33,6 +34,9 @@ _SLOWING = 0.7  # the pace's factor after a step that overshot
 
 class Objective:
     """Begins at independent spins. With `holds_couplings`, they are led to the network's own.
+
+    Strong logical ties are fitted even then, since the data set no limit on their couplings, and
+    the given ones can be too strong to sample.
 
     Attributes
     ----------
@@ -53,15 +57,17 @@ class Objective:
         means = self.targets[:n]
         self._first_means = means[network.first]
         self._second_means = means[network.second]
-        self.targets[n:] = self._loosened(self.targets[n:])
+        loosened = self._loosened(self.targets[n:])
+        is_tie = (loosened != self.targets[n:]) & (np.abs(network.couplings) > _STRONG)
+        self.targets[n:] = loosened
         apart = (1 - self._first_means**2) * (1 - self._second_means**2)
         least = np.append(np.zeros(n), _LEAST_VARIANCE * apart)
         self._variances = np.maximum(self._centred_variances(self.targets), least)
 
         self._prior_means = np.append(np.zeros(n), network.couplings)
-        spreads = _COUPLING_SPREAD * np.maximum(1, network.couplings**2)
+        spreads = _COUPLING_SPREAD * np.maximum(1, (network.couplings / _STRONG) ** 2)
         self._ridges = np.append(np.zeros(n), 1 / (spreads**2 * cells.size))
-        self._is_free = np.repeat([True, not holds_couplings], [n, edges])
+        self._is_free = np.append(np.ones(n, bool), is_tie | (not holds_couplings))
         self.parameters = np.append(np.arctanh(means), np.zeros(edges))
         self.work = 0.0
         self.reset_pace()
