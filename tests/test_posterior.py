@@ -11,18 +11,18 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn.datasets import load_digits
 
-from pipeline import ConvergenceError, GraphFamily, IsingModel, IsingSelector, read_table
+from pipeline import DataWarning, GraphFamily, IsingModel, IsingSelector, read_table
 from pipeline.selection.cells import Cells
 from pipeline.selection.posterior import fitting
 from pipeline.selection.posterior.components import CENTRES, DEVIATIONS
-from pipeline.selection.posterior.marginals import Beliefs, marginalise
+from pipeline.selection.posterior.marginals import Factors, marginalise
 from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, distribution, moments, quantiles
 from pipeline.selection.posterior.pearson import PearsonResiduals
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.prior import UNGROUPED, Prior
 from pipeline.selection.posterior.products import lower_square
-from pipeline.selection.posterior.regressions import expand, residuals
+from pipeline.selection.posterior.regressions import RESIDUAL, completed, expand, row_terms
 from pipeline.selection.posterior.scores import Ranking, score_pairs
 from references import DATA, RR, enumerate_states
 
@@ -31,6 +31,10 @@ EXPORTS = DATA / "exports"
 WEAK = GraphFamily(
     family="erdos_renyi", degree=6, distribution="gaussian", coupling=0.2, field=-0.3, field_sd=0.3
 )
+
+
+def residuals(data, point, node):
+    return row_terms(data, completed(data, point), np.array([node]), RESIDUAL)[0]
 
 
 def complete_graph(J, shifts):
@@ -51,9 +55,9 @@ def test_expansions_and_marginals_match_numpy(seed, n, m):
     J += J.T
     shifts = random.normal(0, 0.3, (n, 2))
     expansion = expand(Observed.of(cells, None), complete_graph(J, shifts))
-    precisions, linears, loadings = random.uniform(0.1, 50, (3, n, n + 1))
-    beliefs = Beliefs(np.arange(n + 1) * (n + 1), precisions.ravel(), linears.ravel())
-    ours = marginalise(expansion, beliefs, loadings.ravel())
+    precisions, linears = random.uniform(0.1, 50, (2, n, n + 1))
+    factors = Factors(np.arange(n + 1) * (n + 1), precisions.ravel(), linears.ravel())
+    ours = marginalise(expansion, factors)
 
     node = seed % n
     design = np.column_stack((np.ones(m), covariate, np.delete(X - cells.means(), node, axis=1)))
@@ -63,31 +67,44 @@ def test_expansions_and_marginals_match_numpy(seed, n, m):
     pull = design.T @ (weights * (X[:, node] - expected)) + linears[node]
     assert np.allclose(ours.steps.reshape(n, -1)[node], covariance @ pull)
     assert np.allclose(ours.variances.reshape(n, -1)[node], np.diag(covariance))
-    assert np.isclose(ours.sum_variances[node], loadings[node] @ covariance @ loadings[node])
 
 
-@given(st.integers(0, 999), st.integers(2, 9), st.sampled_from([30, 64, 290]), st.booleans())
-def test_scores_match_numpy(seed, n, m, has_gaps):
+@given(st.integers(0, 999), st.integers(3, 24), st.sampled_from([30, 64, 290]))
+def test_scores_match_numpy(seed, n, m):
+    """The score test of each pair, with the field and the node's own predictors projected out."""
     random = np.random.default_rng(seed)
-    X = random.choice(np.int8([-1, 1, 0][: 2 + has_gaps]), (m, n))
+    X = random.choice(np.int8([-1, 1]), (m, n))
     X[:2] = [[1], [-1]]
     weights = random.uniform(0.5, 2, m)
-    data = Observed.of(Cells.from_values(X, weights), None)
-    fields = random.normal(0, 0.5, (n, 1))
-    point = Point(np.zeros(n + 1, int), np.empty(0, int), np.empty(0), fields)
+    data = Observed.of(Cells.from_values(X, weights))
+    J = np.triu(random.normal(0, 0.2, (n, n)) * (random.random((n, n)) < 0.6), 1)
+    J += J.T
+    owners, columns = np.nonzero(J)
+    starts = np.searchsorted(owners, np.arange(n + 1))
+    point = Point(starts, columns.copy(), J[owners, columns], random.normal(0, 0.5, (n, 1)))
+    factors = Factors(starts + np.arange(n + 1), *random.uniform(1, 50, (2, len(owners) + n)))
     order = random.permutation(n)
-    ours = score_pairs(data, point, Ranking.of(data, order), range(n - 1), 0)
+    ranking = Ranking.of(data, order)
+    ours = score_pairs(data, point, expand(data, point), factors, ranking, range(n - 1))
 
-    assert len(ours.keys) == n * (n - 1) // 2
-    for pair, (i, j) in enumerate(itertools.combinations(order, 2)):
-        seen = weights * np.abs(X[:, i] * X[:, j])
-        mean = np.tanh(fields[i, 0])
-        centred = X[:, j] - seen @ X[:, j] / seen.sum()
-        counts = np.outer([1 + mean, 1 - mean], [seen @ (X[:, j] == 1), seen @ (X[:, j] == -1)])
-        assert ours.keys[pair] == min(i, j) * n + max(i, j)
-        assert np.isclose(ours.slopes[pair], seen @ ((X[:, i] - mean) * centred))
-        assert np.isclose(ours.informations[pair], (1 - mean**2) * seen @ centred**2)
-        assert np.allclose(ours.counts[pair], counts.ravel() / 2)
+    outside = [(i, j) for i, j in itertools.combinations(order, 2) if not J[i, j]]
+    assert ours.keys.tolist() == [min(pair) * n + max(pair) for pair in outside]
+    for pair, (i, j) in enumerate(outside):
+        own = slice(*factors.firsts[i : i + 2])
+        design = np.column_stack((np.ones(m), (X - data.means)[:, J[i] != 0]))
+        mean = np.tanh(design @ np.append(point.shifts[i], J[i, J[i] != 0]))
+        variance, residual = weights * (1 - mean**2), weights * (X[:, i] - mean)
+        precision = (design.T * variance) @ design + np.diag(factors.precisions[own])
+        tested = X[:, j] - np.where(data.means[j] < 0, -1, 1)
+        products = design.T @ (variance * tested)
+        explained = np.linalg.solve(precision, products)
+        slope = residual @ tested - explained @ (design.T @ residual + factors.linears[own])
+        counts = np.array([1 + mean, 1 - mean]) * weights @ (X[:, [j]] == [1, -1]) / 2
+        single = {"rel": 1e-4, "abs": 1e-3}  # the precision of the sums
+        assert ours.slopes[pair] == pytest.approx(slope, **single)
+        information = variance @ tested**2 - explained @ products
+        assert ours.informations[pair] == pytest.approx(information, **single)
+        assert ours.counts[pair] == pytest.approx(counts.ravel(), **single)
 
 
 @pytest.mark.parametrize(("m", "n"), [(45, 5), (9000, 75)])
@@ -129,8 +146,7 @@ def test_a_row_with_one_gap_gets_its_exact_conditional():
     data = Observed.of(Cells.from_values(seen), None)
     J = model.couplings.toarray()
     point = complete_graph(J, (model.fields + J @ data.means)[:, None])
-    point = point.guided_by(data, point.couplings, point.shifts)
-    ours = (seen[:, 0] - residuals(data, point, np.arange(1))[0])[32:]
+    ours = (seen[:, 0] - residuals(data, point, 0))[32:]
     agree = (states[:, None, [1, 3, 4]] == states[:, [1, 3, 4]]).all(axis=2) * probabilities
     assert np.allclose(ours, agree @ states[:, 0] / agree.sum(axis=1), atol=0.002)
 
@@ -145,7 +161,7 @@ def test_several_gaps_in_a_row_are_guessed_by_three_passes(seed, share):
     shifts = random.normal(0, 0.3, (7, 1))
     point = complete_graph(J, shifts)
     node = seed % 7
-    ours = residuals(data, point.guided_by(data, point.couplings, shifts), np.array([node]))
+    ours = residuals(data, point, node)
 
     def fields(expected):
         expected = expected * (np.arange(7) != node)
@@ -156,7 +172,7 @@ def test_several_gaps_in_a_row_are_guessed_by_three_passes(seed, share):
     for _ in range(3):
         expected = np.where(X == 0, np.tanh(fields(expected)), X)
     theirs = np.abs(X[:, node]) * (X[:, node] - np.tanh(fields(expected)[:, node]))
-    assert np.allclose(ours[0, :600], theirs)
+    assert np.allclose(ours[:600], theirs, atol=1e-6)  # the pulls are in single precision
 
 
 @pytest.mark.parametrize(
@@ -302,16 +318,30 @@ def test_a_wide_table_lists_only_the_pairs_that_are_not_absent():
 
 
 def test_the_negligible_size_moves_the_verdicts():
-    X = IsingModel([[0, 0.1], [0.1, 0]]).sample(20_000, seed=0)
-    verdicts = [IsingSelector(negligible=size).fit(X).pairs_["verdict"][0] for size in (0.05, 0.2)]
-    assert verdicts == ["present", "absent"]
+    X = IsingModel([[0, 0.1, 0], [0.1, 0, 0], [0, 0, 0]]).sample(20_000, seed=0)
+    verdicts = {
+        size: IsingSelector(negligible=size).fit(X).pairs_["verdict"].tolist()
+        for size in (0.001, 0.05, 0.2)
+    }
+    assert verdicts[0.001] == ["present", "undecided", "undecided"]
+    assert verdicts[0.05] == ["present", "absent", "absent"]
+    assert verdicts[0.2] == ["undecided", "absent", "absent"]  # An edge is never absent.
 
 
-def test_evidence_that_did_not_settle_is_not_passed_off(monkeypatch):
-    monkeypatch.setattr(fitting, "_MOST_UPDATES", 1)
-    monkeypatch.setattr(fitting, "_FIRST_UPDATES", 1)
-    with pytest.raises(ConvergenceError, match="did not settle"):
-        IsingSelector().fit(RR.build(30, 0).sample(1000, seed=0))
+def test_pairs_that_did_not_converge_are_undecided_and_named(monkeypatch):
+    X = RR.build(30, 0).sample(1000, seed=0)
+    converged = IsingSelector().fit(X).pairs_
+    for name in "_FIRST_UPDATES", "_ROUND_UPDATES", "_MOST_UPDATES":
+        monkeypatch.setattr(fitting, name, 1)
+    with pytest.warns(DataWarning, match="among “0”.*did not converge") as caught:
+        pairs = IsingSelector().fit(X).pairs_
+    assert len(caught) == 1
+    edges = converged["verdict"] == "present"
+    doubtful = pairs[edges & (pairs["verdict"] == "undecided")]
+    assert len(doubtful) > 20
+    assert "absent" not in set(pairs["verdict"][edges])
+    final = converged["coupling"][doubtful.index]
+    assert final.between(doubtful["coupling_low"], doubtful["coupling_high"]).mean() > 0.9
 
 
 @pytest.mark.parametrize("kind", ["age", "curved", "site"])

@@ -49,7 +49,7 @@ class Tests:
         couplings = np.zeros((len(fitted), len(fitted)))
         couplings[*posterior.ends] = posterior.moments.means
         directions = np.zeros_like(couplings)
-        directions[*posterior.ends] = posterior.expected_signs()
+        directions[*posterior.ends] = posterior.moments.signs
         self.directions = directions[self.first, self.second]  # (pairs,), from −1 to 1
         forced = cells.forced()
         design = Design(

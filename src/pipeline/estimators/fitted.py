@@ -23,7 +23,6 @@ from pipeline.estimators.communities import find_communities
 from pipeline.estimators.covariates import Covariates
 from pipeline.estimators.findings import Findings
 from pipeline.estimators.notes import cautions_on, notes_on
-from pipeline.estimators.prediction import Predictor
 from pipeline.estimators.preparing import prepare, with_covariates
 from pipeline.estimators.summaries import edge_table, node_table, pair_table, stability_table
 from pipeline.generative.fit_check import FitCheck, check_fit
@@ -34,6 +33,8 @@ from pipeline.selection.bootstrap import bootstrap
 from pipeline.selection.cells import Cells
 from pipeline.selection.imputation import filled_in
 from pipeline.selection.network import Network
+from pipeline.selection.node_sums import MEASURES
+from pipeline.selection.prediction import Predictor
 from pipeline.specs.selection import MOST_REPLICATES
 
 
@@ -85,7 +86,7 @@ class FittedNetwork:
         self.names: Sequence[Hashable] = findings.intake.coding.names
         self.labels = findings.intake.coding.labels()
         self.couplings = findings.selected.network.to_matrix()
-        self.fields = findings.selected.network.fields
+        self.fields = findings.selected.network.fields.copy()
         self.edges = edge_table(findings)
         self.nodes = node_table(findings)
         self.stability = stability_table(findings)
@@ -108,7 +109,7 @@ class FittedNetwork:
         network = self.findings.selected.network
         if communities is None:
             communities = find_communities(self.couplings)
-        columns: dict[str, Any] = self.predictor().predictability(self.findings.cells)
+        columns: dict[str, Any] = self.predictor().predictability()
         columns["community"] = communities
         if groups is None:
             members = measures.as_groups(communities)
@@ -118,10 +119,13 @@ class FittedNetwork:
         bridges = measures.bridge_sums(network, members)
         sums = network.node_sums() | bridges
         on_01_scale = {f"{name}_01": 4 * values for name, values in sums.items()}
-        return self.nodes.assign(**columns, **bridges, **on_01_scale)
+        columns |= bridges | on_01_scale
+        if self.findings.method.has_posterior:
+            columns |= measures.bridge_intervals(self.findings.selected, members)
+        return self.nodes.assign(**columns)
 
     def compare_nodes(self, measure: str = "strength", nodes: Any = None) -> pd.DataFrame:
-        require_choice("measure", measure, measures.MEASURES)
+        require_choice("measure", measure, MEASURES)
         names = pd.Index(self.names, tupleize_cols=False)
         chosen = names if nodes is None else pd.Index(listed(nodes), tupleize_cols=False)
         places = names.get_indexer(chosen)
@@ -131,7 +135,7 @@ class FittedNetwork:
             f"at most {measures.MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
         )
         if self.findings.method.has_posterior:
-            chances = measures.exceeds_in_posterior(self.findings, measure, places)
+            chances = self.findings.node_sums[measure].exceeds(places)
         elif stability := self.findings.stability:
             chances = measures.exceeds_in_replicates(stability.node_sums[measure][:, places])
         else:
@@ -171,15 +175,12 @@ class FittedNetwork:
         return [self._named(model) for model in models]
 
     def predictor(self) -> Predictor:
-        plain = Predictor(self.couplings, self.fields, self.findings.cells.means())
+        """From the whole fit; or from `couplings` and `fields`, if a user has replaced them."""
         selected = self.findings.selected
-        if self.covariates is None or selected.posterior is None:
-            return plain
-        of_fitted = selected.posterior.covariate_effects
-        # A column that was set aside has the stand-in −1, and so takes the row of zeros.
-        effects = np.vstack((of_fitted, np.zeros(of_fitted.shape[1])))
-        columns = selected.columns
-        return plain._replace(effects=effects[columns.stand_ins] * columns.shares[:, None])
+        network = Network.from_matrix(self.couplings, self.fields)
+        if network.fingerprint() == selected.network.fingerprint():
+            return Predictor.of(self.findings.cells, selected)
+        return Predictor.of_regressions(self.findings.cells, network.as_regressions())
 
     def code_alike(self, table: Table, sample_weight: Any, *, every_row: bool) -> Cells:
         """Another table's cells. Weights are taken as the fitted ones were, or as proportions."""

@@ -15,13 +15,13 @@ from pipeline.data.validation import validated
 from pipeline.data.weights import are_whole, row_weights, weigh
 from pipeline.errors import InputError, require, require_choice
 from pipeline.estimators.base import NetworkEstimator
-from pipeline.estimators.prediction import Predictor
 from pipeline.generative.likelihood import fit_likelihood
 from pipeline.jit import limit_threads
 from pipeline.models.model import IsingModel, node_positions
 from pipeline.progress import showing_progress
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network, merge_regressions
+from pipeline.selection.prediction import Predictor
 from pipeline.solvers import Coefficients, Paths, Sample
 from pipeline.specs.base import thresholded
 from pipeline.specs.lasso import Lasso
@@ -158,14 +158,13 @@ class IsingLasso(NetworkEstimator):
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean log-probability of a cell given the rest of its row; higher is better.
 
-        Missing cells are not scored, and stand at their column's mean when they predict others.
+        Missing cells are not scored. When they predict others, they are inferred from their row.
         """
         check_is_fitted(self)
         cells = recode(self._as_table(X, reset=False), self._coding)
         cells = replace(cells, weights=row_weights(sample_weight, cells.m))
-        means = self._cells.means()
-        predictor = Predictor(self.neighborhoods_, self.fields_, means, nodes=self._nodes)
-        return predictor.log_score(cells)
+        regressions = Coefficients.from_matrix(self.neighborhoods_, self.fields_)
+        return Predictor.of_regressions(self._cells, regressions).log_score(cells, self._nodes)
 
     def to_model(self) -> IsingModel:
         """A model on the selected graph that reproduces the data, to simulate from.

@@ -88,7 +88,6 @@ def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
 
 def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
     cells = findings.cells
-    columns = findings.selected.columns
     if cells.size < FEWEST_ROWS:
         yield f"The data are too few: with fewer than {FEWEST_ROWS} rows, no edge is reported."
     elif (worth := cells.size / findings.inflation) < _FEW_ROWS:
@@ -99,18 +98,8 @@ def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
             "can give false edges. The default method allows for them."
         )
     posterior = findings.selected.posterior
-    if posterior is not None and len(posterior.unsettled):
-        ends = columns.fitted[np.array(np.divmod(posterior.unsettled[0], posterior.n))]
-        yield (
-            f"The evidence for {counted(len(posterior.unsettled), 'pair')}, such as "
-            f"{_listed(names, ends)}, did not settle, and is left undecided."
-        )
-    for group in columns.copies():
-        kind = "identical" if len(set(columns.signs[group])) == 1 else "identical or opposite"
-        yield (
-            f"{_listed(names, group)} are {kind} in every row. They were fitted as one column and "
-            "share its edges equally; consider excluding all but one."
-        )
+    yield from _doubts(names, findings)
+    yield from _ties(names, findings)
     if len(separated := np.flatnonzero(findings.flags == "separated")):
         departure = ", and can be smaller than IsingFit's" * bool(len(findings.selected.separated))
         yield (
@@ -138,6 +127,58 @@ def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
             f"The rows look selected: none has fewer than {least} yeses, though many have exactly "
             "that. Selection on a sum score creates false negative edges; if it was used, set "
             f"min_sum={least}."
+        )
+
+
+def _doubts(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
+    posterior = findings.selected.posterior
+    if posterior is not None and len(pairs := posterior.doubts.unconverged):
+        nodes = np.unique(findings.selected.columns.fitted[posterior.propagation.ends[:, pairs]])
+        yield (
+            f"The posterior of {counted(len(pairs), 'pair')} among {_listed(names, nodes)} did not "
+            "converge. Such pairs are undecided, and their intervals are widened."
+        )
+    if findings.judge and (count := findings.judge.unlisted_undecided()):
+        yield (
+            f"With so many columns, only the pairs with some evidence of an edge are listed. About "
+            f"{count:,} of the others are undecided and not absent, since the rows say too little."
+        )
+
+
+def _sets(names: Sequence[Hashable], sets: list[np.ndarray]) -> str:
+    more = f"; and {len(sets) - _MOST_NAMED:,} more sets" * (len(sets) > _MOST_NAMED)
+    return "; ".join(_listed(names, own) for own in sets[:_MOST_NAMED]) + more
+
+
+def _ties(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
+    """One caution for each kind of tie between columns."""
+    columns = findings.selected.columns
+    if copies := columns.copies():
+        are_equal = all(len(set(columns.signs[group])) == 1 for group in copies)
+        yield (
+            f"These columns are {'identical' if are_equal else 'identical or opposite'} in every "
+            f"row: {_sets(names, copies)}. Each set was fitted as one column, whose edges its "
+            "members share equally; consider excluding all but one."
+        )
+    if findings.near_copies:
+        yield (
+            "These columns are near-copies, with correlations above 0.9 in size: "
+            f"{_sets(names, findings.near_copies)}. Only the few rows in which they differ can "
+            "tell which of them has an edge, so their pairs are often undecided."
+        )
+    if findings.categories:
+        yield (
+            "These columns are the levels of one-hot categories: "
+            f"{_sets(names, findings.categories)}. Each category was fitted as one variable with "
+            "several levels. The edges between its levels only say that they exclude each other."
+        )
+    if findings.disjunctions:
+        rules = [f"“{names[own[0]]}” of {_listed(names, own[1:])}" for own in findings.disjunctions]
+        more = f"; and {len(rules) - _MOST_NAMED:,} more" * (len(rules) > _MOST_NAMED)
+        yield (
+            f"In every row, these columns are a logical OR or AND of others: "
+            f"{'; '.join(rules[:_MOST_NAMED])}{more}. The network was fitted without them, and "
+            "each is joined only to the columns that determine it."
         )
 
 

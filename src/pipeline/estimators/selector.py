@@ -176,13 +176,27 @@ class IsingSelector(NetworkEstimator):
         return self._fitted.pairs
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The mean log-probability of a cell given the rest of its row; higher is better.
-
-        Missing cells are not scored, and stand at their column's mean when they predict others.
-        """
+        """The mean log of `predict_proba` over the observed cells; higher is better."""
         check_is_fitted(self)
         cells = self._network.code_alike(self._like_fitted(X), sample_weight, every_row=True)
-        return self._network.predictor().log_score(cells)
+        with self._working():
+            return self._network.predictor().log_score(cells)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(M, N): the probability that each cell is yes, given the rest of its row.
+
+        Missing cells get one too. The default method predicts from the posterior mean of all
+        pairs, not only of the selected edges. The columns are those of `nodes_`.
+
+        >>> from pipeline import GraphFamily
+        >>> fit = IsingSelector().fit(GraphFamily(family="chain").build(3).sample(5000, seed=0))
+        >>> fit.predict_proba([[1, np.nan, 1], [-1, np.nan, -1]])[:, 1].round(1).tolist()
+        [0.8, 0.2]
+        """
+        check_is_fitted(self)
+        cells = self._network.code_alike(self._like_fitted(X), None, every_row=True)
+        with self._working():
+            return self._network.predictor().probabilities(cells)
 
     def centrality(self, groups: Any = None) -> pd.DataFrame:
         """`nodes_`, with predictability, communities, bridge centrality and the 0/1 scale.

@@ -2,13 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from pipeline.estimators.findings import Findings
 from pipeline.selection.bootstrap import Stability
-from pipeline.selection.evidence import VERDICTS, Evidence
+from pipeline.selection.evidence import INTERVAL, VERDICTS, Evidence
 from pipeline.selection.network import Network
-from pipeline.selection.posterior.result import INTERVAL, NodeSums
 
 Pairs = Network | Stability | Evidence
 
@@ -52,8 +50,8 @@ def edge_table(findings: Findings) -> pd.DataFrame:
     }
     if stability := findings.stability:
         columns |= _bootstrap_columns(stability, _places(network, stability))
-    if evidence := findings.evidence:  # whose intervals take the place of the bootstrap's
-        columns |= _evidence_columns(evidence.take(_places(network, evidence)))
+    if judge := findings.judge:  # whose intervals take the place of the bootstrap's
+        columns |= _evidence_columns(judge.edges())
     return pd.DataFrame(columns)
 
 
@@ -101,18 +99,9 @@ def node_table(findings: Findings) -> pd.DataFrame:
             for name, values in stability.node_sums.items()
         }
     if findings.method.has_posterior:
-        intervals = {
-            name: _interval(sums[name], posterior) for name, posterior in findings.node_sums.items()
-        }
-        intervals["strength"] = np.maximum(intervals["strength"], 0)
+        intervals = {name: own.interval() for name, own in findings.node_sums.items()}
     for name, (low, high) in intervals.items():
         columns |= {f"{name}_low": low, f"{name}_high": high}
     if stability:
         columns["replicates_set_aside"] = stability.set_aside
     return pd.DataFrame(columns)
-
-
-def _interval(of_edges: np.ndarray, posterior: NodeSums) -> np.ndarray:
-    """(2, N). The posterior counts the pairs that were not selected too, so it can lie beyond."""
-    low, high = posterior.means + np.outer(special.ndtri(INTERVAL), np.sqrt(posterior.variances))
-    return np.array([np.minimum(low, of_edges), np.maximum(high, of_edges)])

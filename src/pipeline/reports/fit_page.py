@@ -110,15 +110,15 @@ def _verdict_matrix(network: FittedNetwork, nodes: np.ndarray) -> np.ndarray | N
 
 
 def _count_verdicts(network: FittedNetwork) -> dict[str, int] | None:
-    pairs = network.findings.evidence
-    if pairs is None or network.pairs is None:
+    judge, pairs = network.findings.judge, network.findings.evidence
+    if judge is None or pairs is None or network.pairs is None:
         return None
     is_seen = ~_is_unseen(network)
     verdicts = network.pairs["verdict"]
     total = comb(len(is_seen), 2)
     omitted = comb(is_seen.sum(), 2) - int(np.sum(is_seen[pairs.first] & is_seen[pairs.second]))
     present = int((verdicts == "present").sum())
-    absent = int((verdicts == "absent").sum()) + omitted
+    absent = int((verdicts == "absent").sum()) + omitted - judge.unlisted_undecided()
     return {
         "total": total,
         "present": present,

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pipeline.data.networks import model_tables
 from pipeline.data.storage import provenance, write_json, write_table
-from pipeline.estimators.centrality import MEASURES
 from pipeline.reports.analysis import Analysis
 from pipeline.reports.page import render
+from pipeline.selection.node_sums import MEASURES
 
 _MOST_COMPARED = 200  # nodes, the strongest
 

@@ -104,8 +104,8 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
         return
     yield (
         "The couplings had a spike-and-slab prior, learned from the data. Their posterior under "
-        "the pseudo-likelihood (Besag, 1975), taken at half weight since it counts each pair "
-        "twice, was approximated by expectation propagation (Minka, 2001)."
+        "the pseudo-likelihood (Besag, 1975), weighted so that each pair's rows count "
+        "once, was approximated by expectation propagation (Minka, 2001)."
     )
     if covariates := fit.network.covariates:
         forms = [
@@ -126,9 +126,10 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
     size = f"{findings.negligible:g}"
     yield (
         "The network has the pairs with a probability above 0.5 of an edge of one sign. A pair "
-        "was called present if that probability was at least 0.95 and its coupling more likely "
-        f"than not above {size} in size; absent if the data put it below {size} with a probability "
-        "of at least 0.95; and otherwise undecided."
+        "was called present if that probability was at least 0.975, the Bayes factor against no "
+        f"edge was above 9, and its coupling was more likely than not above {size} in size; absent "
+        f"if it was no edge and lay below {size} with a probability of at least 0.975, under a "
+        "prior that gave a further tenth of the pairs an edge; and otherwise undecided."
     )
 
 

@@ -83,6 +83,14 @@ class Cells:
         """(N,): the missing cells of each column."""
         return np.zeros(self.n, int) if self.gaps is None else self.gaps.minus_counts()
 
+    def lack_a_combination(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """For pairs of columns, whether one of yes-yes, yes-no, no-yes and no-no never occurs."""
+        down = self.not_up.to_bytes()
+        up = ~down & np.packbits(np.ones(self.m, bool), bitorder="little")
+        states = up, down if self.gaps is None else down & ~self.gaps.to_bytes()
+        occur = [(own[first] & other[second]).any(axis=1) for own in states for other in states]
+        return ~np.logical_and.reduce(occur)
+
     def take_rows(self, rows: np.ndarray) -> "Cells":
         """`rows` are positions, in any order and with repeats."""
         by_row = {name: getattr(self, name) for name in ("weights", "units", "covariates")}

@@ -1,18 +1,21 @@
 """Which columns enter a fit, and how its result returns to all of them."""
 
-import math
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
+from pipeline.selection.ties import telling_evidence, tie_coupling
 
 FEWEST_ROWS = 20  # below this, no edge is reported
-_FALSE_COPIES = 1e-3  # the chance, in a table of independent columns, of two that pass for copies
+_NEARLY = 0.25  # of a column's rarer values, that a near-copy may change
+_COMPARED_AT_ONCE = 256  # columns
 
 
 class Spread(NamedTuple):
@@ -90,15 +93,11 @@ class Columns:
             np.append(spread.first, ties.first),
             np.append(spread.second, ties.second),
             np.append(
-                network.couplings[spread.origins] * spread.scales, tie(cells.size) * ties.scales
+                network.couplings[spread.origins] * spread.scales,
+                tie_coupling(cells.size) * ties.scales,
             ),
             np.where(self.stand_ins < 0, cells.lone_fields(), fields),
         )
-
-
-def tie(rows: float, differing: float = 0.5) -> float:
-    """The coupling at which two columns are expected to differ in so many of their rows."""
-    return 0.5 * np.log(rows / differing)
 
 
 def sort_columns(cells: Cells) -> Columns:
@@ -118,11 +117,14 @@ def sort_columns(cells: Cells) -> Columns:
     places: dict[bytes, int] = {}  # in `fitted`, by pattern
     stand_ins = np.full(cells.n, -1)
     signs = np.ones(cells.n)
+    tally = Counter(patterns[j] for j in varied)
+    repeated = [j for j in varied.tolist() if tally[patterns[j]] + tally[complements[j]] > 1]
+    copies = _telling_copies(cells, np.array(repeated, np.int64))
     for j in sorted(varied.tolist(), key=patterns.__getitem__):
-        if complements[j] in places and _can_be_a_copy(cells, j):
+        if complements[j] in places and j in copies:
             stand_ins[j] = places[complements[j]]
             signs[j] = -1
-        elif patterns[j] in places and _can_be_a_copy(cells, j):
+        elif patterns[j] in places and j in copies:
             stand_ins[j] = places[patterns[j]]
         else:
             stand_ins[j] = places[patterns[j]] = len(fitted)
@@ -130,8 +132,28 @@ def sort_columns(cells: Cells) -> Columns:
     return Columns(np.array(fitted, np.int64), stand_ins, signs)
 
 
-def _can_be_a_copy(cells: Cells, column: int) -> bool:
-    """Among few rows, or with few rare values, two columns are often equal by chance."""
-    ups, downs = (tally[column] for tally in cells.tallies)
-    log_arrangements = math.lgamma(ups + downs + 1) - math.lgamma(ups + 1) - math.lgamma(downs + 1)
-    return cells.size >= FEWEST_ROWS and log_arrangements > math.log(cells.n**2 / _FALSE_COPIES)
+def _telling_copies(cells: Cells, repeated: np.ndarray) -> set[int]:
+    """Those of the `repeated` columns that chance is unlikely to have made equal to another.
+
+    Among few rows, or with few rare values, two columns are often equal by chance. So are two
+    among several that hardly ever differ, as in a cold magnet.
+    """
+    if cells.size < FEWEST_ROWS or not len(repeated):
+        return set()
+    ups, downs = (tally[repeated] for tally in cells.tallies)
+    enough = telling_evidence(cells.n)
+    log_arrangements = -special.betaln(ups + 1, downs + 1) - np.log(ups + downs + 1)
+    is_telling = log_arrangements > enough
+    few = np.minimum(enough, _NEARLY * np.minimum(ups, downs)) / (ups + downs)  # share of the rows
+    for start in range(0, len(repeated), _COMPARED_AT_ONCE):
+        part = slice(start, start + _COMPARED_AT_ONCE)
+        shared, products = np.zeros((2, len(repeated[part]), cells.n))
+        for block, rows in cells.blocks_with_rows():
+            own = block[:, repeated[part]].T * cells.row_weights[rows]
+            shared += np.abs(own) @ np.abs(block)
+            products += own @ block
+        differing = ((shared - np.abs(products)) / 2).round(6)
+        is_telling[part] &= ~np.any(
+            (differing > 0) & (differing < few[part, None] * shared), axis=1
+        )
+    return set(repeated[is_telling].tolist())

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.choices import Rule
-from pipeline.errors import ConvergenceError
 from pipeline.selection.expansion import expand
 from pipeline.selection.logistic_path import path_solver, path_start
 from pipeline.selection.network import Network, merge_regressions
@@ -15,11 +14,6 @@ _STEPS = 42  # of λ, evenly in its logarithm
 _LAST_LAM = 1e-3  # of the first
 _STEPS_PER_STAGE = 3  # after which each path is judged anew
 _PATIENCE = 4  # steps without a better loss, after which a node's path ends
-
-_MOST_REFITTING = 100  # Newton steps of the fields
-_FIRST_REACH = 0.5  # of one such step,
-_REACH_HALVES_AFTER = 10  # steps; it shrinks, so that they cannot cycle
-_REFITTED = 1e-9  # the largest gradient
 
 
 def select_by_cross_validation(
@@ -32,7 +26,7 @@ def select_by_cross_validation(
     losses = _held_out_losses(sample, folds, lams, empty)
     chosen = lams[np.arange(sample.n), losses.argmin(axis=1)]
     regressions = path_solver(sample).solve(chosen[:, None], start=empty).coefficients
-    return _refit_fields(sample, merge_regressions(regressions, rule)), chosen / 2
+    return merge_regressions(regressions, rule), chosen / 2
 
 
 def _held_out_losses(
@@ -59,19 +53,6 @@ def _held_out_losses(
         live = live[going]
         latest = [regressions.take(going) for regressions in latest]
     return losses
-
-
-def _refit_fields(sample: Sample, network: Network) -> Network:
-    """The best fields for these couplings, which the rule has changed from the regressions'."""
-    regressions = network.as_regressions()
-    for step in range(_MOST_REFITTING):
-        local = expand(sample, regressions)
-        if np.abs(local.field_slopes).max() < _REFITTED:
-            return network._replace(fields=regressions.fields)
-        reach = _FIRST_REACH / (1 + step / _REACH_HALVES_AFTER)
-        moves = np.clip(local.field_slopes / (local.field_curvatures + 1e-300), -reach, reach)
-        regressions = regressions._replace(fields=regressions.fields - moves)
-    raise ConvergenceError("the refit of the fields did not converge")
 
 
 def deal_folds(

@@ -1,36 +1,48 @@
-"""A probability, an interval and a verdict for the pairs of a table's columns."""
+"""A probability, an interval and a verdict for the pairs of a table's columns.
 
-from collections.abc import Callable
-from functools import partial
+The probability of an edge is that under the learned prior. But a prior that was learned can be
+wrong, above all where the data are weak, and no verdict may rest on it alone. So there is also a
+fixed reference prior, in which a tenth of the pairs have edges of ordinary sizes. A present edge
+must be an edge under that prior too. Intervals and the verdict "absent" allow for such edges in
+addition to the learned ones.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit.threads import map_threads, thread_count
 from pipeline.selection.cells import Cells
-from pipeline.selection.columns import Columns, tie
-from pipeline.selection.posterior.pairs import PAIRS_FOR_A_THREAD, Likelihoods
-from pipeline.selection.posterior.prior import UNGROUPED, Prior
-from pipeline.selection.posterior.result import (
-    ALL_PAIRS_KEPT,
-    DOUBT,
-    Posterior,
-    Summary,
-    summarise,
+from pipeline.selection.columns import Columns, Spread
+from pipeline.selection.posterior.components import SMALLEST_SIZE
+from pipeline.selection.posterior.pairs import (
+    QUADRATIC,
+    Likelihoods,
+    distribution,
+    moments,
+    quantiles,
 )
+from pipeline.selection.posterior.prior import REFERENCE, with_reference_edges
+from pipeline.selection.posterior.result import Posterior, likelier_sign
+from pipeline.selection.posterior.screening import ERROR_STEP
 from pipeline.selection.select import Selected
+from pipeline.selection.ties import tie_coupling
 
 VERDICTS = ("present", "absent", "undecided")
 PRESENT, ABSENT, UNDECIDED = range(3)
-_WIDEST_ERROR = 2  # times the negligible size; with more, only the prior calls a pair absent
+SURE = 0.975  # the probability that a verdict needs, as at one end of a 95% interval
+INTERVAL = np.array([1 - SURE, SURE])
+ALL_PAIRS_LISTED = 500  # columns; beyond, the absent pairs are left out
+_HALF_WIDTH = 1.959963984540054  # of a normal 95% interval, in standard errors
 _NO_INFORMATION = 1e-9  # of a pair that no row has shown
-# The ends of an interval for the rows in which two copies would differ on average, when they differ
-# in none: a Poisson count is then 0 with a chance of 5% (the rule of three) and of 97.5%.
-_DIFFERING = (3.0, 0.025)
+# The ends of an interval for the rows in which a tie would fail on average, when it fails in none:
+# a Poisson count is then 0 with a chance of 5% (the rule of three) and of 97.5%.
+_EXCEPTIONS = (3.0, 0.025)
 
 
 class Evidence(NamedTuple):
-    """Pairs in increasing order, with `first` < `second`. Each array is (pairs,)."""
+    """Pairs with `first` < `second`. Each array is (pairs,)."""
 
     first: np.ndarray
     second: np.ndarray
@@ -43,86 +55,166 @@ class Evidence(NamedTuple):
         return Evidence(*(values[pairs] for values in self))
 
 
-def weigh_evidence(
-    cells: Cells, selected: Selected, negligible: float, unknowable: np.ndarray
-) -> Evidence:
-    """Every pair, or past 500 columns the edges and the fitted pairs that are not absent.
+@dataclass(frozen=True, eq=False)
+class Judge:
+    """Weighs the evidence of one fit. The (pairs, 2) `unknowable` are undecided in any case."""
 
-    The (pairs, 2) `unknowable` are undecided, whatever their rows seem to say.
-    """
-    n = cells.n
-    tasks = _tasks_for_fitted_pairs(selected, negligible)
-    of_copies = _of_copies(selected, cells.size)
-    if n <= ALL_PAIRS_KEPT:
-        evidence = _of_the_prior(n, selected.posterior, negligible)
-        _overwrite(evidence, of_copies, n)
-        map_threads(lambda task: _overwrite(evidence, task(), n), tasks)
-    else:
-        parts = [of_copies, *map_threads(lambda task: task(), tasks)]
+    cells: Cells
+    selected: Selected
+    negligible: float
+    unknowable: np.ndarray
+
+    def edges(self) -> Evidence:
+        """For the network's edges, in their order."""
+        posterior = self.selected.posterior
+        parts = self._of_ties()
+        if posterior is not None:
+            parts.append(self._of_estimated(posterior, posterior.edges))
+        return self._joined(parts)
+
+    def pairs(self) -> Evidence:
+        """For every pair in order; past 500 columns, not for those that are absent or constant."""
+        posterior = self.selected.posterior
+        parts = [*self._of_ties(), self._of_unseen()]
+        if posterior is not None:
+            parts.append(self._of_estimated(posterior, np.arange(len(posterior.keys))))
+        return self._joined(parts)
+
+    def unlisted_undecided(self) -> int:
+        """About how many pairs of a very wide table are not listed, and yet are not absent.
+
+        Only their standard errors are remembered, so each is judged as if its estimate were 0.
+        """
+        posterior = self.selected.posterior
+        if posterior is None or not posterior.unlisted_errors.any():
+            return 0
+        errors = ERROR_STEP * np.maximum(np.arange(len(posterior.unlisted_errors)), 1)
+        is_absent = self._are_negligible(Likelihoods.centred(errors**-2))
+        return int(posterior.unlisted_errors[~is_absent].sum())
+
+    @cached_property
+    def _cautious_masses(self) -> np.ndarray:
+        posterior = self.selected.posterior
+        return with_reference_edges(REFERENCE if posterior is None else posterior.masses)
+
+    def _joined(self, parts: list[Evidence]) -> Evidence:
+        n = self.cells.n
         evidence = Evidence(*map(np.concatenate, zip(*parts, strict=True)))
-        evidence = evidence.take(np.argsort(evidence.first * n + evidence.second))
-    if len(unknowable):
         keys = evidence.first * n + evidence.second
-        evidence.verdicts[np.isin(keys, unknowable @ [n, 1])] = UNDECIDED
-    return evidence
+        if len(self.unknowable):
+            evidence.verdicts[np.isin(keys, self.unknowable @ [n, 1])] = UNDECIDED
+        listed = np.flatnonzero((evidence.verdicts != ABSENT) | (n <= ALL_PAIRS_LISTED))
+        return evidence.take(listed[np.argsort(keys[listed])])
+
+    def _are_negligible(self, likelihoods: Likelihoods) -> np.ndarray:
+        bounds = np.array([-self.negligible, self.negligible])
+        below = distribution(likelihoods, self._cautious_masses, bounds)
+        return below[:, 1] - below[:, 0] >= SURE
+
+    def _of_estimated(self, posterior: Posterior, pairs: np.ndarray) -> Evidence:
+        """For the pairs at these positions in the posterior."""
+        probability = posterior.probabilities[pairs]
+        first, second = (ends[pairs] for ends in posterior.ends)
+        doubts = posterior.doubts
+        verdicts = np.full(len(pairs), UNDECIDED)
+
+        cautious = _with_least_information(posterior, pairs, self.cells.size)
+        # The pairs that a full regression had to leave out distort the evidence of its others.
+        is_whole = ~(doubts.is_truncated[first] | doubts.is_truncated[second])
+        others = np.flatnonzero(is_whole & (probability <= 0.5))
+        verdicts[others[self._are_negligible(cautious.take(others))]] = ABSENT
+        sure = np.flatnonzero((probability >= SURE) & (pairs < posterior.inside.stop))
+        verdicts[sure[self._are_present(posterior, pairs[sure])]] = PRESENT
+        swings = np.zeros(len(posterior.keys))
+        swings[doubts.unconverged] = doubts.swings
+        swings = swings[pairs]
+        verdicts[swings > 0] = UNDECIDED
+
+        low, high = quantiles(cautious, self._cautious_masses, INTERVAL).T
+        # An end at 0 must allow for the couplings that the prior cannot tell from 0.
+        leeway = np.minimum(SMALLEST_SIZE, _HALF_WIDTH / np.sqrt(cautious.informations))
+        couplings = posterior.moments.means[pairs] * (probability > 0.5)
+        low = np.minimum(np.where((low == 0) | (swings > 0) & (low > 0), -leeway, low), couplings)
+        high = np.maximum(
+            np.where((high == 0) | (swings > 0) & (high < 0), leeway, high), couplings
+        )
+        evidence = Evidence(first, second, probability, low - swings, high + swings, verdicts)
+        return _on_all_columns(evidence, self.selected.columns)
+
+    def _are_present(self, posterior: Posterior, sure: np.ndarray) -> np.ndarray:
+        """Whether the pairs of which the learned prior is `sure` are large and clear enough."""
+        bounds = np.array([-self.negligible, self.negligible])
+        below = distribution(posterior.likelihoods.take(sure), posterior.masses, bounds)
+        open_minded = posterior.among_rivals.take(sure)._replace(groups=np.zeros_like(sure))
+        by_reference = moments(open_minded, REFERENCE)
+        agrees = by_reference.signs * np.sign(posterior.moments.means[sure]) > 0.5
+        return (below[:, 1] - below[:, 0] < 0.5) & agrees
+
+    def _of_ties(self) -> list[Evidence]:
+        """For the pairs of copies, and the pairs within logical ties."""
+        columns = self.selected.columns
+        copies = columns.ties()
+        # Any chain of edges could hold three or more copies together.
+        parts = [self._of_tied(copies, is_sure=np.abs(copies.scales) == 1)]
+        if (posterior := self.selected.posterior) is not None:
+            tied = posterior.ties.network(posterior.n)
+            spread = columns.spread(tied.first, tied.second)
+            scales = spread.scales * np.sign(tied.couplings)[spread.origins]
+            parts.append(self._of_tied(spread._replace(scales=scales), np.ones(len(scales), bool)))
+        return parts
+
+    def _of_tied(self, tied: Spread, is_sure: np.ndarray) -> Evidence:
+        weakest, strongest = (tie_coupling(self.cells.size, count) for count in _EXCEPTIONS)
+        ends = [
+            np.where(is_sure, weakest * tied.scales, 0),
+            strongest * np.where(is_sure, tied.scales, np.sign(tied.scales)),
+        ]
+        low, high = np.sort(ends, axis=0)
+        verdicts = np.where(is_sure, PRESENT, UNDECIDED)
+        return Evidence(tied.first, tied.second, np.ones(len(low)), low, high, verdicts)
+
+    def _of_unseen(self) -> Evidence:
+        """For the pairs about which the fit says nothing, from the prior alone."""
+        n = self.cells.n
+        columns = self.selected.columns
+        posterior = self.selected.posterior
+        is_unseen = np.full(n, posterior is None)
+        known = [columns.ties()]
+        if posterior is not None:
+            results = [disjunction.column for disjunction in posterior.ties.disjunctions]
+            is_unseen = np.isin(columns.stand_ins, results)
+            known.append(columns.spread(*posterior.ties.network(posterior.n)[:2]))
+        is_listed = (columns.stand_ins >= 0) | (n <= ALL_PAIRS_LISTED)
+        if posterior is None and n > ALL_PAIRS_LISTED:
+            is_listed[:] = False
+        unseen = np.flatnonzero((is_unseen | (columns.stand_ins < 0)) & is_listed)[:, None]
+        listed = np.flatnonzero(is_listed)
+        keys = (np.minimum(unseen, listed) * n + np.maximum(unseen, listed))[unseen != listed]
+        keys = np.setdiff1d(keys, np.concatenate([own.first * n + own.second for own in known]))
+
+        silent = Likelihoods.centred(np.full(1, _NO_INFORMATION))
+        probability = likelier_sign(
+            moments(silent, REFERENCE if posterior is None else posterior.masses)
+        )
+        values = *probability, *quantiles(silent, self._cautious_masses, INTERVAL)[0], UNDECIDED
+        return Evidence(*np.divmod(keys, n), *(np.full(len(keys), value) for value in values))
 
 
-def _tasks_for_fitted_pairs(selected: Selected, negligible: float) -> list[Callable[[], Evidence]]:
-    """One for each thread, on every so-manyth pair, since those that take long stand together."""
-    posterior = selected.posterior
-    if posterior is None:
-        return []
-    pairs = len(posterior.moments.means)  # which finds the moments, before the tasks need them
-    threads = min(thread_count(), 1 + pairs // PAIRS_FOR_A_THREAD)
-    of_pairs = partial(_of_fitted_pairs, selected.columns, posterior, negligible)
-    return [partial(of_pairs, slice(first, None, threads)) for first in range(threads)]
+def _with_least_information(posterior: Posterior, pairs: np.ndarray, rows: float) -> Likelihoods:
+    """The pairs' likelihoods, flattened where they assume that other pairs have no edge.
 
-
-def _overwrite(every_pair: Evidence, part: Evidence, n: int) -> None:
-    """Put the `part` in its places among `every_pair` of `n` columns."""
-    nodes = np.arange(n)
-    before = nodes * (2 * n - nodes - 1) // 2  # the pairs with a lower first end
-    places = (before - nodes - 1)[part.first] + part.second
-    for whole, values in zip(every_pair[2:], part[2:], strict=True):  # all but the ends
-        whole[places] = values
-
-
-def _of_the_prior(n: int, posterior: Posterior | None, negligible: float) -> Evidence:
-    """All pairs, as if no row had been seen."""
-    masses = Prior(UNGROUPED, n).masses if posterior is None else posterior.masses
-    silent = Likelihoods(
-        points=np.zeros(1),
-        slopes=np.zeros(1),
-        informations=np.full(1, _NO_INFORMATION),
-        counts=np.ones((1, 4)),
-        groups=np.zeros(1, np.int64),
-    )
-    summary = summarise(silent, masses, negligible)
-    first, second = np.triu_indices(n, 1)
-    values = summary.probability, summary.low, summary.high, UNDECIDED
-    return Evidence(first, second, *(np.full(len(first), value) for value in values))
-
-
-def _of_fitted_pairs(
-    columns: Columns, posterior: Posterior, negligible: float, pairs: slice
-) -> Evidence:
-    """Of some of the posterior's pairs, in no order."""
-    keys = posterior.keys[pairs]
-    summary = posterior.summary(negligible, pairs)
-    verdicts = _verdicts(summary)
-    if len(posterior.unsettled):
-        verdicts[np.isin(keys, posterior.unsettled)] = UNDECIDED
-    first, second = np.divmod(keys, posterior.n)
-    evidence = Evidence(first, second, summary.probability, summary.low, summary.high, verdicts)
-    if len(columns.stand_ins) <= ALL_PAIRS_KEPT:
-        informations = posterior.likelihoods.informations[pairs]
-        is_unseen = informations * (_WIDEST_ERROR * negligible) ** 2 < 1
-        verdicts[is_unseen & (verdicts == ABSENT)] = UNDECIDED
-    else:
-        network = posterior.network
-        is_edge = np.isin(keys, network.first * posterior.n + network.second)
-        evidence = evidence.take(np.flatnonzero((verdicts != ABSENT) | is_edge))
-    return _on_all_columns(evidence, columns)
+    Whatever the other couplings are, the information on a pair without an edge is at least the sum
+    over the rows of the product of its ends' conditional variances.
+    """
+    points, slopes, informations, counts, groups = posterior.likelihoods.take(pairs)
+    first, second = (ends[pairs] for ends in posterior.ends)
+    variances = posterior.propagation.node_informations()
+    least = variances[first] * variances[second] / rows
+    least /= posterior.dependence.inflations(first, second)
+    factors = np.where(posterior.probabilities[pairs] > 0.5, 1, np.minimum(least / informations, 1))
+    factors = np.maximum(factors, _NO_INFORMATION)
+    counts = np.where(counts == QUADRATIC, QUADRATIC, counts * factors[:, None])
+    return Likelihoods(points, slopes * factors, informations * factors, counts, groups)
 
 
 def _on_all_columns(evidence: Evidence, columns: Columns) -> Evidence:
@@ -134,18 +226,3 @@ def _on_all_columns(evidence: Evidence, columns: Columns) -> Evidence:
         low, high = ends + 0.0  # which turns −0 into 0
         evidence = evidence._replace(low=low, high=high)
     return evidence._replace(first=spread.first, second=spread.second)
-
-
-def _of_copies(selected: Selected, rows: float) -> Evidence:
-    ties = selected.columns.ties()
-    low, high = np.sort(np.outer([tie(rows, count) for count in _DIFFERING], ties.scales), axis=0)
-    return Evidence(
-        ties.first, ties.second, np.ones(len(low)), low, high, np.full(len(low), PRESENT)
-    )
-
-
-def _verdicts(summary: Summary) -> np.ndarray:
-    is_present = (summary.probability >= 1 - DOUBT) & (summary.negligible < 0.5)
-    verdicts = np.where(summary.negligible >= 1 - DOUBT, ABSENT, UNDECIDED)
-    verdicts[is_present] = PRESENT
-    return verdicts

@@ -67,4 +67,4 @@ def filled_in(cells: Cells, network: Network | None) -> Cells:
 
 def _guide(cells: Cells, forced: Spins | None) -> Network:
     """The default method's network. What the rows are worth hardly matters to its guesses."""
-    return infer(replace(cells, units=None, is_series=False), forced).network
+    return infer(replace(cells, units=None, is_series=False), forced).network()

@@ -40,6 +40,19 @@ class Network(NamedTuple):
     def keep(self, edges: np.ndarray) -> "Network":
         return Network(self.first[edges], self.second[edges], self.couplings[edges], self.fields)
 
+    def are_between(self, groups: np.ndarray | None) -> np.ndarray:
+        """(edges,): whether each joins two of the (N,) `groups`, where −1 is in none.
+
+        Without groups, every edge counts.
+        """
+        if groups is None:
+            return np.ones(len(self.first), bool)
+        first, second = groups[self.first], groups[self.second]
+        return (first != second) & (first >= 0) & (second >= 0)
+
+    def between(self, groups: np.ndarray | None) -> "Network":
+        return self.keep(self.are_between(groups))
+
     def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
         """(N,): the (edges,) `values`, summed over each node's edges."""
         n = len(self.fields)

@@ -31,6 +31,7 @@ class Selected:
     """A `Choice` on all the table's columns. The posterior stays on `columns.fitted`."""
 
     network: Network
+    of_fitted: Network  # the same on `columns.fitted`
     columns: Columns
     lams: np.ndarray
     separated: np.ndarray
@@ -46,4 +47,6 @@ def select_network(cells: Cells, method: Method) -> Selected:
         choice = method(cells.take_columns(fitted), forced and forced.select(fitted))
     network = columns.restore(choice.network, cells)
     lams = np.append(np.broadcast_to(choice.lams, len(fitted)), np.nan)[columns.stand_ins]
-    return Selected(network, columns, lams, fitted[choice.separated], choice.posterior)
+    return Selected(
+        network, choice.network, columns, lams, fitted[choice.separated], choice.posterior
+    )

@@ -69,7 +69,7 @@ class Adaptive(Selector):
         from pipeline.selection.select import Choice
 
         posterior = infer(cells, forced)
-        return Choice(posterior.network, posterior=posterior)
+        return Choice(posterior.network(), posterior=posterior)
 
 
 class Ebic(Selector):
@@ -104,11 +104,15 @@ class CrossValidated(Selector):
     def choose(self, cells: Cells, forced: Spins | None, random: np.random.Generator) -> Choice:
         from pipeline.selection.cross_validation import deal_folds, select_by_cross_validation
         from pipeline.selection.imputation import complete
+        from pipeline.selection.posterior.observed import Observed
+        from pipeline.selection.posterior.shifts import with_best_fields
         from pipeline.selection.select import Choice
 
         sample, origins = complete(cells, forced, random)
         folds = deal_folds(cells.row_weights, origins, self.folds, random)
-        return Choice(*select_by_cross_validation(sample, folds, self.rule))
+        network, lams = select_by_cross_validation(sample, folds, self.rule)
+        # The rule has changed the regressions' couplings, so their fields no longer suit them.
+        return Choice(with_best_fields(Observed.of(cells, forced), network), lams)
 
 
 SELECTORS: dict[str, type[Selector]] = {

@@ -21,5 +21,6 @@ NO_EDGE = 0
 FIRST_EDGE = 2
 CENTRES = np.concatenate(([0, 0], np.outer(SIZES, [1, -1]).ravel()))
 DEVIATIONS = np.concatenate(([_SPIKE_DEVIATION] * FIRST_EDGE, np.repeat(_OVERLAP * WIDTHS, 2)))
+SIGNS = np.sign(CENTRES)
 PRECISIONS = DEVIATIONS**-2
 COMPONENTS = len(CENTRES)

@@ -2,7 +2,7 @@
 
 Each round screens the pairs outside the regressions and lets the best of them enter. It then
 updates the candidates' posteriors and the prior in turn. The last round is the one in which nothing
-was left to change, and it updates until the posteriors have settled.
+was left to change, and it updates until the posteriors have converged.
 """
 
 from collections.abc import Callable
@@ -12,55 +12,64 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.errors import ConvergenceError
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence, Rows
 from pipeline.selection.posterior.candidates import Candidates
-from pipeline.selection.posterior.components import FIRST_EDGE, NO_EDGE
 from pipeline.selection.posterior.likeness import first_prior, lacks_triangles
 from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
-from pipeline.selection.posterior.prior import UNGROUPED, Pool
+from pipeline.selection.posterior.prior import NO_POOL, UNGROUPED
 from pipeline.selection.posterior.propagation import Propagation
-from pipeline.selection.posterior.regressions import residuals
-from pipeline.selection.posterior.result import Posterior
+from pipeline.selection.posterior.regressions import RESIDUAL, row_terms
+from pipeline.selection.posterior.result import Doubts, Posterior
 from pipeline.selection.posterior.scores import Ranking
-from pipeline.selection.posterior.screening import Screen, Screened, summed_shares
+from pipeline.selection.posterior.screening import (
+    Screen,
+    Screened,
+    best_for_their_nodes,
+    pooled_shares,
+)
+from pipeline.selection.posterior.shifts import fit_shifts
 from pipeline.selection.residuals import Residuals
+from pipeline.selection.tie_search import find_ties
+from pipeline.selection.ties import Ties
 from pipeline.spins import Spins
 
 # All these trade time for accuracy, and were chosen on the tables that guided the design.
-_ALL_PAIRS_ENTER = 32  # columns, up to which screening would save nothing
-_UNSETTLES = logit(0.3)  # the log odds of an entering pair that call for another round
+_FEWEST_CANDIDATES = 500  # pairs; leaving out more would save no time
+_FIRST_ADMITTED = 6  # pairs for each node,
+_GROWTH = 3  # and so many times more in each further round
+# The regressions hold 12 pairs a node, and one more for every 8 rows, up to 40.
+_BASE_CAPACITY = 12
+_ROWS_PER_CANDIDATE = 8
+_LARGEST_CAPACITY = 40
+_ALWAYS_ENTERS = logit(0.99)  # the log odds of an edge that enters even a full regression
+_LIKELY = logit(0.5)  # the log odds of an entering pair that call for another round
 _LEAVES = logit(0.002)  # those below which a candidate leaves the regressions
-_STEADY_INFLATION = 0.05  # a change in an inflation's logarithm that calls for no other round
+_STEADY_INFLATION = 0.1  # a change in an inflation's logarithm that calls for no other round
 
-_MOST_ROUNDS = 12
+_MOST_ROUNDS = 8
 _ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
-_ROUNDS_WITH_MEASURING = 5  # of the rows' dependence
-
-_WARM_UP = 2  # updates before new candidates' messages mean anything
-_FIRST_UPDATES = 6  # before likeness is judged, and again after
-_ROUND_UPDATES = 20
-_MOST_UPDATES = 400  # in the last round
+_ROUNDS_WITH_MEASURING = 3  # of the rows' dependence
+_FIRST_UPDATES = 6  # under the starting prior
+_ROUND_UPDATES = 8
+_MOST_UPDATES = 60  # in the last round
 
 # The largest misfit of a site, in standard errors.
 _ROUGHLY = 0.3  # between rounds
-_SETTLED = 0.02  # at the end
-_HARMLESS = 0.15  # if the updates run out; a pair with more is unsettled
+_CONVERGED = 0.03  # at the end
+_HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
+_EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
 _PRIOR_LEEWAY = 3  # times as much, that the prior may still move
-# Up to so many unsettled pairs, or such a share, are left undecided. More are an error.
-_FEW_UNSETTLED = 20
-_UNSETTLED_SHARE = 0.02
 _NO_KEYS = np.empty(0, np.int64)
-_ADVICE = "leave out columns that nearly repeat others, or use method ebic"
 
 
 def infer(cells: Cells, forced: Spins | None) -> Posterior:
     """For columns that all vary. `forced` marks cells that their own node must leave out."""
+    ties = find_ties(cells)
     with progress_bar("weighing the evidence") as bar:
-        return _Fitting(cells, forced, bar.update).run()
+        return _Fitting(cells, ties, Observed.of(cells, forced, ties), bar.update).run()
 
 
 class _Update(NamedTuple):
@@ -79,27 +88,32 @@ class _Fitting:
     propagation : the regressions on the present candidates.
     latest : their last update.
     prior : as learned so far.
-    dependence : what the rows are worth.
+    dependence : the design effects of the rows.
     pool : all the other pairs, as the prior learns from them.
     outside : those of them that the result would list.
     """
 
     latest: _Update
 
-    def __init__(self, cells: Cells, forced: Spins | None, advance: Callable[[], object]) -> None:
+    def __init__(
+        self, cells: Cells, ties: Ties, data: Observed, advance: Callable[[], object]
+    ) -> None:
         """Begins with the network without edges. `advance` is told of each step."""
         self.cells = cells
-        self.forced = forced
+        self.ties = ties
+        self.data = data
         self.advance = advance
         self.n = cells.n
-        self.screens = self.n > _ALL_PAIRS_ENTER
-        self.data = Observed.of(cells, forced)
+        self.screens = self.n * (self.n - 1) / 2 > _FEWEST_CANDIDATES
         self.rows = Rows(cells)
-        self.propagation = _without_edges(self.data)
+        self.propagation = fit_shifts(data, _NO_KEYS, np.empty(0))
         self._lone_informations = self.propagation.node_informations()
         self.dependence = self._measure_dependence(is_fitted=False)
-        self.prior = first_prior(cells, self.data, self.propagation.shifts, self.dependence)
-        self.outside: list[Screened] = []
+        self.prior = first_prior(cells, data, self.propagation.shifts, self.dependence)
+        self.pool = NO_POOL
+        self.unlisted_errors = _NO_KEYS
+        self.is_truncated = np.zeros(self.n, bool)
+        self.outside: Screened | None = None
 
     def run(self) -> Posterior:
         self._first_round()
@@ -109,50 +123,50 @@ class _Fitting:
             if self.dependence.is_series and self.cells.is_series is None:
                 # The edges so far have soaked up the series' slow swings, so start again.
                 as_series = replace(self.cells, is_series=True)
-                return _Fitting(as_series, self.forced, self.advance).run()
-            is_last = self._revise_candidates(number)
-            if is_last:
-                self._update_until(_SETTLED, _MOST_UPDATES)
-                return self._result()
+                return _Fitting(as_series, self.ties, self.data, self.advance).run()
+            if self._revise_candidates(number):
+                break
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
-        raise ConvergenceError(f"new edges still turned up after {_MOST_ROUNDS} rounds; {_ADVICE}")
+        self._update_until(_CONVERGED, _MOST_UPDATES)
+        return self._result()
 
     def _first_round(self) -> None:
         if self.screens:
-            entering = self._screen(0).keys
+            entering = self._screen(0)
+            self._regress_on(
+                self.propagation.candidates, Candidates.entering(entering.keys, entering.squares)
+            )
         else:
-            entering = np.ravel_multi_index(np.triu_indices(self.n, 1), (self.n, self.n))
-        self._regress_on(self.propagation.candidates, entering)
-        # The pairs still outside may owe their scores to those that just entered, so for now
-        # they count as having no edge.
-        shares = np.zeros_like(self.prior.masses)
-        inside = np.bincount(self.propagation.groups, minlength=len(shares))
-        shares[:, NO_EDGE] = self.prior.groups.sizes(self.n) - inside
-        self.pool = Pool(shares, self.prior.masses)
-
-        self._update_until(_ROUGHLY, _FIRST_UPDATES)
-        edges = self.propagation.ends[:, self.latest.posterior.log_odds > 0]
-        if self.prior.groups is not UNGROUPED and lacks_triangles(edges, self.n):
-            self.prior = self.prior.ungrouped()
-            self.pool = Pool(shares.sum(axis=0, keepdims=True), self.prior.masses)
-            self._regress_on(self.propagation.candidates)
-        self._update_until(_ROUGHLY, _FIRST_UPDATES)
+            every = Candidates.entering(np.flatnonzero(self.data.free_pairs()))
+            self._regress_on(self.propagation.candidates, every)
+        # The pairs still outside may owe their scores to those that just entered.
+        self._update_until(_ROUGHLY, _FIRST_UPDATES, is_learning=False)
+        log_odds = self.latest.posterior.log_odds
+        if self.prior.groups is not UNGROUPED and lacks_triangles(
+            self.propagation.ends, log_odds, self.n
+        ):
+            self.prior = self.prior.without_likeness()
+        if not self.screens:
+            self._update_until(_ROUGHLY, _ROUND_UPDATES)
 
     def _revise_candidates(self, number: int) -> bool:
         """Let pairs enter and leave. Says whether so little changed that this round is the last."""
-        is_last = self._inflations_are_steady() and not self.pool.is_stale(self.prior.masses)
+        is_last = self._inflations_are_steady()
         staying = self.propagation.candidates
         if not self.screens:
-            self._regress_on(staying)
+            if not self.dependence.is_independent:
+                self._regress_on(staying, Candidates.entering(_NO_KEYS))
             return is_last
         entering = self._screen(number)
-        is_last &= number > 1 and not np.any(entering.log_odds > _UNSETTLES)
+        is_last &= number > 1 and not np.any(entering.log_odds > _LIKELY)
         if number <= _ROUNDS_WITH_LEAVING and not is_last:
-            leaves = self.latest.posterior.log_odds < _LEAVES
+            log_odds = self.latest.posterior.log_odds
+            leaves = log_odds < _LEAVES
+            leaves[np.argsort(-log_odds)[: max(0, _FEWEST_CANDIDATES - len(entering.keys))]] = False
             leaving = self.latest.likelihoods.take(np.flatnonzero(leaves))
-            self.pool.shares[:] += summed_shares(leaving, self.prior.masses)
+            self.pool.shares[:] += pooled_shares(leaving, self.prior.masses)
             staying = staying.take(np.flatnonzero(~leaves))
-        self._regress_on(staying, entering.keys)
+        self._regress_on(staying, Candidates.entering(entering.keys, entering.squares))
         return is_last
 
     def _screen(self, number: int) -> Screened:
@@ -160,42 +174,58 @@ class _Fitting:
         # The end that its neighbours predict less well has more to say about a new pair.
         unexplained = self.propagation.node_informations() / self._lone_informations
         ranking = Ranking.of(self.data, np.argsort(-unexplained, kind="stable"))
-        point = self.propagation.point()
-        screen = Screen(self.data, point, ranking, self.prior, self.dependence, number)
-        entering, self.outside, self.pool = screen.run(self.advance)
+        admitted = _FIRST_ADMITTED * _GROWTH**number
+        screen = Screen(self.propagation, ranking, self.prior, self.dependence, admitted)
+        pairs, self.pool, self.unlisted_errors = screen.run(self.advance)
+
+        chosen = best_for_their_nodes(pairs, self.n, admitted)
+        inside = len(self.propagation.candidates.keys)
+        likely = int(np.count_nonzero(pairs.log_odds[chosen] > _ALWAYS_ENTERS))
+        most = min(_LARGEST_CAPACITY, _BASE_CAPACITY + self.cells.size / _ROWS_PER_CANDIDATE)
+        chosen, refused = np.split(chosen, [max(likely, int(most * self.n) - inside)])
+        self.is_truncated[:] = False
+        self.is_truncated[np.ravel(np.divmod(pairs.keys[refused], self.n))] = True
+        if (lacking := _FEWEST_CANDIDATES - inside - len(chosen)) > 0:
+            others = np.delete(np.arange(len(pairs.keys)), chosen)
+            chosen = np.append(chosen, others[np.argsort(-pairs.log_odds[others])[:lacking]])
+        entering = pairs.take(chosen)
+        self.outside = pairs.without(chosen)
+        of_entering = pooled_shares(entering.likelihoods, self.prior.masses)
+        self.pool.shares[:] = np.maximum(self.pool.shares - of_entering, 0)
         return entering
 
-    def _regress_on(self, staying: Candidates, entering: np.ndarray = _NO_KEYS) -> None:
+    def _regress_on(self, staying: Candidates, entering: Candidates) -> None:
         """Set up the regressions anew, with the present inflations and groups."""
         candidates = staying.joined_by(entering)
         inflations = self.dependence.inflations(*np.divmod(candidates.keys, self.n))
         groups = self.prior.groups.of(candidates.keys)
         shifts = self.propagation.shifts
         self.propagation = Propagation(self.data, candidates, shifts, inflations, groups)
-        for _ in range(_WARM_UP if len(entering) else 0):
-            self.propagation.follow(self.propagation.regress())
+        if len(entering.keys):  # Their first messages come from an expansion that ignores them.
+            self.propagation.regress()
+            self.propagation.follow(_ROUGHLY * _EXPANSION_SHARE)
 
-    def _update_until(self, tolerance: float, most: int) -> None:
+    def _update_until(self, tolerance: float, most: int, is_learning: bool = True) -> None:
         """Update the candidates and the prior, until no site is off by `tolerance`."""
         propagation = self.propagation
-        is_learning = True
         for _ in range(most):
             self.advance()
             likelihoods = propagation.regress()
-            posterior = moments(likelihoods, self.prior.masses, with_shares=True)
+            posterior = moments(likelihoods, self.prior.masses, with_shares=is_learning)
             misfits = propagation.candidates.match(likelihoods, posterior)
             self.latest = _Update(likelihoods, posterior, misfits)
-            has_moved = propagation.follow(likelihoods)
-            if is_learning and not self.pool.is_stale(self.prior.masses):
+            errors = propagation.follow(_EXPANSION_SHARE * tolerance)
+            worst = max(misfits.max(initial=0), errors.max())
+            if is_learning:
                 step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
-                has_moved |= step > _PRIOR_LEEWAY * tolerance
+                worst = max(worst, step / _PRIOR_LEEWAY)
                 # Once all is nearly still, further small steps would only keep the sites moving.
-                is_learning = step > _ROUGHLY or misfits.max(initial=0) > _ROUGHLY
-            if not has_moved and np.all(misfits < tolerance):
+                is_learning = max(step, misfits.max(initial=0)) > _ROUGHLY
+            if worst < tolerance:
                 return
 
     def _measure_dependence(self, is_fitted: bool) -> Dependence:
-        of_columns = partial(residuals, self.data, self.propagation.point())
+        of_columns = partial(row_terms, self.data, self.propagation.point, term=RESIDUAL)
         return self.rows.dependence(Residuals(of_columns, self.cells.m, self.n), is_fitted)
 
     def _inflations_are_steady(self) -> bool:
@@ -203,40 +233,20 @@ class _Fitting:
         return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_INFLATION)
 
     def _result(self) -> Posterior:
-        propagation = self.propagation
-        likelihoods, posterior, misfits = self.latest
-        keys = propagation.candidates.keys
-        unsettled = keys[~(misfits < _HARMLESS)]
-        if len(unsettled) > max(_FEW_UNSETTLED, _UNSETTLED_SHARE * len(keys)):
-            raise ConvergenceError(
-                f"the evidence for {len(unsettled):,} pairs did not settle; {_ADVICE}"
-            )
-        positive = posterior.shares[:, FIRST_EDGE::2].sum(axis=1)
-        negative = posterior.shares[:, FIRST_EDGE + 1 :: 2].sum(axis=1)
-        edges = np.flatnonzero(np.maximum(positive, negative) > 0.5)
-        held = propagation.restricted(edges, posterior)
-        if not held.settle():
-            raise ConvergenceError(f"the couplings of the selected edges did not settle; {_ADVICE}")
+        likelihoods, _, misfits = self.latest
+        candidates = self.propagation.candidates
+        keys = candidates.keys
+        if self.outside is not None:
+            keys = np.append(keys, self.outside.keys)
+            likelihoods = Likelihoods.stack([likelihoods, self.outside.likelihoods])
+        unconverged = np.flatnonzero(~(misfits < _HARMLESS))
         return Posterior(
-            network=held.network(),
-            covariate_effects=held.shifts[:, 1:],
-            keys=np.concatenate([keys, *(part.keys for part in self.outside)]),
-            likelihoods=Likelihoods.stack(
-                [likelihoods, *(part.likelihoods for part in self.outside)]
-            ),
+            propagation=self.propagation,
+            keys=keys,
+            likelihoods=likelihoods,
             masses=self.prior.masses,
-            unsettled=unsettled,
-            strength_covariances=propagation.covariances_at_nodes(positive - negative),
-            influence_covariances=propagation.covariances_at_nodes(np.ones(len(keys))),
+            ties=self.ties,
             dependence=self.dependence,
+            doubts=Doubts(unconverged, np.abs(candidates.offsets[unconverged]), self.is_truncated),
+            unlisted_errors=self.unlisted_errors,
         )
-
-
-def _without_edges(data: Observed) -> Propagation:
-    """Each node's regression on the covariates alone, at its optimum."""
-    shifts = np.zeros((len(data.means), len(data.covariates)))
-    shifts[:, 0] = np.arctanh(data.means)
-    propagation = Propagation(data, Candidates.entering(_NO_KEYS), shifts, np.empty(0), _NO_KEYS)
-    if len(data.covariates) > 1:
-        propagation.settle()
-    return propagation

@@ -1,8 +1,8 @@
 """What a table's correlations suggest about each pair, before its own rows are looked at.
 
 Two columns that correlate alike with all the others tend to be joined, and positively. A pair's
-likeness is the cosine between their two profiles. It changes sign with the coding of either
-column, as their coupling does, so no result depends on which value is called yes.
+likeness is the cosine between their two correlation profiles. It changes sign with the coding of
+either column, as their coupling does, so no result depends on which value is called yes.
 """
 
 import numpy as np
@@ -10,49 +10,72 @@ import numpy as np
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.posterior.observed import Observed
+from pipeline.selection.posterior.pairs import logit
 from pipeline.selection.posterior.pearson import PearsonResiduals
 from pipeline.selection.posterior.prior import UNGROUPED, Groups, Prior
 from pipeline.selection.posterior.products import lower_square
+from pipeline.selection.posterior.screening import ALL_PAIRS_KEPT
 
-_MOST_COLUMNS = 1000  # beyond, a profile is mostly noise, and comparing them all takes N³
-_FEWEST_COLUMNS = 12  # fewer have too few pairs to learn from
-_MOST_INFLATION = 1.2  # beyond, rows that are alike would carry a pair's own data into its likeness
 _LEVELS = 6  # of a likeness's size
+_UNCORRELATED_OFFSET = -2.0  # in the log odds of an edge to a column that correlates with nothing
+_LEAST_SPREAD = 0.05  # of those sizes; smaller differences between them are noise
 
 # For correlations to count as widespread, their squared scores must exceed chance:
 _CLEAR = 4.5  # by so many standard errors,
 _LEAST_EXCESS = 0.03  # and by so much on average, since uneven weights can account for less.
 _LARGEST_SQUARE = 16  # of one pair's score, so that a few pairs cannot make them so
+_CORRELATED = 3  # standard errors, by which one column's squared scores must exceed chance
 
-# For a network to lack triangles, the share of its paths of two edges that a third closes is below:
-_LEAST_CLOSED = 0.04  # this,
-_ABOVE_CHANCE = 1.5  # or so many times the share of all pairs that are edges.
-_TELLING_PATHS = 100  # fewer cannot show it
-_DENSE = 0.25  # from this share of edges on, chance closes too many triangles to judge by
+# A first fit shows a graph without triangles if it has:
+_CLEAR_SHARE = 0.7  # so large a share of its edges
+_CLEAR_ODDS = logit(0.9)  # with at least these log odds,
+_SPARSE_DENSITY = 0.25  # less than this share of all pairs,
+_TELLING_PATHS = 100  # more paths of two edges than this,
+_FEW_CLOSED = 0.04  # and of those paths less than this share closed,
+_ABOVE_CHANCE = 1.5  # or less than so many times the share that chance would close.
 
 
 def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: Dependence) -> Prior:
     """The prior before it is learned. The (N, C) `shifts` are of the fit without any edge."""
-    n = cells.n
-    if n > _MOST_COLUMNS:
-        return Prior(UNGROUPED, n, is_sparse=True)
-    residuals = PearsonResiduals(data, shifts, np.add(*cells.tallies))
-    correlations, kurtoses = residuals.correlations()
-    is_pair = np.tri(n, k=-1, dtype=bool)  # each pair once, at [second, first]
-    if not _are_widespread(correlations, kurtoses, is_pair, cells.size, dependence):
-        return Prior(UNGROUPED, n, is_sparse=True)
-    if n < _FEWEST_COLUMNS or dependence.typical > _MOST_INFLATION:
+    n = int(np.count_nonzero(data.sources >= 0))
+    if n > ALL_PAIRS_KEPT:
         return Prior(UNGROUPED, n)
-    # Centring took a row's worth.
+    sizes = np.add(*cells.tallies)
+    correlations, kurtoses = PearsonResiduals(data, shifts, sizes).correlations()
+    is_pair = data.free_pairs().T  # each pair once, at [second, first]
+    second, first = np.nonzero(is_pair)
+    squares = (cells.size - 1) * correlations[is_pair] ** 2 / dependence.inflations(first, second)
+    excesses = np.minimum(squares, _LARGEST_SQUARE) - 1
+    # A squared score has the variance 2, plus the product of its columns' kurtoses over the rows.
+    variances = 2 + np.maximum(kurtoses[first] * kurtoses[second], 0) / cells.size
+    if excesses.sum() <= max(_CLEAR * np.sqrt(variances.sum()), _LEAST_EXCESS * len(excesses)):
+        return Prior(UNGROUPED, n)
+
+    # A column that correlates with no other says nothing about how the others are joined.
+    excess, variance = (
+        np.bincount(first, values, cells.n) + np.bincount(second, values, cells.n)
+        for values in (excesses, variances)
+    )
+    scores = excess / np.sqrt(variance + 1e-300)
+    takes_part = (scores >= min(_CORRELATED, np.median(scores) / _CORRELATED)) & (variance > 0)
+    is_pair &= takes_part & takes_part[:, None]
+    if np.count_nonzero(is_pair) < _LEVELS:
+        return Prior(UNGROUPED, n, is_widespread=True)
+    correlations *= is_pair | is_pair.T
+    residuals = PearsonResiduals(data, shifts, np.where(takes_part, sizes, np.inf))
+    # Centring the columns took one row's degree of freedom.
     same_row = residuals.same_row_products()[is_pair] * (cells.size / (cells.size - 1))
-    return Prior(_group(_likenesses(correlations, same_row, is_pair), is_pair), n)
+    groups = _group(_likenesses(correlations, same_row, is_pair), is_pair)
+    return Prior(groups, int(takes_part.sum()), is_widespread=True)
 
 
-def lacks_triangles(edges: np.ndarray, n: int) -> bool:
-    """Whether, by (2, edges) ends, two neighbours of one node are joined no more often than chance.
+def lacks_triangles(ends: np.ndarray, log_odds: np.ndarray, n: int) -> bool:
+    """Whether a first fit is sparse and clear, and closes triangles little more often than chance.
 
-    Likeness then marks second neighbours and not edges, and their noise would pass for tiny ones.
+    Likeness then marks second neighbours as much as edges, and their noise would pass for edges.
+    `ends` is (2, pairs), with the (pairs,) `log_odds` of an edge.
     """
+    edges = ends[:, log_odds > 0]
     joined = np.zeros((n, n), bool)
     joined[*edges] = joined[*edges[::-1]] = True
     neighbours = np.packbits(joined, axis=1)
@@ -60,28 +83,11 @@ def lacks_triangles(edges: np.ndarray, n: int) -> bool:
     paths = degrees @ (degrees - 1)  # in both directions, as are the closed ones
     closed = 2 * np.bitwise_count(neighbours[edges[0]] & neighbours[edges[1]]).sum()
     density = degrees.sum() / (n * (n - 1))
-    least = max(_LEAST_CLOSED, _ABOVE_CHANCE * density)
-    return bool(density < _DENSE and paths > _TELLING_PATHS and closed < least * paths)
-
-
-def _are_widespread(
-    correlations: np.ndarray,
-    kurtoses: np.ndarray,
-    is_pair: np.ndarray,
-    rows: float,
-    dependence: Dependence,
-) -> bool:
-    """Whether the pairs' squared scores clearly exceed 1, which is their mean by chance."""
-    squares = (rows - 1) * correlations[is_pair] ** 2
-    if not dependence.is_independent:
-        squares /= dependence.inflations(*np.nonzero(is_pair))
-    excess = np.minimum(squares, _LARGEST_SQUARE).sum() - len(squares)
-    # A squared score has the variance 2, plus the product of its columns' kurtoses over the rows.
-    # Only positive products count: those within the positive kurtoses, and within the negative.
-    alike = np.maximum([kurtoses, -kurtoses], 0)
-    products = ((alike.sum(axis=1) ** 2).sum() - (alike**2).sum()) / 2
-    variance = 2 * len(squares) + products / rows
-    return bool(excess >= _CLEAR * np.sqrt(variance) and excess >= _LEAST_EXCESS * len(squares))
+    is_clear = np.count_nonzero(log_odds > _CLEAR_ODDS) > _CLEAR_SHARE * edges.shape[1]
+    least = max(_FEW_CLOSED, _ABOVE_CHANCE * density)
+    return bool(
+        is_clear and density < _SPARSE_DENSITY and paths > _TELLING_PATHS and closed < least * paths
+    )
 
 
 def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
@@ -91,9 +97,8 @@ def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndar
     inner = square[is_pair] - same_row
     lengths = square.diagonal()  # squared, of each profile; a pair leaves out its own correlation
     own = correlations[is_pair] ** 2
-    of_second = lengths.repeat(np.arange(len(lengths))) - own
-    of_first = np.broadcast_to(lengths, is_pair.shape)[is_pair] - own
-    return inner / np.sqrt(of_first * of_second + 1e-12)
+    second, first = np.nonzero(is_pair)
+    return inner / np.sqrt((lengths[first] - own) * (lengths[second] - own) + 1e-12)
 
 
 def _group(likenesses: np.ndarray, is_pair: np.ndarray) -> Groups:
@@ -103,14 +108,14 @@ def _group(likenesses: np.ndarray, is_pair: np.ndarray) -> Groups:
     labels = 1 + np.int8(_LEVELS) * (likenesses < 0)
     for part in parts[1:]:
         labels += sizes >= part[0]
-    labels[sizes == 0] = 0
     members = np.zeros(is_pair.shape, np.int8)
     members[is_pair] = labels
 
     typical = np.array([part.mean() for part in parts])
-    levels = (typical - typical.mean()) / (typical.std() + 1e-6)
+    levels = (typical - typical.mean()) / max(typical.std(), _LEAST_SPREAD)
     return Groups(
         directions=np.repeat([0.0, 1.0, -1.0], [1, _LEVELS, _LEVELS]),
         levels=np.concatenate(([0], levels, levels)),
+        offsets=np.append(_UNCORRELATED_OFFSET, np.zeros(2 * _LEVELS)),
         members=members.T.ravel(),
     )

@@ -33,19 +33,20 @@ from pipeline.selection.posterior.components import (
     FIRST_EDGE,
     NO_EDGE,
     PRECISIONS,
+    SIGNS,
 )
 
 QUADRATIC = 1e15  # as a pair's first count, asks for a quadratic log-likelihood
 PAIRS_FOR_A_THREAD = 2**14  # NumPy is through fewer before another thread has woken
 _REACH = 0.25  # how far from where it was taken a quadratic model of the likelihood is trusted
 _LOST = 16.0  # components whose log Bayes factor is this far below the best are dropped
-_CERTAIN = 600.0  # log odds, beyond which e to their power would overflow
 _FEWEST = 1e-6  # rows in a count; less is rounding
 _LARGEST_CHANGE = 20.0  # of a log odds ratio; beyond, a count is 0 to within rounding
-_LARGEST_COUPLING = 4.0  # beyond the last component
-_QUANTILE_ERROR = 1e-5
+_LARGEST_COUPLING = 5.0  # beyond the last component
+_QUANTILE_ERROR = 1e-4
+_MOST_QUANTILE_STEPS = 40
 _STEPS_PER_PAIR = 2000  # vector steps of one mixture, for sharing out the work
-_STEPS_PER_QUANTILE = 6000
+_STEPS_PER_QUANTILE = 1000
 
 # The lines of a mixture, which has a column for each component: its `_moved_rows`, its log Bayes
 # factor but for the narrowing, and its posterior share, mean, variance and 1 / √variance.
@@ -63,6 +64,13 @@ class Likelihoods(NamedTuple):
     counts: np.ndarray  # (pairs, 4): the rows expected there of ++, +−, −+ and −−
     groups: np.ndarray  # the pair's line of the prior's masses
 
+    @classmethod
+    def centred(cls, informations: np.ndarray) -> "Likelihoods":
+        """Quadratic ones that peak at 0, for pairs in group 0."""
+        zeros = np.zeros(len(informations))
+        counts = np.full((len(informations), 4), QUADRATIC)
+        return cls(zeros, zeros, informations, counts, np.zeros(len(informations), np.int64))
+
     def take(self, pairs: np.ndarray) -> "Likelihoods":
         return Likelihoods(*(values.take(pairs, axis=0) for values in self))
 
@@ -78,7 +86,9 @@ class Moments(NamedTuple):
     log_odds: np.ndarray  # of an edge
     means: np.ndarray
     variances: np.ndarray
+    signs: np.ndarray  # P(J > 0) − P(J < 0)
     sizes: np.ndarray  # the mean of |J|
+    signed_squares: np.ndarray  # the mean of J · |J|
     shares: np.ndarray  # (lines, components), for the lines that were asked for
 
 
@@ -108,11 +118,6 @@ def map_for(pairs: int) -> Callable:
 def logit(probability: float) -> float:
     """Its log odds."""
     return math.log(probability / (1 - probability))
-
-
-def expit(log_odds: np.ndarray) -> np.ndarray:
-    """Their probabilities. SciPy's would add its import to every command."""
-    return 1 / (1 + np.exp(-np.maximum(log_odds, -_CERTAIN)))
 
 
 def moments(likelihoods: Likelihoods, masses: np.ndarray, with_shares: bool = False) -> Moments:
@@ -149,8 +154,7 @@ def _answer(
     likelihoods: Likelihoods, masses: np.ndarray, questions: _Questions, lines: int = 0
 ) -> Moments:
     count = len(likelihoods.points)
-    log_odds, means, variances, sizes = np.empty((4, count))
-    out = Moments(log_odds, means, variances, sizes, np.zeros((lines, COMPONENTS)))
+    out = Moments._make([*np.empty((6, count)), np.zeros((lines, COMPONENTS))])
 
     def answer_part(pairs: slice) -> None:
         mixture = aligned_empty((6, COMPONENTS))
@@ -175,18 +179,23 @@ def _integrate(
     for pair in range(first, last):
         used = _fill_components(likelihoods, pair, mixture)
         put(out.log_odds, pair, _fill_shares(masses, at(likelihoods.groups, pair), used, mixture))
-        mean = square = size = splat(0.0)
+        mean = square = sign = size = signed_square = splat(0.0)
         for k in range(0, used, 8):
             share = load(mixture, (_SHARE, k))
             centre = load(mixture, (_MEAN, k))
             mean += share * centre
             size += share * magnitude(centre)
-            square += share * (centre * centre + load(mixture, (_VARIANCE, k)))
+            own_square = share * (centre * centre + load(mixture, (_VARIANCE, k)))
+            square += own_square
+            signed_square += own_square * load(SIGNS, k)
+            sign += share * load(SIGNS, k)
             if len(questions.lines):
                 index = (at(questions.lines, pair), k)
                 store(out.shares, index, load(out.shares, index) + share)
         put(out.means, pair, total(mean))
+        put(out.signs, pair, total(sign))
         put(out.sizes, pair, total(size))
+        put(out.signed_squares, pair, total(signed_square))
         put(out.variances, pair, total(square) - total(mean) * total(mean))
 
         if len(questions.couplings) or len(questions.levels):
@@ -194,7 +203,7 @@ def _integrate(
                 store(mixture, (_SHARPNESS, k), 1.0 / square_root(load(mixture, (_VARIANCE, k))))
         for place in range(questions.couplings.shape[1]):
             coupling = at(questions.couplings, (pair, place))
-            put(questions.couplings, (pair, place), _probability_up_to(mixture, used, coupling))
+            put(questions.couplings, (pair, place), _distribution_at(mixture, used, coupling)[0])
         for place in range(questions.levels.shape[1]):
             level = at(questions.levels, (pair, place))
             put(questions.levels, (pair, place), _quantile(mixture, used, level))
@@ -326,23 +335,46 @@ def _log_likelihood(counts: _Counts, moved: Lanes) -> tuple[Lanes, Lanes, Lanes]
 
 @inline
 def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
-    """By bisection on the side of 0 on which it lies, unless it is within the spike."""
-    up_to_zero = _probability_up_to(mixture, used, BESIDE_SPIKE)
-    if up_to_zero - at(mixture, (_SHARE, NO_EDGE)) <= level <= up_to_zero:
+    """By Newton's method within a shrinking bracket, unless it lies in the spike."""
+    spike = at(mixture, (_SHARE, NO_EDGE))
+    if min(level, 1 - level) > 1 - spike:
         return 0.0
-    coupling = _LARGEST_COUPLING if level > up_to_zero else -_LARGEST_COUPLING
-    step = _LARGEST_COUPLING / 2
-    while step > _QUANTILE_ERROR:
-        coupling += step if _probability_up_to(mixture, used, coupling) < level else -step
-        step /= 2
-    return coupling
+    up_to_zero = _distribution_at(mixture, used, BESIDE_SPIKE)[0]
+    if up_to_zero - spike <= level <= up_to_zero:
+        return 0.0
+    is_positive = level > up_to_zero
+    low, high = (0.0, _LARGEST_COUPLING) if is_positive else (-_LARGEST_COUPLING, 0.0)
+    # It starts at the first component, from 0 outwards, that passes the level.
+    k = FIRST_EDGE + (not is_positive)
+    wanted = level - up_to_zero if is_positive else up_to_zero - spike - level
+    while k + 2 < used and wanted > at(mixture, (_SHARE, k)):
+        wanted -= at(mixture, (_SHARE, k))
+        k += 2
+    coupling = at(mixture, (_MEAN, k))
+    for _ in range(_MOST_QUANTILE_STEPS):
+        if not low < coupling < high:
+            coupling = (low + high) / 2
+        probability, density = _distribution_at(mixture, used, coupling)
+        low, high = (coupling, high) if probability < level else (low, coupling)
+        step = (level - probability) / density
+        coupling += step
+        if abs(step) < _QUANTILE_ERROR or high - low < _QUANTILE_ERROR:
+            break
+    return min(max(coupling, low), high)
 
 
 @helper
-def _probability_up_to(mixture: np.ndarray, used: int, coupling: float) -> float:
-    """Page's (1977) logistic form of the normal distribution function is within 0.00015."""
-    probability = splat(0.0)
+def _distribution_at(mixture: np.ndarray, used: int, coupling: float) -> tuple[float, float]:
+    """The probability up to a coupling, and its density there.
+
+    Page's (1977) logistic form of the normal distribution function is within 0.00015.
+    """
+    probability = density = splat(0.0)
     for k in range(0, used, 8):
-        z = (coupling - load(mixture, (_MEAN, k))) * load(mixture, (_SHARPNESS, k))
-        probability += load(mixture, (_SHARE, k)) / (1.0 + exp(z * (-1.5976 - 0.070566 * z * z)))
-    return total(probability)
+        sharpness = load(mixture, (_SHARPNESS, k))
+        z = (coupling - load(mixture, (_MEAN, k))) * sharpness
+        below_it = 1.0 / (1.0 + exp(z * (-1.5976 - 0.070566 * z * z)))
+        part = load(mixture, (_SHARE, k)) * below_it
+        probability += part
+        density += part * (1.0 - below_it) * sharpness * (1.5976 + 3 * 0.070566 * z * z)
+    return total(probability), total(density)

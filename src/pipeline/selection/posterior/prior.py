@@ -1,7 +1,8 @@
-"""The prior on one coupling, and learning its seven parameters from all pairs together.
+"""The spike-and-slab prior on one coupling, and its empirical Bayes estimate from all pairs.
 
-A coupling is 0, or has a size from a gamma distribution with either sign. The constants were
-chosen on the tables that docs/method.md names as having guided the design.
+A coupling is 0, or has a size from a gamma distribution with either sign. A few outliers have
+sizes from a wide distribution instead, so that they cannot drag the gamma distribution along. The
+constants were chosen on the tables that docs/method.md names as having guided the design.
 """
 
 from dataclasses import dataclass
@@ -20,12 +21,9 @@ from pipeline.selection.posterior.components import (
     WIDTHS,
 )
 
-# A share of the edges may have any size, so that one unlike the rest gets in on clear evidence.
-_UNLIKE_SHARE = 0.02
-_UNLIKE_MEAN = 0.4  # of their exponential distribution
-_UNLIKE = WIDTHS * np.exp(-SIZES / _UNLIKE_MEAN) / (WIDTHS @ np.exp(-SIZES / _UNLIKE_MEAN))
-_TURNED_SHARE = 0.04  # of the edges may have the sign that is not expected
-_SHARPEST = 150  # shape, at which the gamma distribution is as narrow as a bin
+_OUTLIER_SIZES = WIDTHS * np.exp(-SIZES) / (WIDTHS @ np.exp(-SIZES))  # exponential, with mean 1
+_TURNED_SHARE = 0.04  # the prior probability that an edge has the opposite sign
+_SHARPEST = 150.0  # the shape at which the gamma distribution is as narrow as a bin
 _TAPER = np.exp(-((SIZES / 2.5) ** 4))  # under separation, nothing else holds a coupling back
 _BIN_FACTORS = WIDTHS / SIZES * _TAPER  # from a density of log sizes to a bin's mass
 _LOG_SIZES = np.log(SIZES)
@@ -36,24 +34,35 @@ class Parameters(NamedTuple):
     """An edge "agrees" if it has the sign of its pair's likeness (see `likeness.py`)."""
 
     log_odds: float  # of an edge
-    log_size: float  # the mean of |J|
+    log_size: float  # of the mean of |J|, less the smallest size
     log_shape: float  # of the gamma distribution
     agreement: float  # log odds that an edge agrees
     contrary_size: float  # log of a contrary edge's mean size over an agreeing one's
     odds_by_likeness: float  # the rise in an agreeing edge's log odds, and a contrary one's fall
     size_by_likeness: float  # the same for the log of their mean sizes
+    outlier_odds: float  # the log odds of an edge that is an outlier
 
 
-# Each parameter has a Student prior. The last four are centred on 0.
+# Each parameter has a Student prior. The four about likeness are centred on 0.
 _USUAL_DEGREE = 4.0
 _SPARSE_DEGREE = 1.0  # where correlations are not widespread
 _USUAL_SIZE = 0.12
 _USUAL_SHAPE = 1.3
-_SPREADS = np.array(Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 1.0, 0.2))
-_FREEDOM = np.array(Parameters(30, 30, 4, 30, 30, 30, 30))  # equal sizes are rare, but happen
+_SPREADS = np.array(Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 1.0, 0.2, 1.0))
+_FREEDOM = np.array(Parameters(30, 30, 4, 30, 30, 30, 30, 4))  # equal sizes are rare, but happen
 # Past these the masses no longer change, and the parameters would only drift.
-_LOWEST = np.array([-np.inf, np.log(SMALLEST_SIZE), -1.5, *[-np.inf] * 4])
-_IMAGINED_PER_COLUMN = 0.05  # pairs without an edge, where correlations are widespread
+_LOWEST = np.array([-np.inf, -np.inf, -1.5, -np.inf, -np.inf, 0, -np.inf, -np.inf])
+_USUAL_OUTLIERS = 0.01  # of the edges
+_PSEUDO_PAIRS = 2  # without an edge, where correlations are widespread
+# Learning starts from strong edges. From weak ones, it can mistake a strong edge's indirect
+# correlations for very many tiny edges, and stay there.
+_STARTING_SIZE = 0.3
+# A pair outside the regressions is tested alone, so several can claim the same correlation. None
+# of them counts as an edge with more than this probability.
+_MOST_FROM_OUTSIDE = 0.1
+# Widespread correlations also tie the pairs' estimates together. The pairs of a wider table than
+# this are weighted down, so that the evidence on the prior grows with N and not with N².
+_INDEPENDENT_COLUMNS = 50
 
 # The steps of learning.
 _NUDGE = 1e-5  # for derivatives by differences
@@ -64,8 +73,6 @@ _FIRST_PACE = 0.7  # the share of a step that is tried
 _SLOWEST_PACE = 0.05
 _SLOWING = 0.5  # the pace's factor after a step that overshot
 _QUICKENING = 1.1  # and after any other
-_STALE_FACTOR = 2  # times its edges, by which a pool's may grow
-_STALE_SHARE = 0.01  # of its pairs, by which they may grow besides
 
 
 class Groups(NamedTuple):
@@ -73,38 +80,25 @@ class Groups(NamedTuple):
 
     directions: np.ndarray  # (groups,): the sign of their likeness, or 0 if it is unknown
     levels: np.ndarray  # (groups,): its size, standardised
+    offsets: np.ndarray  # (groups,): a fixed term in the log odds of an edge
     members: np.ndarray | None  # (N · N,): the group of the pair with each key; None if all are 0
 
     def of(self, keys: np.ndarray) -> np.ndarray:
         return np.zeros_like(keys) if self.members is None else self.members[keys].astype(np.int64)
 
-    def sizes(self, n: int) -> np.ndarray:
-        """(groups,): the pairs in each."""
-        sizes = np.zeros(len(self.levels))
-        if self.members is not None:  # which has 0 for a key that is of no pair
-            sizes[:] = [np.count_nonzero(self.members == group) for group in range(len(sizes))]
-        sizes[0] = n * (n - 1) / 2 - sizes[1:].sum()
-        return sizes
 
-
-UNGROUPED = Groups(np.zeros(1), np.zeros(1), None)
+UNGROUPED = Groups(np.zeros(1), np.zeros(1), np.zeros(1), None)
 
 
 class Pool(NamedTuple):
-    """Many pairs, as the prior learns from them: through each group's mean posterior alone."""
+    """Many pairs, as the prior learns from them: in bins, of which each acts as one posterior."""
 
-    shares: np.ndarray  # (groups, components), summed over the pairs
-    masses: np.ndarray  # (groups, components), of the prior under which those were found
+    shares: np.ndarray  # (bins, components), summed over the pairs
+    groups: np.ndarray  # (bins,)
+    masses: np.ndarray  # (groups, components), of the prior under which the shares were found
 
-    def shares_under(self, masses: np.ndarray) -> np.ndarray:
-        """Brought up to date with another prior, but for a factor in each group."""
-        return self.shares * (masses / self.masses)
 
-    def is_stale(self, masses: np.ndarray) -> bool:
-        """Whether a prior expects so many more edges among them that they must be seen again."""
-        before = self.shares[:, FIRST_EDGE:].sum()
-        now = self.shares_under(masses)[:, FIRST_EDGE:].sum()
-        return now > _STALE_FACTOR * before + _STALE_SHARE * self.shares.sum()
+NO_POOL = Pool(np.empty((0, COMPONENTS)), np.empty(0, np.int64), np.ones((1, COMPONENTS)))
 
 
 class _Lines(NamedTuple):
@@ -123,40 +117,39 @@ class _Lines(NamedTuple):
 
 @dataclass
 class Prior:
-    """For a table of `n` columns. `is_sparse` if they show no widespread correlation.
+    """For a table of `n` columns. `is_widespread` says that many of their pairs are correlated.
 
-    Their noise could then pass for very many tiny edges, so as many pairs again are imagined
-    without an edge.
+    Without that, noise could pass for very many tiny edges. So the prior then also learns from as
+    many pseudo-pairs without an edge as the table has pairs.
 
     Attributes
     ----------
-    values : (7,), the present `Parameters`.
+    values : (8,), the present `Parameters`.
     masses : (groups, components), each line of which sums to 1. Learning makes a new array.
     """
 
     groups: Groups
     n: int
-    is_sparse: bool = False
+    is_widespread: bool = False
 
     def __post_init__(self) -> None:
-        imagined_per_column = (self.n - 1) / 2 if self.is_sparse else _IMAGINED_PER_COLUMN
-        self._imagined = max(1, self.n * imagined_per_column)
-        degree = _SPARSE_DEGREE if self.is_sparse else _USUAL_DEGREE
+        self._imagined = _PSEUDO_PAIRS if self.is_widespread else max(1, self.n * (self.n - 1) / 2)
+        degree = _USUAL_DEGREE if self.is_widespread else _SPARSE_DEGREE
         odds = degree / max(self.n, 4 * _USUAL_DEGREE)  # at most 1 to 4, among few columns
         self._centre = np.zeros(len(_SPREADS))
-        self._centre[:3] = np.log([odds, _USUAL_SIZE, _USUAL_SHAPE])
+        self._centre[:3] = np.log([odds, _USUAL_SIZE - SMALLEST_SIZE, _USUAL_SHAPE])
+        self._centre[7] = np.log(_USUAL_OUTLIERS * odds)
         self._last_step = np.zeros(len(_SPREADS))
         self._pace = _FIRST_PACE
-        self._move_to(self._centre)
+        start = self._centre.copy()
+        start[1] = np.log(_STARTING_SIZE - SMALLEST_SIZE)
+        self._move_to(start)
 
-    def ungrouped(self) -> "Prior":
-        """The same for all pairs, with the sizes that were learned so far."""
-        prior = Prior(UNGROUPED, self.n, self.is_sparse)
-        learned = Parameters(*self.values)
-        shape = min(learned.log_shape, np.log(_SHARPEST))
-        start = Parameters(*prior.values)._replace(log_size=learned.log_size, log_shape=shape)
-        prior._move_to(np.array(start))
-        return prior
+    def without_likeness(self) -> "Prior":
+        """The prior before it is learned, with only group 0 set apart from the others."""
+        zeros = np.zeros_like(self.groups.levels)
+        alike = self.groups._replace(directions=zeros, levels=zeros)
+        return Prior(alike, self.n, self.is_widespread)
 
     def _move_to(self, values: np.ndarray) -> None:
         self.values = values
@@ -171,13 +164,19 @@ class Prior:
         The candidates have the (pairs, components) `shares` and the (pairs,) `groups`. The other
         pairs are in `pool`.
         """
-        pooled = pool.shares_under(self.masses)
+        pooled = pool.shares * (self.masses / pool.masses)[pool.groups]
         pooled /= pooled.sum(axis=1, keepdims=True) + 1e-300
+        chances = pooled[:, FIRST_EDGE:].sum(axis=1, keepdims=True) + 1e-300
+        pooled[:, FIRST_EDGE:] *= np.minimum(1, _MOST_FROM_OUTSIDE / chances)
+        pooled[:, NO_EDGE] = 1 - pooled[:, FIRST_EDGE:].sum(axis=1)
+        weight = min(1, _INDEPENDENT_COLUMNS / self.n) if self.is_widespread else 1
         evidence = _Lines(
             shares=np.concatenate((shares, pooled)),
-            groups=np.concatenate((groups, np.arange(len(pooled)))),
-            pairs=np.concatenate((np.ones(len(shares)), pool.shares.sum(axis=1))),
+            groups=np.concatenate((groups, pool.groups)),
+            pairs=np.concatenate((np.ones(len(shares)), pool.shares.sum(axis=1))) * weight,
         )
+        if self.groups is not UNGROUPED:  # A column of noise must not change the others' prior.
+            evidence.pairs[evidence.groups == 0] = 0
         step, gradient = self._scoring_step(evidence)
         # The pairs' likelihoods lag behind the prior, which would make full steps swing.
         has_overshot = gradient @ self._last_step < 0
@@ -232,15 +231,19 @@ def _fill_means(
 def _masses(values: np.ndarray, groups: Groups) -> np.ndarray:
     """(sets, groups, components), from (sets, parameters) `values`."""
     masses = np.empty((len(values), len(groups.levels), COMPONENTS))
-    _fill_masses(values, groups.directions, groups.levels, masses)
+    _fill_masses(values, groups.directions, groups.levels, groups.offsets, masses)
     return masses
 
 
 @kernel
 def _fill_masses(
-    values: np.ndarray, directions: np.ndarray, levels: np.ndarray, out: np.ndarray
+    values: np.ndarray,
+    directions: np.ndarray,
+    levels: np.ndarray,
+    offsets: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    """Overwrite `out` with `_masses`. `directions` and `levels` are those of `Groups`."""
+    """Overwrite `out` with `_masses`. The other arrays are those of `Groups`."""
     for which in range(len(values)):
         given = Parameters(
             log_odds=at(values, (which, 0)),
@@ -250,14 +253,16 @@ def _fill_masses(
             contrary_size=at(values, (which, 4)),
             odds_by_likeness=at(values, (which, 5)),
             size_by_likeness=at(values, (which, 6)),
+            outlier_odds=at(values, (which, 7)),
         )
         shape = 1 / (np.exp(-given.log_shape) + 1 / _SHARPEST)
         for group in range(len(levels)):
             direction = at(directions, group)
             level = at(levels, group)
-            positive = _odds(given, direction, level)
-            negative = _odds(given, -direction, level)
-            no_edge = 1 / (1 + positive + negative)
+            positive = _odds(given, direction, level, at(offsets, group))
+            negative = _odds(given, -direction, level, at(offsets, group))
+            outliers = np.exp(given.outlier_odds - given.log_odds)
+            no_edge = 1 / (1 + (positive + negative) * (1 + outliers))
             put(out, (which, group, NO_EDGE), no_edge)
             put(out, (which, group, NO_EDGE + 1), _LEAST_MASS * no_edge)
             turned = _TURNED_SHARE * (negative - positive)
@@ -266,7 +271,8 @@ def _fill_masses(
                 mass = no_edge * (negative - turned if is_negative else positive + turned)
                 log_mean = given.log_size + given.size_by_likeness * agrees * level
                 log_mean += given.contrary_size if agrees < 0 else 0.0
-                mean = np.exp(log_mean)
+                mean = SMALLEST_SIZE + np.exp(log_mean)
+                log_mean = np.log(mean)
                 first = FIRST_EDGE + is_negative
                 whole = 0.0
                 for size in range(len(SIZES)):  # the gamma distribution, scaled to 1 at its mean
@@ -276,12 +282,25 @@ def _fill_masses(
                     whole += gamma
                 for size in range(len(SIZES)):
                     index = (which, group, first + 2 * size)
-                    usual = (1 - _UNLIKE_SHARE) / whole * at(out, index)
-                    put(out, index, mass * (usual + _UNLIKE_SHARE * at(_UNLIKE, size)))
+                    usual = at(out, index) / whole
+                    put(out, index, mass * (usual + outliers * at(_OUTLIER_SIZES, size)))
 
 
 @inline
-def _odds(given: Parameters, agrees: float, level: float) -> float:
+def _odds(given: Parameters, agrees: float, level: float, offset: float) -> float:
     """Of an edge with one sign. `agrees` is that sign times the direction of its likeness."""
-    either_sign = np.exp(given.log_odds + given.odds_by_likeness * agrees * level)
+    either_sign = np.exp(given.log_odds + given.odds_by_likeness * agrees * level + offset)
     return either_sign / (1 + np.exp(-given.agreement * agrees))
+
+
+_REFERENCE_SHARE = 0.1  # of the pairs, that have an edge
+_reference_edges = np.repeat(WIDTHS * np.exp(-SIZES / _USUAL_SIZE), 2)
+_REFERENCE_EDGES = np.append(np.zeros(FIRST_EDGE), _reference_edges / _reference_edges.sum())
+
+
+def with_reference_edges(masses: np.ndarray) -> np.ndarray:
+    """The (groups, components) masses, with a tenth of them given over to ordinary edges."""
+    return (1 - _REFERENCE_SHARE) * masses + _REFERENCE_SHARE * _REFERENCE_EDGES
+
+
+REFERENCE = with_reference_edges(np.eye(1, COMPONENTS, NO_EDGE))

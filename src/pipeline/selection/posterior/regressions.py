@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pipeline.jit import inline, kernel, map_threads, split_work
+from pipeline.jit import helper, inline, kernel, map_threads, split_work
 from pipeline.jit.functions import exp
 from pipeline.jit.lanes import (
     aligned_empty,
@@ -19,20 +19,22 @@ from pipeline.jit.lanes import (
     subtract_where,
     total,
 )
+from pipeline.selection.posterior.categories import turn_into_offsets
 from pipeline.selection.posterior.guesses import (
     NO_GUESSES,
     Guesses,
     allocate_guesses,
     begin_guessing,
     guess_gaps,
+    guided,
 )
 from pipeline.selection.posterior.observed import ROWS_TOGETHER, Observed
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_products, allocate_lines
 
-# The lines of `terms`. With a row's weight w: the local field, the odds of s = −1, w (s − E[s]),
-# √(w Var(s)), w P(s = +1) and w P(s = −1).
-_FIELD, _ODDS, _RESIDUAL, _DEVIATION, _UP, _DOWN = range(6)
+# The lines of a chunk's `terms`. With a row's weight w, they are w (s − E[s]), w P(s = +1),
+# w P(s = −1), w Var(s), the local field, and the odds of s = −1.
+RESIDUAL, UP, DOWN, VARIANCE, FIELD, _ODDS = range(6)
 
 # Vector steps, roughly as measured, for sharing out the work.
 _STEPS_PER_NODE = 60  # for eight rows
@@ -54,34 +56,53 @@ class Expansion(NamedTuple):
 
 
 def line_length(widths: np.ndarray) -> np.ndarray:
-    """Whole vectors, with room for the slope, and for one more column that `marginals` adds."""
-    return (widths + 2 + 7) // 8 * 8
+    """Whole vectors, with a place for the slope."""
+    return (widths + 1 + 7) // 8 * 8
 
 
-_NO_EXPANSION = Expansion(np.empty(0, np.int64), np.empty(0), np.empty((0, 4)))
-_NO_RESIDUALS = np.empty((0, 0))
+class Chunk(NamedTuple):
+    """One thread's workspace for a run of rows. V is the most variables that a node has."""
 
-
-class _Work(NamedTuple):
-    """One thread's room. V is the most variables that a node has."""
-
-    values: np.ndarray  # (V + spare, CHUNK): a chunk's covariates, then its centred neighbours
-    guesses: Guesses
+    values: np.ndarray  # (V + spare, CHUNK): the covariates, and then the centred neighbours
     terms: np.ndarray  # (6, CHUNK)
+    guesses: Guesses
+
+
+class _Sums(NamedTuple):
+    """One thread's sums over the rows, for the node that it is working on."""
+
     slopes: np.ndarray  # (V,)
     informations: np.ndarray  # (V + spare, V + spare), the lower triangle
 
 
-def _allocate(data: Observed, point: Point) -> _Work:
+def allocate_chunk(data: Observed, point: Point) -> Chunk:
     degree = int((point.starts[1:] - point.starts[:-1]).max())
-    width = len(data.covariates) + degree
-    return _Work(
-        allocate_lines(width, CHUNK),
-        allocate_guesses(len(data.means), degree) if len(data.gaps) else NO_GUESSES,
+    return Chunk(
+        allocate_lines(len(data.covariates) + degree, CHUNK),
         aligned_empty((6, CHUNK)),
-        np.empty(width),
-        np.zeros((width + SPARE_LINES, width + SPARE_LINES)),
+        allocate_guesses(len(data.means), degree) if len(data.gaps) else NO_GUESSES,
     )
+
+
+def completed(
+    data: Observed, point: Point, offsets: np.ndarray | None = None, moved: np.ndarray | None = None
+) -> Point:
+    """Add to a point what the table needs: a guide for missing cells, and the levels' offsets.
+
+    An earlier point's `offsets` are reused, except for the nodes marked in the (N,) `moved`.
+    """
+    if len(data.gaps):
+        point = guided(data, point)
+    levels = data.levels
+    if not len(levels.nodes):
+        return point
+    if offsets is None or moved is None:
+        offsets = np.empty((len(levels.nodes), len(data.weights)))
+        moved = np.ones(len(data.means), bool)
+    places = np.flatnonzero(moved[levels.nodes])
+    offsets[places] = row_terms(data.on_every_row(), point, levels.nodes[places], FIELD)
+    turn_into_offsets(levels, moved, offsets)
+    return point._replace(offsets=offsets)
 
 
 def _steps_per_node(data: Observed, point: Point) -> float:
@@ -98,75 +119,94 @@ def expand(data: Observed, point: Point) -> Expansion:
     blocks = aligned_empty((int(corners[-1]),))
     blocks.fill(0)
     expansion = Expansion(corners, blocks, np.empty((len(point.columns), 4)))
-    expand_again(data, point, expansion, np.ones(len(widths), bool))
+    expand_again(data, point, expansion, np.arange(len(widths)), np.ones(len(widths), bool))
     return expansion
 
 
-def expand_again(data: Observed, point: Point, expansion: Expansion, renews: np.ndarray) -> None:
-    """Overwrite an `expansion` on the same entries, at a new point.
+def expand_again(
+    data: Observed, point: Point, expansion: Expansion, nodes: np.ndarray, renews: np.ndarray
+) -> None:
+    """Overwrite the `expansion` of some `nodes`, at a new point on the same entries.
 
-    Only the nodes marked in the (N,) `renews` get a new information matrix, which is the dear part.
+    Only those marked in the (N,) `renews` get a new information matrix, which is the costly part.
     """
-    n = len(renews)
     products = (expansion.corners[1:] - expansion.corners[:-1]) @ renews / 2
-    steps = n * _steps_per_node(data, point) + products * len(data.weights) / 8
+    steps = len(nodes) * _steps_per_node(data, point) + products * len(data.weights) / 8
 
-    def expand_part(nodes: slice) -> None:
-        work = _allocate(data, point)
-        _regress(data, point, np.arange(n)[nodes], renews, work, expansion, _NO_RESIDUALS)
+    def expand_part(part: slice) -> None:
+        chunk = allocate_chunk(data, point)
+        side = len(chunk.values)
+        sums = _Sums(np.empty(side), np.zeros((side, side)))
+        _expand(data, point, nodes[part], renews, chunk, sums, expansion)
 
-    map_threads(expand_part, split_work(n, steps))
+    map_threads(expand_part, split_work(len(nodes), steps))
 
 
-def residuals(data: Observed, point: Point, nodes: np.ndarray) -> np.ndarray:
-    """(nodes, padded rows): each cell less its expectation, times its weight; 0 if left out."""
+def row_terms(data: Observed, point: Point, nodes: np.ndarray, term: int) -> np.ndarray:
+    """(nodes, padded rows): one of the terms, such as RESIDUAL or FIELD, for each row."""
     out = np.empty((len(nodes), len(data.weights)))
 
     def fill_part(part: slice) -> None:
-        work = _allocate(data, point)
-        _regress(data, point, nodes[part], np.empty(0, bool), work, _NO_EXPANSION, out[part])
+        _fill_row_terms(data, point, nodes[part], term, allocate_chunk(data, point), out[part])
 
     map_threads(fill_part, split_work(len(nodes), len(nodes) * _steps_per_node(data, point)))
     return out
 
 
 @kernel
-def _regress(
+def _fill_row_terms(
+    data: Observed, point: Point, nodes: np.ndarray, term: int, chunk: Chunk, out: np.ndarray
+) -> None:
+    """Overwrite `out` with `row_terms`."""
+    for place in range(len(nodes)):
+        for first_row in range(0, len(data.weights), CHUNK):
+            length = predict_chunk(data, point, at(nodes, place), first_row, chunk)
+            for row in range(0, length, 8):
+                store(out, (place, first_row + row), load(chunk.terms, (term, row)))
+
+
+@kernel
+def _expand(
     data: Observed,
     point: Point,
     nodes: np.ndarray,
     renews: np.ndarray,
-    work: _Work,
+    chunk: Chunk,
+    sums: _Sums,
     expansion: Expansion,
-    residuals: np.ndarray,
 ) -> None:
-    """Overwrite the (nodes, padded rows) `residuals`; or, if that is empty, the nodes' `expansion`.
-
-    One kernel does both, so that the predictions are compiled once.
-    """
-    for place in range(len(nodes)):
-        node = at(nodes, place)
-        first_entry = at(point.starts, node)
-        width = len(data.covariates) + at(point.starts, node + 1) - first_entry
-        if len(data.gaps):
-            begin_guessing(data, point, node, work.guesses)
+    """Overwrite the `expansion` of the `nodes`."""
+    for node in nodes:
+        width = len(data.covariates) + at(point.starts, node + 1) - at(point.starts, node)
         for first_row in range(0, len(data.weights), CHUNK):
-            length = min(CHUNK, len(data.weights) - first_row)
-            _fill_values(data, point, node, first_row, length, work.values)
-            if len(data.gaps):
-                guess_gaps(data, point, node, first_row, work.guesses, work.values)
-            _fill_fields(point, node, width, length, work)
-            _fill_terms(data, node, first_row, length, work.terms)
-            if len(residuals):
-                for row in range(0, length, 8):
-                    store(residuals, (place, first_row + row), load(work.terms, (_RESIDUAL, row)))
-                continue
-            _add_counts(data, point, node, first_row, length, work.terms, expansion.counts)
-            _add_slopes(width, first_row == 0, length, work)
+            length = predict_chunk(data, point, node, first_row, chunk)
+            _add_counts(data, point, node, first_row, length, chunk.terms, expansion.counts)
+            _add_slopes(width, first_row == 0, length, chunk, sums.slopes)
             if renews[node]:
-                _add_informations(width, length, work)
-        if not len(residuals):
-            _move_to_block(node, width, renews[node], work, expansion)
+                _add_informations(width, length, chunk, sums.informations)
+        _move_to_block(node, width, renews[node], sums, expansion)
+
+
+@helper
+def predict_chunk(data: Observed, point: Point, node: int, first_row: int, chunk: Chunk) -> int:
+    """Overwrite the `chunk` for the rows from `first_row` on, and return their number.
+
+    A node's chunks must be asked for in order, beginning at row 0.
+    """
+    length = min(CHUNK, len(data.weights) - first_row)
+    _fill_values(data, point, node, first_row, length, chunk.values)
+    if len(data.gaps):
+        if not first_row:
+            begin_guessing(data, point, node, chunk.guesses)
+        guess_gaps(data, point, node, first_row, chunk.guesses, chunk.values)
+    _fill_fields(point, node, length, chunk)
+    level = at(data.levels.places, node)
+    if len(point.offsets) and level >= 0:
+        for row in range(0, length, 8):
+            offset = load(point.offsets, (level, first_row + row))
+            store(chunk.terms, (FIELD, row), load(chunk.terms, (FIELD, row)) + offset)
+    _fill_terms(data, node, first_row, length, chunk.terms)
+    return length
 
 
 @inline
@@ -188,10 +228,11 @@ def _fill_values(
 
 
 @inline
-def _fill_fields(point: Point, node: int, width: int, length: int, work: _Work) -> None:
-    """Overwrite the local fields in `work.terms`. Four sums at once hide each one's wait."""
-    values = work.values
+def _fill_fields(point: Point, node: int, length: int, chunk: Chunk) -> None:
+    """Overwrite the local fields in `chunk.terms`. Four sums at once keep the CPU busy."""
+    values = chunk.values
     shift_count = point.shifts.shape[1]
+    width = shift_count + at(point.starts, node + 1) - at(point.starts, node)
     to_entry = at(point.starts, node) - shift_count
     for row in range(0, length, ROWS_TOGETHER):
         first = second = third = fourth = splat(0.0)
@@ -202,17 +243,17 @@ def _fill_fields(point: Point, node: int, width: int, length: int, work: _Work) 
             second = multiply_add(load(values, (a, row + 8)), factor, second)
             third = multiply_add(load(values, (a, row + 16)), factor, third)
             fourth = multiply_add(load(values, (a, row + 24)), factor, fourth)
-        store(work.terms, (_FIELD, row), first)
-        store(work.terms, (_FIELD, row + 8), second)
-        store(work.terms, (_FIELD, row + 16), third)
-        store(work.terms, (_FIELD, row + 24), fourth)
+        store(chunk.terms, (FIELD, row), first)
+        store(chunk.terms, (FIELD, row + 8), second)
+        store(chunk.terms, (FIELD, row + 16), third)
+        store(chunk.terms, (FIELD, row + 24), fourth)
 
 
 @inline
 def _fill_terms(data: Observed, node: int, first_row: int, length: int, terms: np.ndarray) -> None:
     """Overwrite the other `terms`, from the local fields."""
     for row in range(0, length, 8):  # a loop of its own, whose steps can overlap
-        store(terms, (_ODDS, row), exp(-2.0 * load(terms, (_FIELD, row))))
+        store(terms, (_ODDS, row), exp(-2.0 * load(terms, (FIELD, row))))
     for row in range(0, length, 8):
         byte = (first_row + row) >> 3
         weight = load(data.weights, first_row + row)
@@ -222,10 +263,10 @@ def _fill_terms(data: Observed, node: int, first_row: int, length: int, terms: n
         chance_of_up = 1.0 / (1.0 + odds_of_down)
         up = weight * chance_of_up
         down = up * odds_of_down
-        store(terms, (_RESIDUAL, row), choose(at(data.not_up, (node, byte)), -2.0 * up, 2.0 * down))
-        store(terms, (_DEVIATION, row), 2.0 * square_root(chance_of_up * down))
-        store(terms, (_UP, row), up)
-        store(terms, (_DOWN, row), down)
+        store(terms, (RESIDUAL, row), choose(at(data.not_up, (node, byte)), -2.0 * up, 2.0 * down))
+        store(terms, (VARIANCE, row), 4.0 * chance_of_up * down)
+        store(terms, (UP, row), up)
+        store(terms, (DOWN, row), down)
 
 
 @inline
@@ -244,8 +285,8 @@ def _add_counts(
     """
     all_up = all_down = splat(0.0)
     for row in range(0, length, 8):
-        all_up += load(terms, (_UP, row))
-        all_down += load(terms, (_DOWN, row))
+        all_up += load(terms, (UP, row))
+        all_down += load(terms, (DOWN, row))
     ups = total(all_up)
     downs = total(all_down)
     for entry in range(at(point.starts, node), at(point.starts, node + 1)):
@@ -264,52 +305,54 @@ def _add_counts(
 def _minus_sums(
     bits: np.ndarray, column: int, first_row: int, length: int, terms: np.ndarray
 ) -> tuple[float, float]:
-    """Minus the sums of the terms `_UP` and `_DOWN`, over the rows in which a bit is set."""
+    """Minus the sums of the terms `UP` and `DOWN`, over the rows in which a bit is set."""
     up_0 = up_1 = down_0 = down_1 = splat(0.0)
     for row in range(0, length, 16):
         byte = at(bits, (column, (first_row + row) >> 3))
-        up_0 = subtract_where(byte, up_0, load(terms, (_UP, row)))
-        down_0 = subtract_where(byte, down_0, load(terms, (_DOWN, row)))
+        up_0 = subtract_where(byte, up_0, load(terms, (UP, row)))
+        down_0 = subtract_where(byte, down_0, load(terms, (DOWN, row)))
         byte = at(bits, (column, (first_row + row + 8) >> 3))
-        up_1 = subtract_where(byte, up_1, load(terms, (_UP, row + 8)))
-        down_1 = subtract_where(byte, down_1, load(terms, (_DOWN, row + 8)))
+        up_1 = subtract_where(byte, up_1, load(terms, (UP, row + 8)))
+        down_1 = subtract_where(byte, down_1, load(terms, (DOWN, row + 8)))
     return total(up_0 + up_1), total(down_0 + down_1)
 
 
 @inline
-def _add_slopes(width: int, is_first: bool, length: int, work: _Work) -> None:
-    """Add to `work.slopes`, which the first chunk overwrites."""
-    values = work.values
+def _add_slopes(width: int, is_first: bool, length: int, chunk: Chunk, slopes: np.ndarray) -> None:
+    """Add to the `slopes`, which the first chunk overwrites."""
+    values = chunk.values
     for a in range(width):
         even = odd = splat(0.0)
         for row in range(0, length, 16):
-            even = multiply_add(load(values, (a, row)), load(work.terms, (_RESIDUAL, row)), even)
+            even = multiply_add(load(values, (a, row)), load(chunk.terms, (RESIDUAL, row)), even)
             later = row + 8
-            odd = multiply_add(load(values, (a, later)), load(work.terms, (_RESIDUAL, later)), odd)
-        put(work.slopes, a, total(even + odd) + (0.0 if is_first else at(work.slopes, a)))
+            odd = multiply_add(load(values, (a, later)), load(chunk.terms, (RESIDUAL, later)), odd)
+        put(slopes, a, total(even + odd) + (0.0 if is_first else at(slopes, a)))
 
 
 @inline
-def _add_informations(width: int, length: int, work: _Work) -> None:
-    """Add Σ_rows w Var(s) x_a x_b to `work.informations`. This spoils the values x."""
-    values = work.values
+def _add_informations(width: int, length: int, chunk: Chunk, informations: np.ndarray) -> None:
+    """Add Σ_rows w Var(s) x_a x_b to the `informations`. This spoils the chunk."""
+    values = chunk.values
+    for row in range(0, length, 8):
+        store(chunk.terms, (VARIANCE, row), square_root(load(chunk.terms, (VARIANCE, row))))
     for a in range(width):
         for row in range(0, length, 8):
-            store(values, (a, row), load(values, (a, row)) * load(work.terms, (_DEVIATION, row)))
-    add_products(values, values, 0, width, 0, length, work.informations)
+            store(values, (a, row), load(values, (a, row)) * load(chunk.terms, (VARIANCE, row)))
+    add_products(values, values, 0, width, 0, length, informations)
 
 
 @inline
-def _move_to_block(node: int, width: int, renews: bool, work: _Work, expansion: Expansion) -> None:
-    """Copy the sums to the node's block, and leave `work.informations` at 0 for the next node."""
+def _move_to_block(node: int, width: int, renews: bool, sums: _Sums, expansion: Expansion) -> None:
+    """Copy the sums to the node's block, and leave `sums.informations` at 0 for the next node."""
     corner = at(expansion.corners, node)
     stride = (at(expansion.corners, node + 1) - corner) // width
     for a in range(width):
-        put(expansion.blocks, corner + a * stride + width, at(work.slopes, a))
+        put(expansion.blocks, corner + a * stride + width, at(sums.slopes, a))
     if renews:
         for b in range(width):
             for a in range(b + 1):
-                put(expansion.blocks, corner + a * stride + b, at(work.informations, (b, a)))
+                put(expansion.blocks, corner + a * stride + b, at(sums.informations, (b, a)))
         for b in range(width + SPARE_LINES):
             for a in range(width + SPARE_LINES):
-                put(work.informations, (b, a), 0.0)
+                put(sums.informations, (b, a), 0.0)

@@ -5,62 +5,56 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.network import Network
-from pipeline.selection.posterior.components import BESIDE_SPIKE, SMALLEST_SIZE
-from pipeline.selection.posterior.pairs import (
-    Likelihoods,
-    Moments,
-    distribution,
-    expit,
-    map_for,
-    moments,
-    quantiles,
-)
+from pipeline.selection.posterior.pairs import Likelihoods, Moments, moments, quantiles
+from pipeline.selection.posterior.point import Point
+from pipeline.selection.posterior.propagation import Propagation
+from pipeline.selection.posterior.shifts import with_best_fields
+from pipeline.selection.ties import Ties
 
-ALL_PAIRS_KEPT = 500  # columns; beyond, pairs that are plainly absent are not remembered
-DOUBT = 0.05  # the most that a verdict may have
-INTERVAL = np.array([0.025, 0.975])
-_HALF_WIDTH = 1.959963984540054  # of that interval of a normal distribution, in its deviations
-_LEAST_VARIANCE_KEPT = (
-    0.05  # of a sum over pairs, as a share of what it would be if they were apart
-)
+_LEAST_RIVAL = 0.2  # the standard deviation of a rival coupling
 
 
-class Summary(NamedTuple):
-    """Of each pair's posterior, each (pairs,)."""
+class Doubts(NamedTuple):
+    """Where the computation fell short, so that the posterior must not be taken at its word."""
 
-    probability: np.ndarray  # of an edge with the likelier sign
-    negligible: np.ndarray  # the probability that |J| is below the negligible size
-    low: np.ndarray  # the ends of its interval
-    high: np.ndarray
-
-
-class NodeSums(NamedTuple):
-    """The posterior of a sum over each node's pairs, each (N,)."""
-
-    means: np.ndarray
-    variances: np.ndarray
+    unconverged: np.ndarray  # the positions of the pairs whose sites were still moving at the end
+    swings: np.ndarray  # for each of those, how far its site was off, as a coupling
+    is_truncated: np.ndarray  # (N,): whether a node had more candidates than its regression holds
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Of every pair; past `ALL_PAIRS_KEPT` columns, only of the candidates and those in doubt."""
+    """Of every pair that is free of ties; on a very wide table, only of those in some doubt.
 
-    network: Network  # the pairs that more likely than not have an edge of one sign
-    covariate_effects: np.ndarray  # (N, C − 1), on the fields
-    keys: np.ndarray  # (pairs,): first · N + second, in no order
+    Attributes
+    ----------
+    keys : (pairs,), first · N + second. The candidates of `propagation` come first.
+    masses : (groups, components), of the learned prior.
+    unlisted_errors : for the pairs that are not in `keys`, how many have each standard error, in
+        the steps of `screening.ERROR_STEP`.
+    """
+
+    propagation: Propagation
+    keys: np.ndarray
     likelihoods: Likelihoods
-    masses: np.ndarray  # (groups, components), of the prior
-    unsettled: np.ndarray  # the keys of pairs whose evidence was still moving at the end
-    strength_covariances: np.ndarray  # (N,): what the pairs' covariances add to the sum's variance
-    influence_covariances: np.ndarray  # (N,)
+    masses: np.ndarray
+    ties: Ties
     dependence: Dependence
+    doubts: Doubts
+    unlisted_errors: np.ndarray
 
     @property
     def n(self) -> int:
-        return len(self.network.fields)
+        return self.propagation.n
+
+    @property
+    def inside(self) -> slice:
+        """The positions of the pairs that are in the regressions."""
+        return slice(len(self.propagation.groups))
 
     @cached_property
     def ends(self) -> tuple[np.ndarray, np.ndarray]:
@@ -71,55 +65,49 @@ class Posterior:
     def moments(self) -> Moments:
         return moments(self.likelihoods, self.masses)
 
-    def summary(self, negligible: float, pairs: slice) -> Summary:
-        """Of the `pairs` at some places in `keys`; the slice has a start and a step."""
-        chances = expit(self.moments.log_odds[pairs])
-        informations = self.likelihoods.informations[pairs]
-        # An end at 0 must allow for the couplings that the prior cannot tell from 0.
-        leeway = np.minimum(SMALLEST_SIZE, _HALF_WIDTH / np.sqrt(informations))
-        # Most pairs of a sparse network have their whole interval at 0, and need no search.
-        summary = Summary(chances / 2, 1 - chances, -leeway, leeway)
-        in_doubt = np.flatnonzero(chances > INTERVAL[0])
-        likelihoods = self.likelihoods.take(pairs.start + pairs.step * in_doubt)
-        found = summarise(likelihoods, self.masses, negligible)
-        summary.probability[in_doubt] = found.probability
-        summary.negligible[in_doubt] = found.negligible
-        summary.low[in_doubt] = np.where(found.low == 0, summary.low[in_doubt], found.low)
-        summary.high[in_doubt] = np.where(found.high == 0, summary.high[in_doubt], found.high)
-        return summary
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """(pairs,): of an edge with the likelier sign."""
+        return likelier_sign(self.moments)
 
-    def expected_signs(self) -> np.ndarray:
-        """P(J > 0) − P(J < 0)."""
-        below = distribution(self.likelihoods, self.masses, np.array([-BESIDE_SPIKE, BESIDE_SPIKE]))
-        return 1 - below.sum(axis=1)
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The positions of the pairs that more likely than not have an edge of one sign."""
+        return np.flatnonzero(self.probabilities > 0.5)
 
-    def strengths(self) -> NodeSums:
-        """Σ|J|."""
-        pairs = self.moments
-        variances = pairs.variances + pairs.means**2 - pairs.sizes**2
-        return self._sums(pairs.sizes, variances, self.strength_covariances)
+    @cached_property
+    def among_rivals(self) -> Likelihoods:
+        """The candidates' likelihoods if any of them could be as strong as a typical edge.
 
-    def influences(self) -> NodeSums:
-        """ΣJ."""
-        return self._sums(self.moments.means, self.moments.variances, self.influence_covariances)
+        Among nearly collinear columns, the fit can settle on one of several networks that explain
+        the data about equally well. These likelihoods leave that choice open.
+        """
+        squares = self.moments.means[self.edges] ** 2
+        return self.propagation.likelihoods_given(
+            max(squares.sum() / max(len(squares), 1), _LEAST_RIVAL**2)
+        )
 
-    def _sums(self, means: np.ndarray, variances: np.ndarray, covariances: np.ndarray) -> NodeSums:
-        pairs = Network(*self.ends, means, self.network.fields)
-        sums, apart = map_for(len(means))(pairs.sum_at_nodes, (means, variances))
-        # The covariances are those of a Gaussian stand-in, and must not cancel all the variance.
-        return NodeSums(sums, np.maximum(apart + covariances, _LEAST_VARIANCE_KEPT * apart))
+    def mean_point(self) -> Point:
+        """The regressions at the posterior mean, from which cells are predicted."""
+        couplings = self.moments.means[self.inside]
+        return self.propagation.point_at(np.array([couplings] * 2), self.propagation.mean_shifts())
+
+    def network(self) -> Network:
+        """The edges at their posterior means, with the ties, and with the fields that suit them."""
+        edges = self._network_of(self.edges, self.moments.means)
+        return self.ties.added_to(with_best_fields(self.propagation.data, edges))
 
     def draw(self, random: np.random.Generator) -> Network:
-        """Each coupling from its own posterior. The fields are those of `network`."""
+        """Each coupling from its own posterior. The fields are left for the caller to fit."""
         levels = random.random((len(self.keys), 1))
         couplings = quantiles(self.likelihoods, self.masses, levels).ravel()
-        drawn = Network.from_unordered(*self.ends, couplings, self.network.fields)
-        return drawn.keep(drawn.couplings != 0)
+        return self.ties.added_to(self._network_of(np.flatnonzero(couplings), couplings))
+
+    def _network_of(self, edges: np.ndarray, couplings: np.ndarray) -> Network:
+        first, second = (ends[edges] for ends in self.ends)
+        return Network.from_unordered(first, second, couplings[edges], np.zeros(self.n))
 
 
-def summarise(likelihoods: Likelihoods, masses: np.ndarray, negligible: float) -> Summary:
-    below = distribution(
-        likelihoods, masses, np.array([-negligible, -BESIDE_SPIKE, BESIDE_SPIKE, negligible])
-    ).T
-    probability = np.clip(np.maximum(below[1], 1 - below[2]), 0, 1)
-    return Summary(probability, below[3] - below[0], *quantiles(likelihoods, masses, INTERVAL).T)
+def likelier_sign(posterior: Moments) -> np.ndarray:
+    """(pairs,): the larger of P(J > 0) and P(J < 0)."""
+    return np.minimum((special.expit(posterior.log_odds) + np.abs(posterior.signs)) / 2, 1)
