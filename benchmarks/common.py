@@ -57,6 +57,10 @@ def times(ratio):
     return f"{ratio:.1f}×" if ratio < 10 else f"{ratio:,.0f}×"
 
 
+def share_of(marks):
+    return f"{np.mean(marks):.1%} of {len(marks):,}" if len(marks) else "none"
+
+
 def synthetic(n, m, family=RANDOM_REGULAR):
     return family.build(n, seed=1).sample(m, seed=1)
 

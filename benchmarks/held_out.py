@@ -1,19 +1,34 @@
-"""Each method's mean logistic loss per cell on every fifth row, when fitted to the others."""
+"""Each method's mean logistic loss per observed cell on a fifth of the rows, fitted to the others.
 
-import warnings
+The fifth is made of whole blocks of rows, since some tables are in time order. The default
+method's edges are counted with that fifth and without it.
+"""
 
 import numpy as np
 
-from benchmarks.common import real_tables
+from benchmarks.common import tables_with_gaps, with_nan
 from pipeline import IsingSelector
-from pipeline.specs.selection import SELECTORS
+
+BLOCKS = 50
+
+
+def split(X):
+    is_held = np.arange(len(X)) * BLOCKS // len(X) % 5 == 2
+    return X[~is_held], X[is_held]
 
 
 def run(paths):
-    for name, X in real_tables(paths):
-        row, held = {"data": name}, np.arange(len(X)) % 5 == 0
-        for method in SELECTORS:
-            with warnings.catch_warnings(action="ignore"):
-                fit = IsingSelector(method).fit(X[~held])
-            row[method] = f"{-fit.score(X[held]):.4f} ({len(fit.edges_)} edges)"
-        yield row
+    for name, cells in tables_with_gaps(paths):
+        X = with_nan(cells)
+        training, held = split(X)
+        fits = {use: IsingSelector(use).fit(training) for use in ("adaptive", "ebic", "cv")}
+        losses = {use: -fit.score(held) for use, fit in fits.items()}
+        whole = IsingSelector().fit(X)
+        yield {
+            "data": name,
+            **{use: f"{loss:.4f}" for use, loss in losses.items()},
+            "over cv's": f"{losses['adaptive'] / losses['cv']:.3f}",
+            "edges": len(whole.edges_),
+            "without the fifth": len(fits["adaptive"].edges_),
+            "largest coupling": f"{abs(whole.couplings_).max():.1f}",
+        }

@@ -58,6 +58,12 @@ class Network(NamedTuple):
         n = len(self.fields)
         return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
 
+    def pulls(self, spins: np.ndarray) -> np.ndarray:
+        """(N,): what its neighbours add to each node's local field, at the (N,) `spins`."""
+        n = len(self.fields)
+        on_first = np.bincount(self.first, self.couplings * spins[self.second], n)
+        return on_first + np.bincount(self.second, self.couplings * spins[self.first], n)
+
     def node_sums(self) -> dict[str, np.ndarray]:
         """Each (N,)."""
         return {

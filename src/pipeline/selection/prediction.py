@@ -40,14 +40,13 @@ class Predictor:
             return cls(fitted_on, columns, posterior.mean_point(), posterior.ties)
         # IsingFit's fields are those of regressions that had more edges, so they are fitted again.
         network = selected.of_fitted
-        keys = network.first * len(columns.fitted) + network.second
-        if not len(keys):
+        if not len(network.first):
             return cls.of_regressions(fitted_on, selected.network.as_regressions())
         forced = fitted_on.forced()
         data = Observed.of(
             fitted_on.take_columns(columns.fitted), forced and forced.select(columns.fitted)
         )
-        held = fit_shifts(data, keys, network.couplings)
+        held = fit_shifts(data, network)
         return cls(fitted_on, columns, held.point_at(held.candidates.couplings, held.mean_shifts()))
 
     @classmethod

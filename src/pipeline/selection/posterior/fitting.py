@@ -15,11 +15,12 @@ import numpy as np
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence, Rows
+from pipeline.selection.network import Network
 from pipeline.selection.posterior.candidates import Candidates
-from pipeline.selection.posterior.likeness import first_prior, lacks_triangles
+from pipeline.selection.posterior.likeness import first_prior
 from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
-from pipeline.selection.posterior.prior import NO_POOL, UNGROUPED
+from pipeline.selection.posterior.prior import NO_POOL
 from pipeline.selection.posterior.propagation import Propagation
 from pipeline.selection.posterior.regressions import RESIDUAL, row_terms
 from pipeline.selection.posterior.result import Doubts, Posterior
@@ -52,7 +53,7 @@ _STEADY_INFLATION = 0.1  # a change in an inflation's logarithm that calls for n
 _MOST_ROUNDS = 8
 _ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
 _ROUNDS_WITH_MEASURING = 3  # of the rows' dependence
-_FIRST_UPDATES = 6  # under the starting prior
+_FIRST_UPDATES = 20  # under the starting prior
 _ROUND_UPDATES = 8
 _MOST_UPDATES = 60  # in the last round
 
@@ -62,6 +63,9 @@ _CONVERGED = 0.03  # at the end
 _HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
 _EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
 _PRIOR_LEEWAY = 3  # times as much, that the prior may still move
+RMS = 0
+TAIL = 1
+TAILE = 1
 _NO_KEYS = np.empty(0, np.int64)
 
 
@@ -106,7 +110,7 @@ class _Fitting:
         self.n = cells.n
         self.screens = self.n * (self.n - 1) / 2 > _FEWEST_CANDIDATES
         self.rows = Rows(cells)
-        self.propagation = fit_shifts(data, _NO_KEYS, np.empty(0))
+        self.propagation = fit_shifts(data, Network.without_edges(np.arctanh(data.means)))
         self._lone_informations = self.propagation.node_informations()
         self.dependence = self._measure_dependence(is_fitted=False)
         self.prior = first_prior(cells, data, self.propagation.shifts, self.dependence)
@@ -141,11 +145,6 @@ class _Fitting:
             self._regress_on(self.propagation.candidates, every)
         # The pairs still outside may owe their scores to those that just entered.
         self._update_until(_ROUGHLY, _FIRST_UPDATES, is_learning=False)
-        log_odds = self.latest.posterior.log_odds
-        if self.prior.groups is not UNGROUPED and lacks_triangles(
-            self.propagation.ends, log_odds, self.n
-        ):
-            self.prior = self.prior.without_likeness()
         if not self.screens:
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
 
@@ -186,7 +185,7 @@ class _Fitting:
         self.is_truncated[:] = False
         self.is_truncated[np.ravel(np.divmod(pairs.keys[refused], self.n))] = True
         if (lacking := _FEWEST_CANDIDATES - inside - len(chosen)) > 0:
-            others = np.delete(np.arange(len(pairs.keys)), chosen)
+            others = np.setdiff1d(np.flatnonzero(np.isfinite(pairs.log_odds)), chosen)
             chosen = np.append(chosen, others[np.argsort(-pairs.log_odds[others])[:lacking]])
         entering = pairs.take(chosen)
         self.outside = pairs.without(chosen)
@@ -215,12 +214,14 @@ class _Fitting:
             misfits = propagation.candidates.match(likelihoods, posterior)
             self.latest = _Update(likelihoods, posterior, misfits)
             errors = propagation.follow(_EXPANSION_SHARE * tolerance)
-            worst = max(misfits.max(initial=0), errors.max())
+            # Most sites must be within the tolerance, and none may be far beyond it.
+            typical = np.sqrt(misfits @ misfits / max(len(misfits), 1))
+            worst = max(typical * RMS, misfits.max(initial=0) / TAIL, errors.max() / TAILE)
             if is_learning:
                 step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
                 worst = max(worst, step / _PRIOR_LEEWAY)
                 # Once all is nearly still, further small steps would only keep the sites moving.
-                is_learning = max(step, misfits.max(initial=0)) > _ROUGHLY
+                is_learning = max(step, typical * RMS, misfits.max(initial=0) / TAIL) > _ROUGHLY
             if worst < tolerance:
                 return
 

@@ -10,29 +10,22 @@ import numpy as np
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence
 from pipeline.selection.posterior.observed import Observed
-from pipeline.selection.posterior.pairs import logit
 from pipeline.selection.posterior.pearson import PearsonResiduals
 from pipeline.selection.posterior.prior import UNGROUPED, Groups, Prior
 from pipeline.selection.posterior.products import lower_square
 from pipeline.selection.posterior.screening import ALL_PAIRS_KEPT
 
+_HALVED = 4.0  # standard errors: the size of a correlation that counts half in a profile
+_CARRIED_SHARE = 0.5  # at which likeness gave the best calibrated probabilities
 _LEVELS = 6  # of a likeness's size
-_UNCORRELATED_OFFSET = -2.0  # in the log odds of an edge to a column that correlates with nothing
+_UNCORRELATED_OFFSET = -1.0  # in the log odds of an edge to a column that correlates with nothing
 _LEAST_SPREAD = 0.05  # of those sizes; smaller differences between them are noise
 
 # For correlations to count as widespread, their squared scores must exceed chance:
 _CLEAR = 4.5  # by so many standard errors,
 _LEAST_EXCESS = 0.03  # and by so much on average, since uneven weights can account for less.
 _LARGEST_SQUARE = 16  # of one pair's score, so that a few pairs cannot make them so
-_CORRELATED = 3  # standard errors, by which one column's squared scores must exceed chance
-
-# A first fit shows a graph without triangles if it has:
-_CLEAR_SHARE = 0.7  # so large a share of its edges
-_CLEAR_ODDS = logit(0.9)  # with at least these log odds,
-_SPARSE_DENSITY = 0.25  # less than this share of all pairs,
-_TELLING_PATHS = 100  # more paths of two edges than this,
-_FEW_CLOSED = 0.04  # and of those paths less than this share closed,
-_ABOVE_CHANCE = 1.5  # or less than so many times the share that chance would close.
+_CORRELATED = 2  # standard errors, by which one column's squared scores must exceed chance
 
 
 def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: Dependence) -> Prior:
@@ -57,7 +50,7 @@ def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: De
         for values in (excesses, variances)
     )
     scores = excess / np.sqrt(variance + 1e-300)
-    takes_part = (scores >= min(_CORRELATED, np.median(scores) / _CORRELATED)) & (variance > 0)
+    takes_part = (scores >= min(_CORRELATED, np.median(scores) / 2)) & (variance > 0)
     is_pair &= takes_part & takes_part[:, None]
     if np.count_nonzero(is_pair) < _LEVELS:
         return Prior(UNGROUPED, n, is_widespread=True)
@@ -65,29 +58,13 @@ def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: De
     residuals = PearsonResiduals(data, shifts, np.where(takes_part, sizes, np.inf))
     # Centring the columns took one row's degree of freedom.
     same_row = residuals.same_row_products()[is_pair] * (cells.size / (cells.size - 1))
-    groups = _group(_likenesses(correlations, same_row, is_pair), is_pair)
+    # A pair's own noise is echoed in the chance correlations of each end with the other's
+    # neighbours. Shrinking the small correlations keeps that echo out of the pair's prior.
+    kept = correlations**2 / (correlations**2 + _HALVED**2 / cells.size)
+    slopes = kept * (3 - 2 * kept)  # the derivatives of the shrunken correlations
+    same_row *= lower_square(slopes)[is_pair] / (takes_part.sum() - 2)
+    groups = _group(_likenesses(kept * correlations, same_row, is_pair), is_pair)
     return Prior(groups, int(takes_part.sum()), is_widespread=True)
-
-
-def lacks_triangles(ends: np.ndarray, log_odds: np.ndarray, n: int) -> bool:
-    """Whether a first fit is sparse and clear, and closes triangles little more often than chance.
-
-    Likeness then marks second neighbours as much as edges, and their noise would pass for edges.
-    `ends` is (2, pairs), with the (pairs,) `log_odds` of an edge.
-    """
-    edges = ends[:, log_odds > 0]
-    joined = np.zeros((n, n), bool)
-    joined[*edges] = joined[*edges[::-1]] = True
-    neighbours = np.packbits(joined, axis=1)
-    degrees = np.bincount(edges.ravel(), minlength=n)
-    paths = degrees @ (degrees - 1)  # in both directions, as are the closed ones
-    closed = 2 * np.bitwise_count(neighbours[edges[0]] & neighbours[edges[1]]).sum()
-    density = degrees.sum() / (n * (n - 1))
-    is_clear = np.count_nonzero(log_odds > _CLEAR_ODDS) > _CLEAR_SHARE * edges.shape[1]
-    least = max(_FEW_CLOSED, _ABOVE_CHANCE * density)
-    return bool(
-        is_clear and density < _SPARSE_DENSITY and paths > _TELLING_PATHS and closed < least * paths
-    )
 
 
 def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
@@ -95,10 +72,16 @@ def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndar
     square = lower_square(correlations)
     # Without the rows paired with themselves, a pair's own chance correlation leaves no trace.
     inner = square[is_pair] - same_row
-    lengths = square.diagonal()  # squared, of each profile; a pair leaves out its own correlation
-    own = correlations[is_pair] ** 2
     second, first = np.nonzero(is_pair)
-    return inner / np.sqrt((lengths[first] - own) * (lengths[second] - own) + 1e-12)
+    own = correlations[is_pair]
+    of_first, of_second = square.diagonal()[[first, second]] - own**2  # the squared lengths
+    # The pair's own correlation also carries each end's profile over to the other. So each
+    # profile first loses that part of the other; losing all of it would reverse the bias.
+    carried = _CARRIED_SHARE * own
+    both = (1 + carried**2) * inner - carried * (of_first + of_second)
+    only_first = of_first - carried * (2 * inner - carried * of_second)
+    only_second = of_second - carried * (2 * inner - carried * of_first)
+    return both / np.sqrt(np.abs(only_first * only_second) + 1e-12)
 
 
 def _group(likenesses: np.ndarray, is_pair: np.ndarray) -> Groups:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit import inline, kernel
-from pipeline.jit.lanes import at, load, multiply_add, put, splat, total
+from pipeline.jit.lanes import at, load, multiply_add, put, splat, store, total
 from pipeline.selection.posterior.components import (
     COMPONENTS,
     FIRST_EDGE,
@@ -48,10 +48,10 @@ _USUAL_DEGREE = 4.0
 _SPARSE_DEGREE = 1.0  # where correlations are not widespread
 _USUAL_SIZE = 0.12
 _USUAL_SHAPE = 1.3
-_SPREADS = np.array(Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 1.0, 0.2, 1.0))
+_SPREADS = np.array(Parameters(2.0, 0.7, 0.5, 3.0, 0.3, 0.4, 0.2, 1.0))
 _FREEDOM = np.array(Parameters(30, 30, 4, 30, 30, 30, 30, 4))  # equal sizes are rare, but happen
 # Past these the masses no longer change, and the parameters would only drift.
-_LOWEST = np.array([-np.inf, -np.inf, -1.5, -np.inf, -np.inf, 0, -np.inf, -np.inf])
+_LOWEST = np.array([-np.inf, -np.inf, -1.5, 0, -np.inf, 0, -np.inf, -np.inf])
 _USUAL_OUTLIERS = 0.01  # of the edges
 _PSEUDO_PAIRS = 2  # without an edge, where correlations are widespread
 # Learning starts from strong edges. From weak ones, it can mistake a strong edge's indirect
@@ -145,12 +145,6 @@ class Prior:
         start[1] = np.log(_STARTING_SIZE - SMALLEST_SIZE)
         self._move_to(start)
 
-    def without_likeness(self) -> "Prior":
-        """The prior before it is learned, with only group 0 set apart from the others."""
-        zeros = np.zeros_like(self.groups.levels)
-        alike = self.groups._replace(directions=zeros, levels=zeros)
-        return Prior(alike, self.n, self.is_widespread)
-
     def _move_to(self, values: np.ndarray) -> None:
         self.values = values
         nudged = _masses(values + _NUDGES, self.groups)
@@ -200,6 +194,14 @@ class Prior:
         gradient = scores @ evidence.pairs - precisions * offsets + imagined_score
         information = (scores * evidence.pairs) @ scores.T + np.diag(precisions)
         information[0, 0] -= imagined_score[0] * self.masses[:, NO_EDGE].sum() / len(self.masses)
+        # The scores' outer products estimate the information only if the prior fits. Louis's
+        # (1982) formula adds the rest, which matters when all edges have one size.
+        seen = np.zeros_like(self.masses)
+        _add_by_group(evidence, seen)
+        lacking = seen.sum(axis=1, keepdims=True) * self.masses - seen
+        slopes = self._slopes.reshape(len(gradient), -1)
+        values, vectors = np.linalg.eigh((slopes * lacking.ravel()) @ slopes.T)
+        information += (vectors * np.maximum(values, 0)) @ vectors.T
         step = np.linalg.solve(information, gradient)
         return step / max(1, np.abs(step).max() / _LONGEST_STEP), gradient
 
@@ -226,6 +228,16 @@ def _fill_means(
             for k in range(0, COMPONENTS, 8):
                 mean = multiply_add(load(shares, (line, k)), load(values, (which, group, k)), mean)
             put(out, (which, line), total(mean))
+
+
+@kernel
+def _add_by_group(lines: _Lines, out: np.ndarray) -> None:
+    """Add each line's shares, times its pairs, to its group's row of `out`."""
+    for line in range(len(lines.groups)):
+        for k in range(0, COMPONENTS, 8):
+            index = (at(lines.groups, line), k)
+            shares = load(lines.shares, (line, k))
+            store(out, index, multiply_add(shares, at(lines.pairs, line), load(out, index)))
 
 
 def _masses(values: np.ndarray, groups: Groups) -> np.ndarray:

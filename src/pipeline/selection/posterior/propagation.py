@@ -26,6 +26,7 @@ from pipeline.selection.posterior.scores import LEAST_INFORMATION, Ranking, Scor
 FIELD_PRECISION = 0.01
 COVARIATE_PRECISION = 1.0
 _MESSAGE_STEP = 0.5  # with whole steps, a pair's two messages can oscillate for ever
+_LEVEL_STEP = 2 / 3  # a category's levels move at once, and with whole steps two can overshoot
 _SAME_CURVATURE = 0.1  # a drift of a node's variables that leaves their information much as it was
 _SEEN_FROM_EACH_END = np.array([[0, 1, 2, 3], [0, 2, 1, 3]])  # a pair's counts: +− and −+ swap
 
@@ -137,10 +138,11 @@ class Propagation:
         slopes = pulls - informations * points
         return Likelihoods(points, slopes, informations, self._counts, self.groups)
 
-    def follow(self, tolerance: float) -> np.ndarray:
+    def follow(self, tolerance: float, imputes: bool = True) -> np.ndarray:
         """Expand again where a regression's quadratic model is off by more than the `tolerance`.
 
-        Returns each node's error before that, in standard errors.
+        Returns each node's error before that, in standard errors. Unless it `imputes`, the
+        missing cells keep their imputed values.
         """
         steps = self._marginals.steps
         firsts = self._factors.firsts[:-1]
@@ -153,13 +155,17 @@ class Propagation:
 
         steps = within(steps, -TRUST_RADIUS, TRUST_RADIUS) * moves[self._owners]
         lengths = np.sqrt(np.add.reduceat(steps**2 * self._spreads, firsts))
-        steps /= np.maximum(1, lengths / TRUST_RADIUS)[self._owners]
+        scales = 1 / np.maximum(1, lengths / TRUST_RADIUS)
+        scales[self.data.levels.nodes] *= _LEVEL_STEP
+        steps *= scales[self._owners]
         self.candidates.couplings = self.candidates.couplings + steps[self._variables]
         self.shifts = self.shifts + steps[self._shift_variables]
         self._drifts += np.sqrt(np.add.reduceat(steps**2, firsts))
         renews = self._drifts > _SAME_CURVATURE
         self._drifts[renews] = 0
         point = self.point_at(self.candidates.couplings, self.shifts)
+        if not imputes:
+            point = point._replace(guide=self.point.guide)
         self.point = completed(self.data, point, self.point.offsets, moves)
         expand_again(self.data, self.point, self._expansion, np.flatnonzero(moves), renews)
         self._read_expansion()

@@ -91,7 +91,7 @@ def completed(
 
     An earlier point's `offsets` are reused, except for the nodes marked in the (N,) `moved`.
     """
-    if len(data.gaps):
+    if len(data.gaps) and not len(point.guide.fields):
         point = guided(data, point)
     levels = data.levels
     if not len(levels.nodes):

@@ -95,7 +95,9 @@ class Posterior:
     def network(self) -> Network:
         """The edges at their posterior means, with the ties, and with the fields that suit them."""
         edges = self._network_of(self.edges, self.moments.means)
-        return self.ties.added_to(with_best_fields(self.propagation.data, edges))
+        data = self.propagation.data
+        start = self.propagation.mean_shifts()[:, 0] - edges.pulls(data.means)
+        return self.ties.added_to(with_best_fields(data, edges._replace(fields=start)))
 
     def draw(self, random: np.random.Generator) -> Network:
         """Each coupling from its own posterior. The fields are left for the caller to fit."""

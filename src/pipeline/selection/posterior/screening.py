@@ -17,13 +17,15 @@ from pipeline.selection.posterior.pairs import (
 )
 from pipeline.selection.posterior.prior import Pool, Prior
 from pipeline.selection.posterior.propagation import Propagation
-from pipeline.selection.posterior.scores import Ranking, Scores
+from pipeline.selection.posterior.scores import LEAST_INFORMATION, Ranking, Scores
 
 ALL_PAIRS_KEPT = 2000  # columns, up to which there is memory for the likelihood of every pair
 ERROR_STEP = 0.001  # to which the standard errors of the other pairs are remembered
 _ERROR_BINS = 2002  # up to an error of 2
 _ENTERS = logit(0.02)  # the log odds of an edge that a pair needs
 _TIE = 1e-6  # in log odds
+_FEWEST_TOGETHER = 10  # rows
+_UNKNOWN = Likelihoods.centred(np.full(1, LEAST_INFORMATION))
 _AMPLE = 15  # rows in each of a pair's counts, from which its log-likelihood is about quadratic
 _BINS = 8  # of a pair's score, each one standard error wide, within which pairs are pooled
 
@@ -40,7 +42,7 @@ class Screened(NamedTuple):
 
     keys: np.ndarray
     likelihoods: Likelihoods
-    log_odds: np.ndarray
+    log_odds: np.ndarray  # of an edge; −∞ for a pair that must not enter
     squares: np.ndarray  # the posterior mean of J²
 
     def take(self, pairs: np.ndarray) -> "Screened":
@@ -107,11 +109,17 @@ class Screen:
 
     def _screen_block(self, ranks: range) -> Screening:
         scores = self.propagation.scores(self.ranking, ranks)
+        # Inside the regressions, a pair that is hardly ever observed together would be fitted to
+        # imputed values alone. It stays outside, with a flat likelihood.
+        are_apart = reduce(np.add, scores.counts.T) < _FEWEST_TOGETHER
         likelihoods = self._likelihoods(scores)
+        for values, unknown in zip(likelihoods, _UNKNOWN, strict=True):
+            values[are_apart] = unknown
         masses = self.prior.masses
         posterior = pooled_moments(likelihoods, masses, _bins(likelihoods), _BINS * len(masses))
         squares = posterior.variances + posterior.means**2
-        pairs = Screened(scores.keys, likelihoods, posterior.log_odds, squares)
+        log_odds = np.where(are_apart, -np.inf, posterior.log_odds)
+        pairs = Screened(scores.keys, likelihoods, log_odds, squares)
         pool = Pool(posterior.shares, np.arange(len(masses)).repeat(_BINS), masses)
         if self.propagation.n <= ALL_PAIRS_KEPT:
             return Screening(pairs, pool, np.zeros(_ERROR_BINS, np.int64))

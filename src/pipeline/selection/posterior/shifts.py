@@ -12,25 +12,26 @@ _TOLERANCE = 1e-3  # in standard errors, before one last Newton step
 _MOST_STEPS = 500
 
 
-def fit_shifts(data: Observed, keys: np.ndarray, couplings: np.ndarray) -> Propagation:
-    """Regress each node on the covariates, with the couplings of the sorted `keys` held fixed."""
+def fit_shifts(data: Observed, network: Network) -> Propagation:
+    """Regress each node on the covariates, with the network's couplings held fixed.
+
+    Missing cells are imputed once, from the network as it is given. If they followed the fields,
+    each node's step would undo those of its neighbours.
+    """
     shifts = np.zeros((len(data.means), len(data.covariates)))
-    shifts[:, 0] = np.arctanh(data.means)
-    held = Candidates.held_at(keys, couplings)
+    shifts[:, 0] = network.fields + network.pulls(data.means)
+    keys = network.first * len(shifts) + network.second
+    held = Candidates.held_at(keys, network.couplings)
     propagation = Propagation(data, held, shifts, np.ones(len(keys)), np.zeros_like(keys))
     for _ in range(_MOST_STEPS):
         propagation.regress()
-        if propagation.follow(_TOLERANCE).max() <= _TOLERANCE:
+        if propagation.follow(_TOLERANCE, imputes=False).max() <= _TOLERANCE:
             return propagation
     raise ConvergenceError("the fields did not converge")
 
 
 def with_best_fields(data: Observed, network: Network) -> Network:
     """The network with the fields that predict the table best, given its couplings."""
-    keys = network.first * len(data.means) + network.second
-    shifts = fit_shifts(data, keys, network.couplings).mean_shifts()
+    shifts = fit_shifts(data, network).mean_shifts()
     # The regressions' spins are centred, and the network's are not.
-    ends = np.array([network.first, network.second])
-    of_neighbours = network.couplings * data.means[ends[::-1]]
-    centring = np.bincount(ends.ravel(), of_neighbours.ravel(), len(shifts))
-    return network._replace(fields=shifts[:, 0] - centring)
+    return network._replace(fields=shifts[:, 0] - network.pulls(data.means))
