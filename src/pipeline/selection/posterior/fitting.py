@@ -55,17 +55,18 @@ _ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
 _ROUNDS_WITH_MEASURING = 3  # of the rows' dependence
 _FIRST_UPDATES = 20  # under the starting prior
 _ROUND_UPDATES = 8
-_MOST_UPDATES = 60  # in the last round
+_MOST_UPDATES = 50  # in the last round
 
-# The largest misfit of a site, in standard errors.
+# Tolerances for the sites' misfits, in standard errors. Their root mean square must be within a
+# quarter of a tolerance, and the largest within four times it.
+_TAIL = 4
 _ROUGHLY = 0.3  # between rounds
-_CONVERGED = 0.03  # at the end
+_CONVERGED = 0.05  # at the end
 _HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
 _EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
 _PRIOR_LEEWAY = 3  # times as much, that the prior may still move
-RMS = 0
-TAIL = 1
-TAILE = 1
+TAILE = .5
+ACT = 1
 _NO_KEYS = np.empty(0, np.int64)
 
 
@@ -74,6 +75,12 @@ def infer(cells: Cells, forced: Spins | None) -> Posterior:
     ties = find_ties(cells)
     with progress_bar("weighing the evidence") as bar:
         return _Fitting(cells, ties, Observed.of(cells, forced, ties), bar.update).run()
+
+
+def _overall(misfits: np.ndarray) -> float:
+    """The least tolerance that the misfits meet."""
+    typical = np.sqrt(misfits @ misfits / max(len(misfits), 1))
+    return max(typical * _TAIL, misfits.max(initial=0) / _TAIL)
 
 
 class _Update(NamedTuple):
@@ -205,23 +212,33 @@ class _Fitting:
             self.propagation.follow(_ROUGHLY * _EXPANSION_SHARE)
 
     def _update_until(self, tolerance: float, most: int, is_learning: bool = True) -> None:
-        """Update the candidates and the prior, until no site is off by `tolerance`."""
+        """Update the candidates and the prior, until they are within the `tolerance`.
+
+        While the prior is learned, every node is updated. Afterwards only those are that have a
+        pair beyond the tolerance, or whose regression was expanded again.
+        """
         propagation = self.propagation
+        is_active = None
         for _ in range(most):
             self.advance()
-            likelihoods = propagation.regress()
-            posterior = moments(likelihoods, self.prior.masses, with_shares=is_learning)
+            likelihoods = propagation.regress(is_active)
+            if is_active is None:
+                posterior = moments(likelihoods, self.prior.masses, with_shares=is_learning)
+            else:
+                touched = np.flatnonzero(is_active[propagation.ends].any(axis=0))
+                posterior.renew(touched, moments(likelihoods.take(touched), self.prior.masses))
             misfits = propagation.candidates.match(likelihoods, posterior)
             self.latest = _Update(likelihoods, posterior, misfits)
             errors = propagation.follow(_EXPANSION_SHARE * tolerance)
-            # Most sites must be within the tolerance, and none may be far beyond it.
-            typical = np.sqrt(misfits @ misfits / max(len(misfits), 1))
-            worst = max(typical * RMS, misfits.max(initial=0) / TAIL, errors.max() / TAILE)
+            worst = max(_overall(misfits), _overall(errors) * TAILE)
             if is_learning:
                 step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
                 worst = max(worst, step / _PRIOR_LEEWAY)
                 # Once all is nearly still, further small steps would only keep the sites moving.
-                is_learning = max(step, typical * RMS, misfits.max(initial=0) / TAIL) > _ROUGHLY
+                is_learning = max(step, _overall(misfits)) > _ROUGHLY
+            else:
+                is_active = propagation.has_moved.copy()
+                is_active[propagation.ends[:, misfits > ACT * tolerance]] = True
             if worst < tolerance:
                 return
 

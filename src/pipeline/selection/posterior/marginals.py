@@ -46,28 +46,35 @@ def allocate_elimination(width: int) -> Elimination:
 
 def marginalise(expansion: Expansion, factors: Factors) -> Marginals:
     """Integrate out, for each variable, all the others of its node."""
-    widths = factors.firsts[1:] - factors.firsts[:-1]
     out = Marginals(*np.empty((2, len(factors.linears))))
+    marginalise_again(expansion, factors, np.arange(len(factors.firsts) - 1), out)
+    return out
 
-    def solve_part(nodes: slice) -> None:
-        work = allocate_elimination(widths.max())
-        _marginalise(expansion, factors, nodes.start, nodes.stop, work, out)
+
+def marginalise_again(
+    expansion: Expansion, factors: Factors, nodes: np.ndarray, out: Marginals
+) -> None:
+    """Overwrite the marginals of some `nodes` in `out`."""
+    widths = factors.firsts[nodes + 1] - factors.firsts[nodes]
+
+    def solve_part(part: slice) -> None:
+        work = allocate_elimination(widths.max(initial=0))
+        _marginalise(expansion, factors, nodes[part], work, out)
 
     steps = widths @ (_STEPS_PER_LINE + widths**2 / 4)
     map_threads(solve_part, split_work(len(widths), steps))
-    return out
 
 
 @kernel
 def _marginalise(
-    expansion: Expansion, factors: Factors, first: int, last: int, work: Elimination, out: Marginals
+    expansion: Expansion, factors: Factors, nodes: np.ndarray, work: Elimination, out: Marginals
 ) -> None:
-    """Overwrite `out` for the nodes `first` to `last`.
+    """Overwrite `out` for the `nodes`.
 
     A node's covariance matrix is Σ_r l_r l_rᵀ / D_r, over the lines l_r of L⁻¹.
     """
     vectors = work.vectors
-    for node in range(first, last):
+    for node in nodes:
         own = at(factors.firsts, node)
         width = at(factors.firsts, node + 1) - own
         eliminate(expansion, factors, node, work)

@@ -91,6 +91,11 @@ class Moments(NamedTuple):
     signed_squares: np.ndarray  # the mean of J · |J|
     shares: np.ndarray  # (lines, components), for the lines that were asked for
 
+    def renew(self, pairs: np.ndarray, renewed: "Moments") -> None:
+        """Overwrite all but the `shares` of some `pairs`."""
+        for values, new in zip(self[:-1], renewed[:-1], strict=True):
+            values[pairs] = new
+
 
 class _Counts(NamedTuple):
     """One pair's, of ++, +−, −+ and −−."""

@@ -15,7 +15,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.selection.posterior.candidates import ENDS, TRUST_RADIUS, Candidates, within
-from pipeline.selection.posterior.marginals import Factors, marginalise
+from pipeline.selection.posterior.marginals import Factors, marginalise, marginalise_again
 from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods
 from pipeline.selection.posterior.point import Point
@@ -40,6 +40,7 @@ class Propagation:
     inflations : (pairs,), by which each log-likelihood is divided (see `dependence.py`).
     groups : (pairs,), each one's line of the prior's masses.
     ends : (2, pairs), the first and second node of each.
+    has_moved : (N,), marks the nodes that the last call of `follow` expanded again.
     point : where the regressions are expanded.
     """
 
@@ -118,18 +119,28 @@ class Propagation:
         self._factors.linears[self._variables] = given[1] - given[0] * pairs.couplings
         return given
 
-    def regress(self) -> Likelihoods:
-        """Renew the messages, and return the likelihoods that they make."""
+    def regress(self, is_active: np.ndarray | None = None) -> Likelihoods:
+        """Renew the messages, and return the likelihoods that they make.
+
+        With the (N,) `is_active`, the other nodes repeat their last messages.
+        """
         pairs = self.candidates
         divisors = self._divisors()
         given = self._give_factors(divisors)
-        self._marginals = marginalise(self._expansion, self._factors)
+        if is_active is None:
+            self._marginals = marginalise(self._expansion, self._factors)
+        else:
+            active = np.flatnonzero(is_active)
+            marginalise_again(self._expansion, self._factors, active, self._marginals)
         means = pairs.couplings + self._marginals.steps[self._variables]
         # A message is the marginal, divided by the factors that the regression was given.
         messages = np.empty_like(given)
         precisions = 1 / self._marginals.variances[self._variables] - given[0]
         messages[0] = np.maximum(precisions, LEAST_INFORMATION)
         messages[1] = means * (messages[0] + given[0]) - given[1]
+        if is_active is not None:
+            messages = np.where(is_active[self.ends], messages, self._undamped)
+        self._undamped: np.ndarray = messages
         is_first = pairs.messages[0] == 0
         pairs.messages += np.where(is_first, 1, _MESSAGE_STEP) * (messages - pairs.messages)
 
@@ -150,6 +161,7 @@ class Propagation:
         informations = np.maximum(1 / self._marginals.variances - self._factors.precisions, 1)
         errors = np.maximum.reduceat(steps**2 * np.sqrt(informations), firsts)
         moves = self.data.levels.together(errors > tolerance)
+        self.has_moved = moves
         if not moves.any():
             return errors
 
