@@ -16,8 +16,8 @@ report: "workflow/report/study.rst"
 rule all:
     default_target: True
     input:
-        lambda wildcards: products.stamps(),
+        lambda wildcards: targets.stamps(),
         rules.record_config.output,
-        rules.aggregate.output if products.experiments else [],
-        expand(rules.plot.output, name=products.experiments),
-        expand(DATASET_RESULTS, name=products.datasets),
+        rules.aggregate.output if targets.experiments else [],
+        expand(rules.plot.output, name=targets.experiments),
+        expand(DATASET_RESULTS, name=targets.datasets),

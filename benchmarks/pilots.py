@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.common import duration, real_tables
 from pipeline import DataWarning, InputError, IsingSelector, plan_samples
 from pipeline.planning.goal import Goal
-from pipeline.planning.search import Point
+from pipeline.planning.search import DesignPoint
 from pipeline.planning.simulation import Simulation
 from pipeline.specs import rebuilt
 
@@ -41,7 +41,7 @@ def run(paths):
             row |= {"M": plan.m, "time": duration(time.perf_counter() - start)}
             goal = Goal(*plan.goal, None, plan.assurance, plan.min_coupling)
             studies = Simulation([truth], rebuilt(plan.estimator), goal, (rows, 9), lambda m: None)
-            outcomes = studies.outcomes(Point(plan.m, None), range(NEW_STUDIES))
+            outcomes = studies.outcomes(DesignPoint(plan.m, None), range(NEW_STUDIES))
             shares.append(goal.summarise(outcomes).met)
             yield row | {"promised": f"{plan.met:.2f}", "met": f"{shares[-1]:.2f}"}
     blank = dict.fromkeys(("truth", "N", "pilot rows", "M", "time", "promised"), "")

@@ -159,7 +159,7 @@ def compare(table, case):
             else:
                 guess = theory.predict(
                     m, lasso.lam, lasso.loss, trials, threshold=lasso.threshold,
-                    stop_early=False, settle=is_recovery,
+                    stop_early=False, refine_recovery=is_recovery,
                 )  # fmt: skip
             gaps = [getattr(guess, name) - truth[name] for name in M_STARS.values()]
             yield {

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pipeline import InputError
 from pipeline.study import sources
 from pipeline.study.config import Study, load_study
-from pipeline.study.products import Products, slug
+from pipeline.study.targets import Targets, slug
 from references import ROOT
 
 CONFIG = """experiments:
@@ -41,9 +41,9 @@ def load(tmp_path, monkeypatch):
     ids=lambda path: path.name,
 )
 def test_shipped_configs_are_valid_and_their_paths_short(load, path):
-    products = Products(load(path.read_text()))
-    products.require_affordable(on_this_machine=False)
-    assert max(map(len, products.paths())) <= 110
+    targets = Targets(load(path.read_text()))
+    targets.require_affordable(on_this_machine=False)
+    assert max(map(len, targets.paths())) <= 110
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ def test_shipped_configs_are_valid_and_their_paths_short(load, path):
     ],
 )
 def test_other_spellings_plan_the_same_jobs(load, text):
-    assert Products(load(text)).paths() == Products(load(CONFIG)).paths()
+    assert Targets(load(text)).paths() == Targets(load(CONFIG)).paths()
 
 
 @pytest.mark.parametrize(
@@ -99,20 +99,20 @@ def test_mistakes_name_their_key_and_fix(load, old, new, message):
 
 
 def test_too_large_a_study_is_refused_with_the_estimate(load):
-    products = Products(load(CONFIG.replace("[20]", "1e6").replace("[100]", "1e8")))
+    targets = Targets(load(CONFIG.replace("[20]", "1e6").replace("[100]", "1e8")))
     with pytest.raises(InputError, match=r"too large.*CPU hours.*GB of memory"):
-        products.require_affordable(on_this_machine=True)
+        targets.require_affordable(on_this_machine=True)
 
 
 def test_the_short_and_the_long_way_plan_the_same_jobs(load):
     short = CONFIG + "    loss: logistic\n    methods: ebic\n"
     long = CONFIG + "    estimators: {a: {use: lasso, loss: logistic}, b: {use: ebic, gamma: 0.25}}"
-    assert Products(load(short)).paths() == Products(load(long)).paths()
+    assert Targets(load(short)).paths() == Targets(load(long)).paths()
 
 
 def test_a_list_plans_the_jobs_of_its_values(load):
     def paths(coupling):
-        return Products(load(CONFIG.replace("regular", f"regular, coupling: {coupling}"))).paths()
+        return Targets(load(CONFIG.replace("regular", f"regular, coupling: {coupling}"))).paths()
 
     assert paths("[0.1, 0.2, 0.3, '0.1']") == paths(0.1) + paths(0.2) + paths(0.3)
     assert paths("{from: 0.1, to: 0.3, step: 0.1}") == paths("[0.1, 0.2, 0.3]")
@@ -131,7 +131,7 @@ def test_a_temperature_divides_the_same_model(load):
 def test_the_jobs_cover_each_data_set_once(ms):
     experiment = {"graphs": {"g": {"family": "chain"}}, "N": 40, "M": list(ms), "lam": 1}
     study = Study(seeds_per_job=2, experiments={"e": experiment | {"seeds": 3, "theory": []}})
-    batches = [use.job.batch.samples for use in Products(study).layout.uses["e"]]
+    batches = [use.job.batch.samples for use in Targets(study).layout.uses["e"]]
     covered = [pair for batch in batches for pair in product(batch.ms, batch.seeds)]
     assert sorted(covered) == sorted(product(ms, range(3)))
 
@@ -149,7 +149,7 @@ def test_names_become_distinct_safe_file_names():
 @pytest.mark.parametrize(
     ("edited", "affected"),
     [
-        ("plots/comparison.py", {"figures", "datasets"}),
+        ("plots/experiment_figure.py", {"figures", "datasets"}),
         ("theory/far_spins.py", {"theory"}),
         ("losses.py", {"sample", "fit", "theory", "datasets"}),
         ("solvers/newton.py", {"fit", "theory", "datasets"}),
@@ -172,10 +172,10 @@ def test_an_edit_reaches_only_the_stages_that_use_it(tmp_path, monkeypatch, edit
 @pytest.mark.parametrize(
     ("stage", "modules"),
     [
-        ("sample", "study.sample"),
-        ("fit", "study.fit selection.posterior.fitting selection.ebic"),
-        ("theory", "study.theory"),
-        ("figures", "plots.comparison"),
+        ("sample", "study.sample_job"),
+        ("fit", "study.fit_job selection.posterior.fitting selection.ebic"),
+        ("theory", "study.theory_job"),
+        ("figures", "plots.experiment_figure"),
         ("datasets", "reports.dataset"),
     ],
 )

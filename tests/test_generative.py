@@ -22,7 +22,7 @@ from pipeline import (
 )
 from pipeline.cli import main
 from pipeline.generative import likelihood, measures
-from pipeline.generative.objective import Objective
+from pipeline.generative.log_posterior import LogPosterior
 from pipeline.generative.statistics import Statistics
 from pipeline.jit import limit_threads
 from pipeline.selection.cells import Cells
@@ -143,7 +143,7 @@ def test_many_weak_correlations_that_are_all_missing_do_not_pass_as_noise(monkey
     monkeypatch.setattr(likelihood, "_MOST_STEPS", 0)
     monkeypatch.setattr(likelihood, "_FINAL_ROWS", 1)
     monkeypatch.setattr(likelihood, "_CHAINS", 2048)
-    monkeypatch.setattr(Objective, "step", lambda *arguments: None)
+    monkeypatch.setattr(LogPosterior, "step", lambda *arguments: None)
     cells = Cells.from_values(baskets(5000, 40))
     with pytest.raises(ConvergenceError, match="differed from the data"):
         likelihood.fit_likelihood(cells, complete_graph(40, 0.08))
@@ -155,7 +155,7 @@ def test_two_rare_columns_that_meet_by_chance_are_not_a_misfit():
     rows = -np.ones((8192, 2), np.int8)
     rows[:8, 0] = rows[7:15, 1] = 1
     network = complete_graph(2, 0.0)
-    objective = Objective(Cells.from_values(table), network, holds_couplings=False)
+    objective = LogPosterior(Cells.from_values(table), network, holds_couplings=False)
     statistics = Statistics.of(Spins.pack(rows), network.first, network.second, np.ones(8192))
     assert objective.misfit(statistics) < 4 / 8192
 

@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 from pipeline import GraphFamily
-from pipeline.plots.comparison import plot_comparison
+from pipeline.plots.experiment_figure import plot_experiment
 from pipeline.solvers import Sample
 from pipeline.specs.lasso import Lasso
 from pipeline.spins import Spins
@@ -99,7 +99,7 @@ def test_m_star_lies_between_the_sizes_that_fail_and_succeed(finished):
     ],
 )
 def test_a_figure_takes_any_axis_and_measure(finished, options, x_label, panels):
-    figure = plot_comparison(finished[0], **finished[1] | options)
+    figure = plot_experiment(finished[0], **finished[1] | options)
     assert [axes.get_xlabel() for axes in figure.axes] == [x_label] * panels
 
 

@@ -7,7 +7,7 @@ from scipy import stats
 from pipeline import GraphFamily, InputError, IsingModel, local_prediction
 from pipeline.choices import LOSSES
 from pipeline.jit import limit_threads
-from pipeline.theory import split
+from pipeline.theory import correlation_estimates, split
 from pipeline.theory.local import LocalTheory
 from pipeline.theory.tuning import best_lam
 from references import GRID, RR
@@ -69,8 +69,21 @@ def test_too_many_rare_spins_give_a_caveat(monkeypatch):
 def test_it_holds_near_a_phase_transition():
     model = GraphFamily(family="grid", coupling=0.4).build(256)
     p = local_prediction(model, 200, 0.15)
-    assert_close(p, simulate(model, 200, 0.15, "linear", 60).mean(), 0.03, 0.05)
-    assert p.far_share > 0.6
+    assert_close(p, simulate(model, 200, 0.15, "linear", 60).mean(), 0.015, 0.03)
+    assert p.far_share < 0.5
+
+
+def test_only_the_correlated_spins_are_near():
+    model = GraphFamily(family="grid", coupling=0.37).build(400)
+    p = local_prediction(model, 200, 0.15)
+    assert_close(p, simulate(model, 200, 0.15, "linear", 60).mean(), 0.015, 0.03)
+    assert 0.6 < p.far_share < 1 - 44 / 399
+
+
+def test_too_many_correlated_spins_give_a_caveat(monkeypatch):
+    monkeypatch.setattr(correlation_estimates, "MOST_CLOSE", 50)
+    model = GraphFamily(family="grid", coupling=0.5).build(100)
+    assert "ordered phase" in local_prediction(model, 200, 0.15, trials=400).caveats[0]
 
 
 @pytest.mark.parametrize(("m", "lam", "threshold"), [(500, 0.17, 0), (400, 0.07, 0.17)])

@@ -4,7 +4,7 @@ import pytest
 from pipeline import GraphFamily, InputError, IsingLasso, IsingModel, plan_samples
 from pipeline.models.metrics import score
 from pipeline.planning.goal import Goal
-from pipeline.planning.search import Point
+from pipeline.planning.search import DesignPoint
 from pipeline.planning.simulation import Simulation
 from pipeline.solvers import Sample
 from pipeline.specs import rebuilt
@@ -76,7 +76,7 @@ def test_errors_over_unlike_models_match_the_spread_of_the_means():
     goal = Goal(0.9, 0.9, exact=None, assurance=None, min_coupling=0.0)
     runs = []
     summaries = [
-        Simulation(models, lasso, goal, (seed,), runs.append).means(Point(200, None), 0.02)
+        Simulation(models, lasso, goal, (seed,), runs.append).means(DesignPoint(200, None), 0.02)
         for seed in range(50)
     ]
     assert len(runs) < 50 * 60  # the spread between the models would call for hundreds each

@@ -11,7 +11,7 @@ import pytest
 
 from pipeline import InputError
 from pipeline.sampling import Sampler
-from pipeline.study import fit, layout, theory
+from pipeline.study import fit_job, layout, theory_job
 from references import DATA
 from studies import planned, run_jobs
 
@@ -55,8 +55,8 @@ def computed(finished, tmp_path, monkeypatch):
         monkeypatch.setattr(owner, name, counted)
 
     count(Sampler, "draw", "data sets")
-    count(fit, "score", "fits")
-    count(theory, "replica_prediction", "predictions")
+    count(fit_job, "score", "fits")
+    count(theory_job, "replica_prediction", "predictions")
     return counts
 
 

@@ -111,7 +111,7 @@ def test_a_limit_on_work_does_not_change_the_method():
     free = model.sampler()
     limited = Sampler(model.couplings, model.fields, most_work=free.pilot_work)
     assert limited.evidence == free.evidence
-    with pytest.raises(ConvergenceError, match="cannot vouch"):
+    with pytest.raises(ConvergenceError, match="no sampler converged"):
         Sampler(model.couplings, model.fields, most_work=free.pilot_work - 1)
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from pipeline.choices import LOSSES
 from pipeline.solvers import Sample
-from pipeline.solvers.losses import loss_derivatives
+from pipeline.solvers.compiled_losses import loss_derivatives
 from pipeline.spins import Spins
 from references import SLOPES, VALUES
 

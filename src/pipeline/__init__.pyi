@@ -11,9 +11,9 @@ from .estimators.selector import IsingSelector as IsingSelector
 from .models.families import GraphFamily as GraphFamily
 from .models.model import IsingModel as IsingModel
 from .planning.plan import plan_samples as plan_samples
-from .plots.network import network_layout as network_layout
-from .plots.network import plot_network as plot_network
-from .plots.plan import plot_plan as plot_plan
+from .plots.network_figure import network_layout as network_layout
+from .plots.network_figure import plot_network as plot_network
+from .plots.plan_figure import plot_plan as plot_plan
 from .theory.free_energy import SaddlePoint as SaddlePoint
 from .theory.free_energy import free_energy as free_energy
 from .theory.limit import asymptotic_prediction as asymptotic_prediction

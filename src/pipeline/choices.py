@@ -16,7 +16,9 @@ else:
 
 Rule = Literal["and", "or"]
 Missing = Literal["impute", "drop"]
-Sampling = Literal["auto", "exact", "heat_bath", "gibbs", "cluster", "tempering"]
+Sampling = Literal[
+    "auto", "exact", "heat_bath", "gibbs", "groups", "cluster", "tempering", "stratified"
+]
 Signs = Literal["positive", "random", "negative"]
 Distribution = Literal["constant", "uniform", "gaussian"]
 

@@ -23,7 +23,7 @@ class ConvergenceError(IsingError, RuntimeError):
     >>> from pipeline import GraphFamily
     >>> GraphFamily(family="grid", coupling=2).build(25).sample(10, method="heat_bath")
     Traceback (most recent call last):
-    pipeline.errors.ConvergenceError: cannot vouch for equilibrium samples of this model ...
+    pipeline.errors.ConvergenceError: no sampler converged to this model's equilibrium ...
     """
 
 

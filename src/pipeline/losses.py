@@ -23,9 +23,8 @@ Terms = tuple[Any, Any, Any]
 
 class Definition(NamedTuple):
     terms: Callable[[Any, Any], Terms]
-    passes: int = (
-        1  # over the rows, in the estimate of a job's cost; only the linear loss needs none
-    )
+    # The passes over the rows that a job's cost estimate assumes. Only the linear loss needs none.
+    passes: int = 1
 
 
 def _linear(margin: Any, vector: Any) -> Terms:

@@ -5,7 +5,8 @@ docs/config.md. Python, the command, the config, plans, figures and tests/test_m
 that list. A key of its own, such as `rewire`, goes in its `own_keys`; it also needs a field of
 `GraphFamily`, an option in `cli/model_options.py`, and `make api`.
 
-`--help` reads this file, so NumPy and networkx are imported where they are used.
+NumPy and networkx are imported where they are used, because the command's `--help` lists the
+families and must not load any numerical library.
 """
 
 from __future__ import annotations
@@ -19,35 +20,38 @@ if TYPE_CHECKING:
 
 
 class Topology:
-    """A subclass needs `title` and `edges`, and either `default_degree` or `mean_degree`."""
+    """A family of graphs.
 
-    title: str  # in a figure
+    A subclass must define `title` and `edges`, and either `default_degree` or `mean_degree`.
+    """
+
+    title: str  # the family's name in a figure
     default_degree: float | None = None  # None if the key `degree` does not apply
-    own_keys: tuple[str, ...] = ()  # of `GraphFamily`, which other families refuse
+    own_keys: tuple[str, ...] = ()  # the keys of `GraphFamily` that only this family accepts
     is_regular = False  # every site has the same degree at any N, as the replica theory assumes
 
     def __init__(self, keys: Any) -> None:
-        """`keys` is the `GraphFamily`. Refuse here what no N could mend."""
+        """`keys` is the `GraphFamily`. A subclass raises here if they are invalid at every N."""
         self.keys = keys
         self.degree = keys.degree or self.default_degree or 0
 
     def mean_degree(self, n: int) -> float:
-        """For costs and the theory. It need be exact only at large N, unless `is_regular`."""
+        """Return the mean degree. It need be exact only at large N, unless `is_regular`."""
         return self.degree
 
     def check_size(self, n: int) -> None:
-        """Refuse an N, of 2 or more, at which there is no such graph."""
+        """Raise InputError if the family has no graph of `n` sites. `n` is at least 2."""
         require(
             self.degree < n, f"degree {self.degree:g} needs N above {self.degree:g}; got N = {n}"
         )
 
     def edges(self, n: int, seed: int) -> Any:
-        """Each edge once, as a list of pairs or an (edges, 2) array of sites from 0 to N − 1."""
+        """Return each edge once, as pairs or an (edges, 2) array of sites from 0 to N − 1."""
         raise NotImplementedError
 
 
 def _edges_of(graph: nx.Graph) -> list[list[int]]:
-    """In an order that does not depend on how networkx stores them."""
+    """Return the graph's edges in an order that does not depend on how networkx stores them."""
     return sorted(map(sorted, graph.edges))
 
 
@@ -127,7 +131,7 @@ class Star(Tree):
 
 
 class _Lattice(Topology):
-    """Hypercubic. A periodic one is regular."""
+    """A hypercubic lattice, which has periodic boundaries if `is_regular`."""
 
     dimensions: int
 
@@ -198,12 +202,12 @@ class Complete(Topology):
 
 
 class FromFile(Topology):
-    """Its edges come from `read_model`."""
+    """A user's own graph, whose edges `read_model` reads from a file."""
 
     title = "file"
 
     def mean_degree(self, n: int) -> float:
-        return 2  # a guess, for costs alone
+        return 2  # a guess, which only affects cost estimates
 
     def edges(self, n: int, seed: int) -> Any:
         raise InputError("the family file needs the path of an edge list")

@@ -2,19 +2,19 @@ rule stamp:
     localrule: True
     output:
         touch(STAMP),
-    priority: 2  # a data set's job waits for its stamp
+    priority: 2  # a data set's job, which has priority 1, waits for its stamp
 
 
 rule record_config:
     localrule: True
     input:
-        stamp=products.config_stamp(),
+        stamp=targets.config_stamp(),
     output:
         record="results/config.json",
     log:
         "results/logs/config.log",
     params:
-        record=lambda wildcards: products.record,
+        record=lambda wildcards: targets.record,
     conda:
         ENVIRONMENT
     script:
@@ -24,8 +24,8 @@ rule record_config:
 rule aggregate:
     localrule: True
     input:
-        parts=lambda wildcards: products.paths(),
-        stamp=lambda wildcards: products.tables_stamp(),
+        parts=lambda wildcards: targets.paths(),
+        stamp=lambda wildcards: targets.tables_stamp(),
     output:
         runs_parquet="results/runs.parquet",
         timings_parquet="results/timings.parquet",
@@ -54,8 +54,8 @@ rule aggregate:
     log:
         "results/logs/aggregate.log",
     params:
-        parts=lambda wildcards: products.parts(),
-        settings=lambda wildcards: products.settings,
+        parts=lambda wildcards: targets.parts(),
+        settings=lambda wildcards: targets.settings,
     conda:
         ENVIRONMENT
     script:

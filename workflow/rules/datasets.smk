@@ -14,12 +14,12 @@ DATASET_FILES = [
 
 rule fit_dataset:
     input:
-        stamp=lambda wildcards: products.dataset_stamp(wildcards.name),
-        about_nodes=lambda wildcards: products.datasets[wildcards.name].node_files,
+        stamp=lambda wildcards: targets.dataset_stamp(wildcards.name),
+        about_nodes=lambda wildcards: targets.datasets[wildcards.name].node_files,
     output:
-        # With update(), a fit that fails leaves the earlier one, which Snakemake would delete.
+        # With update(), a failed fit leaves the earlier files, which Snakemake would delete.
         [update(f"results/datasets/{{name}}/{file}") for file in DATASET_FILES],
-        # Restored files look fresh, so only this one shows that the job succeeded.
+        # Restored files look up to date, so only this one shows that the job succeeded.
         receipt=touch("results/work/datasets/{name}.fitted"),
         handover=temp("results/work/datasets/{name}.pickle"),
         picture=report(
@@ -37,8 +37,8 @@ rule fit_dataset:
     log:
         "results/logs/datasets/{name}.log",
     params:
-        options=lambda wildcards: products.datasets[wildcards.name].model_dump_json(),
-    priority: 1  # it has most to compile, and meanwhile the other jobs compile other kernels
+        options=lambda wildcards: targets.datasets[wildcards.name].model_dump_json(),
+    priority: 1  # it compiles the most, so start it while other jobs compile other kernels
     conda:
         ENVIRONMENT
     threads: threads_for(dataset_cost)
@@ -49,7 +49,7 @@ rule fit_dataset:
         "../scripts/dataset.py"
 
 
-# The folder's files are no outputs of this rule, so they stay if it fails or is interrupted.
+# The folder's files are not outputs of this rule, so they stay if it fails or is interrupted.
 rule check_dataset:
     input:
         handover=rules.fit_dataset.output.handover,

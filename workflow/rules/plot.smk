@@ -1,8 +1,8 @@
 rule plot:
     localrule: True
     input:
-        parts=lambda wildcards: products.paths(wildcards.name),
-        stamp=lambda wildcards: products.figure_stamp(wildcards.name),
+        parts=lambda wildcards: targets.paths(wildcards.name),
+        stamp=lambda wildcards: targets.figure_stamp(wildcards.name),
     output:
         png=report(
             "results/figures/{name}.png",
@@ -14,8 +14,8 @@ rule plot:
     log:
         "results/logs/figures/{name}.log",
     params:
-        parts=lambda wildcards: products.parts(wildcards.name),
-        figure=lambda wildcards: products.figure(wildcards.name),
+        parts=lambda wildcards: targets.parts(wildcards.name),
+        figure=lambda wildcards: targets.figure(wildcards.name),
     conda:
         ENVIRONMENT
     script:

@@ -5,7 +5,7 @@ import pipeline
 from pipeline.errors import IsingError
 from pipeline.study import costs
 from pipeline.study.config import load_study
-from pipeline.study.products import Products, machine_memory_mb
+from pipeline.study.targets import Targets, machine_memory_mb
 from pipeline.study.stamps import STAMP, retire_others
 from pipeline.study.store import FIT, SAMPLE, STORING_RULES, THEORY, WORK, forget
 
@@ -16,24 +16,24 @@ try:
     study = load_study(
         workflow.overwrite_configfiles or ["config.yaml"], workflow.config_settings.config
     )
-    products = Products(study)
+    targets = Targets(study)
     if not workflow.remote_exec:
-        products.require_affordable(on_this_machine=False)
+        targets.require_affordable(on_this_machine=False)
 except IsingError as error:
     sys.exit(f"Error: {error}")
 
-# Jobs in a conda environment find the package here.
+# A job in a conda environment imports the package from this folder.
 config = {"package_parent": str(Path(pipeline.__file__).parents[1])}
 
 
 onstart:
     try:
-        products.require_affordable(on_this_machine=workflow.local_exec)
+        targets.require_affordable(on_this_machine=workflow.local_exec)
     except IsingError as error:
         sys.exit(f"Error: {error}")
     if workflow.local_exec and "mem_mb" not in workflow.global_resources:
         workflow.register_resource("mem_mb", machine_memory_mb())  # large jobs take turns
-    retire_others(products.stamps())
+    retire_others(targets.stamps())
     for name in STORING_RULES:
         if workflow.dag_settings.forceall or name in workflow.dag_settings.forcerun:
             forget(name)
@@ -44,7 +44,7 @@ wildcard_constraints:
 
 
 def job_of(pattern):
-    return lambda wildcards: products.layout.job_at(pattern.format_map(dict(wildcards.items())))
+    return lambda wildcards: targets.layout.job_at(pattern.format_map(dict(wildcards.items())))
 
 
 def batch_of(pattern):
@@ -60,10 +60,10 @@ def log_for(pattern):
 
 
 def dataset_cost(wildcards):
-    return costs.dataset_cost(products.datasets[wildcards.name])
+    return costs.dataset_cost(targets.datasets[wildcards.name])
 
 
-# `cost` gives a job's Cost from its wildcards.
+# In the next three functions, `cost` maps a job's wildcards to its Cost.
 def threads_for(cost):
     return lambda wildcards: cost(wildcards).threads
 

@@ -1,4 +1,8 @@
-"""What every script does around its work."""
+"""The set-up and error handling that every script shares.
+
+Scripts import the package inside `running`, because the numerical libraries read their thread
+limits when they are first imported.
+"""
 
 import gc
 import logging
@@ -11,11 +15,11 @@ from pathlib import Path
 
 @contextmanager
 def running(snakemake):
-    """Keep to the threads granted, and show an error to the user as well as to the log."""
+    """Limit threads to those granted, and report an error both to the user and to the log."""
     for library in ("NUMBA", "OMP", "OPENBLAS", "MKL"):
         os.environ[f"{library}_NUM_THREADS"] = str(snakemake.threads)
-    os.environ["MPLBACKEND"] = "agg"  # matplotlib would refuse to load with a notebook's back end
-    gc.set_threshold(200_000)  # collecting while the libraries load would slow every job
+    os.environ["MPLBACKEND"] = "agg"  # matplotlib would fail to load a notebook's back end
+    gc.set_threshold(200_000)  # garbage collection while the libraries load would slow every job
     sys.path.append(snakemake.config["package_parent"])
     from pipeline.errors import IsingError
 
@@ -26,7 +30,7 @@ def running(snakemake):
         progress.setLevel(logging.INFO)
         progress.propagate = False
         yield
-        gc.freeze()  # or the interpreter would collect all of those libraries as it exits
+        gc.freeze()  # skips a slow collection of the libraries' objects at exit
     except Exception as error:
         is_explained = isinstance(error, IsingError | OSError)
         message = f"Error: {error}\n" if is_explained else traceback.format_exc()

@@ -1,8 +1,10 @@
-"""Models that reproduce their data: the likelihood's fit on a graph, and the check of it.
+"""Generative models that reproduce their data: maximum likelihood on a given graph, and its check.
 
-likelihood  the stages of the fit, each of which takes the steps of `objective`
-statistics  the spins and their products along the edges, which the fit must match
-tail        the model's rare rows with very many yeses, which plain chains would miss
-fit_check   the model's rows beside the data's, in what `measures` defines
-plausible   models drawn from the default method's posterior
+Read `likelihood` first: it has the three stages of the fit.
+
+- `log_posterior` has the objective, and takes each step of the fit.
+- `statistics` computes the sufficient statistics, which the fit must match.
+- `tail` adds the model's rare rows with very high sum scores, which ordinary chains would miss.
+- `fit_check` compares simulated rows with the data, in the statistics that `measures` defines.
+- `plausible` draws models from the default method's posterior.
 """

@@ -1,4 +1,4 @@
-"""Whether a model reproduces its data: in what it was fitted to, and in what it was not."""
+"""The goodness of fit of a model, both in statistics that it was fitted to and in others."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -16,33 +16,37 @@ from pipeline.selection.imputation import filled_in
 from pipeline.selection.network import Network
 from pipeline.spins import Spins
 
-_MOST_PAIRED = 150  # nodes, the strongest
-_MOST_TRIPLED = 16
-_BATCHES = 16  # of the model's rows, whose spread is the sampling noise
+_MOST_PAIRED = 150  # pairs are compared among this many nodes, those of the highest strength
+_MOST_TRIPLED = 16  # the same limit for triplets
+_BATCHES = 16  # the model's rows are split into batches, whose spread estimates the noise
 _FEWEST_MODEL_ROWS = 10 * _BATCHES
-_BEYOND_NOISE = 2  # times the gap that noise would leave
+_BEYOND_NOISE = 2  # a gap is beyond noise if it is this many times the expected one
 
-# For each table, what it holds, and the least gap that is worth a caution.
+# For each table: what it holds, and the smallest gap that merits a caution.
 _CHECKS = {
-    "means": ("share of yes", 0.03),
+    "means": ("prevalences", 0.03),
     "correlations": ("correlations", 0.06),
-    "row_sums": ("distribution of the number of yeses in a row", 0.05),
+    "row_sums": ("distribution of sum scores", 0.05),
     "triplets": ("three-way correlations", 0.08),
 }
 
 
 @dataclass(frozen=True)
 class FitCheck:
-    """Each table ends with `data`, `model` and `noise`, the standard error of their difference.
+    """Statistics of the data beside those of rows simulated from the model.
+
+    Each table ends with the columns `data`, `model` and `noise`, which is the standard error of
+    the difference between the other two.
 
     Attributes
     ----------
-    means : by `node`, the share of yes.
-    correlations : by `source` and `target`; past 150 nodes, among the strongest.
-    row_sums : by `yeses`, the share of rows with at most so many.
-    triplets : by `first`, `second` and `third`, the mean product of the three ±1 variables, each
-        less its mean; among the 16 strongest nodes.
-    sampler : how the model's rows were drawn.
+    means : the prevalence of each `node`.
+    correlations : the correlation of `source` and `target`. With more than 150 nodes, it covers
+        the 150 of highest strength.
+    row_sums : the proportion of rows whose sum score is at most `yeses`.
+    triplets : the third central moment of the ±1 variables `first`, `second` and `third`, among
+        the 16 nodes of highest strength.
+    sampler : the method by which the model's rows were drawn.
     """
 
     means: pd.DataFrame
@@ -53,30 +57,34 @@ class FitCheck:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """For each table: the root mean square `gap` and `noise`, and whether it `is_off`."""
-        lines = {}
+        """One row for each table, with the root mean square of its `gap` and of its `noise`.
+
+        `is_beyond_noise` says whether the gap is over twice the noise, and `is_off` whether it is
+        also large enough to matter.
+        """
+        rows_by_name = {}
         for name, (what, least) in _CHECKS.items():
             table = getattr(self, name)
             gap = _root_mean_square(table["data"].to_numpy() - table["model"].to_numpy())
             noise = _root_mean_square(table["noise"].to_numpy())
             is_beyond = gap > _BEYOND_NOISE * noise
-            lines[name] = (what, gap, noise, is_beyond, is_beyond and gap > least)
+            rows_by_name[name] = (what, gap, noise, is_beyond, is_beyond and gap > least)
         columns = ["what", "gap", "noise", "is_beyond_noise", "is_off"]
-        return pd.DataFrame.from_dict(lines, "index", columns=columns)
+        return pd.DataFrame.from_dict(rows_by_name, "index", columns=columns)
 
     @property
     def mean_error(self) -> float:
-        """The root mean square gap in the share of yes."""
+        """The root mean square difference between the data's prevalences and the model's."""
         return self.summary["gap"]["means"]
 
     @property
     def correlation_error(self) -> float:
-        """The root mean square gap in the correlations."""
+        """The root mean square difference between the data's correlations and the model's."""
         return self.summary["gap"]["correlations"]
 
     @property
     def cautions(self) -> list[str]:
-        """A sentence for each table that is off."""
+        """A warning for each table that the model does not reproduce."""
         return [
             f"The model does not reproduce the data's {row.what}: the typical gap is "
             f"{row.gap:.3f}, where sampling noise would leave {row.noise:.3f}. The edges still "
@@ -91,23 +99,25 @@ def _root_mean_square(values: np.ndarray) -> float:
     return float(np.sqrt(np.square(defined).mean())) if len(defined) else 0.0
 
 
-def check_fit(fitted: Fitted, cells: Cells, worth: float, names: Sequence[Hashable]) -> FitCheck:
-    """`worth` is the number of independent rows that `cells` amounts to."""
+def check_fit(
+    fitted: Fitted, cells: Cells, effective_size: float, names: Sequence[Hashable]
+) -> FitCheck:
+    """Compare the fitted model's rows with `cells`, of this effective sample size."""
     model = fitted.model
-    simulated = _reaching(fitted.rows, cells.min_sum)
+    simulated = _with_min_sum(fitted.rows, cells.min_sum)
     ranked = np.argsort(-abs(model.couplings).sum(axis=1), kind="stable")
     paired = np.sort(ranked[:_MOST_PAIRED])
     pairs = paired[np.array(np.triu_indices(len(paired), 1))]
     tripled = np.sort(ranked[:_MOST_TRIPLED])
     triples = np.array(list(combinations(tripled, 3)), int).reshape(-1, 3).T
 
-    def measure(table: Cells, without_gaps: Cells) -> list[np.ndarray]:
-        """In the order of `_CHECKS`."""
+    def measure(table: Cells, complete: Cells) -> list[np.ndarray]:
+        """Return the statistics of one table, in the order of `_CHECKS`."""
         with np.errstate(invalid="ignore", divide="ignore"):  # a constant column has no correlation
             return [
-                measures.shares_of_yes(table),
+                measures.prevalences(table),
                 measures.correlations(table, pairs),
-                measures.row_sum_distribution(without_gaps),
+                measures.row_sum_distribution(complete),
                 measures.third_moments(table, triples),
             ]
 
@@ -115,8 +125,8 @@ def check_fit(fitted: Fitted, cells: Cells, worth: float, names: Sequence[Hashab
     in_model = measure(simulated, simulated)
     batches = _batches(simulated.not_up)
     in_batches = zip(*(measure(batch, batch) for batch in batches), strict=True)
-    # From the spread of a batch to that of the data's measure less the model's.
-    to_noise = np.sqrt(batches[0].m * (1 / worth + 1 / simulated.m))
+    # This turns a batch's standard deviation into the standard error of data minus model.
+    to_noise = np.sqrt(batches[0].m * (1 / effective_size + 1 / simulated.m))
 
     labels = pd.Index(names, tupleize_cols=False)
     keys = [
@@ -139,8 +149,8 @@ def check_fit(fitted: Fitted, cells: Cells, worth: float, names: Sequence[Hashab
     )
 
 
-def _reaching(rows: Spins, min_sum: int) -> Cells:
-    """Those of the model's rows that the table could have held."""
+def _with_min_sum(rows: Spins, min_sum: int) -> Cells:
+    """Return the model's rows whose sum score is at least `min_sum`, as the data's are."""
     cells = Cells(rows)
     if min_sum:
         kept = np.flatnonzero(cells.row_sums() >= min_sum)
@@ -153,7 +163,7 @@ def _reaching(rows: Spins, min_sum: int) -> Cells:
 
 
 def _batches(rows: Spins) -> list[Cells]:
-    """Equally long, in whole bytes; a few rows may be left over."""
+    """Split the rows into equal batches of whole bytes. A few rows may be left over."""
     length = rows.m // 8 // _BATCHES
     packed = rows.to_bytes()
     starts = range(0, _BATCHES * length, length)
@@ -161,7 +171,7 @@ def _batches(rows: Spins) -> list[Cells]:
 
 
 def _spread(batches: Sequence[np.ndarray]) -> np.ndarray:
-    """Each measure's standard deviation over the batches in which it is defined."""
+    """Return each statistic's standard deviation over the batches in which it is defined."""
     values = np.array(batches)
     is_defined = np.isfinite(values)
     counts = is_defined.sum(axis=0)

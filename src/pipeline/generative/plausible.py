@@ -1,4 +1,4 @@
-"""Models that the data leave open, for planning the next study."""
+"""Models drawn from the posterior of a fit, for planning the next study."""
 
 import numpy as np
 
@@ -12,7 +12,10 @@ from pipeline.selection.select import Selected
 
 
 def plausible_models(cells: Cells, selected: Selected, count: int, seed: int) -> list[IsingModel]:
-    """For cells without gaps, and a selection with a posterior."""
+    """Draw `count` networks from the posterior, and fit each one's fields to the data.
+
+    `cells` must have no missing values, and `selected` must have a posterior.
+    """
     posterior = selected.posterior
     assert posterior is not None
 
@@ -27,5 +30,5 @@ def plausible_models(cells: Cells, selected: Selected, count: int, seed: int) ->
                 models.append(model)
                 bar.update()
         except ConvergenceError as error:
-            raise ConvergenceError(f"for a network that the data leave open, {error}") from None
+            raise ConvergenceError(f"for a network drawn from the posterior, {error}") from None
     return models

@@ -10,25 +10,29 @@ from pipeline.jit.lanes import aligned_empty, round_up
 from pipeline.spins import BLOCK, Spins
 from pipeline.spins.correlations import fill_combination, fill_signed_sums
 
-_STEPS_PER_CELL = 0.5  # for sharing out the work
-# It would be 1 for normal log-ratios of known variance. But a step is chosen on the same few rows
-# that estimate the variance, and a stratum that grows more than was foreseen can swamp the model.
-_CAUTION = 8.0
+_STEPS_PER_CELL = 0.5  # vector operations, which decide how the work is split among threads
+# The factor on a stratum's variance in `log_partition_change`. It would be 1 for normal log-ratios
+# of known variance. But a step is chosen on the same few rows that estimate the variance, and a
+# stratum that grows more than was foreseen can swamp the model.
+_VARIANCE_FACTOR = 8.0
 
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
-    """Weighted rows of N + edges columns of ±1. Parameters and moments are in the same order."""
+    """The sufficient statistics of weighted rows, as N + edges columns of ±1.
+
+    The columns are in the order of the model's parameters: the spins, and then the edges' products.
+    """
 
     columns: Spins
     weights: np.ndarray  # (rows,), which sum to 1
-    is_exact: bool = False  # the rows are all states, with their probabilities
+    is_exact: bool = False  # whether the rows are all the states, weighted by their probabilities
 
     @classmethod
     def of(
         cls, spins: Spins, first: np.ndarray, second: np.ndarray, weights: np.ndarray
     ) -> "Statistics":
-        """`first` and `second` are the edges' ends."""
+        """Compute the statistics of `spins`, for the edges from `first` to `second`."""
         columns = Spins.all_up(spins.m, spins.n + len(first))
         columns.words[: spins.n] = spins.words[: spins.n]
         columns.words[spins.n : columns.n] = spins.words[first] ^ spins.words[second]
@@ -36,30 +40,30 @@ class Statistics:
 
     @cached_property
     def moments(self) -> np.ndarray:
-        """(parameters,): each column's mean."""
+        """Each column's weighted mean, as a (parameters,) array."""
         return self._column_sums(self.weights)
 
     @cached_property
-    def worth(self) -> float:
-        """Kish's number of unweighted rows."""
+    def effective_size(self) -> float:
+        """Kish's effective sample size."""
         return np.inf if self.is_exact else float(1 / np.square(self.weights).sum())
 
     def among(self, rows: np.ndarray) -> "Statistics | None":
-        """Of the marked rows alone, if they have any weight."""
+        """Return the statistics of the marked rows alone, or None if they have no weight."""
         weights = self.weights * rows
         return Statistics(self.columns, weights / weights.sum()) if weights.any() else None
 
     def variance_along(self, change: np.ndarray) -> float:
-        """Of the columns' sum, when weighted by a (parameters,) vector."""
+        """Return the variance over the rows of the columns' sum, weighted by `change`."""
         values = self._log_ratios(change)
         return float(np.sum(self.weights * (values - np.sum(self.weights * values)) ** 2))
 
     def tilted(self, change: np.ndarray) -> "Statistics":
-        """The same rows, weighted as if their model's parameters had changed by so much."""
+        """Return the same rows, importance-weighted for this `change` of the parameters."""
         return Statistics(self.columns, self._reweight(self._log_ratios(change))[0])
 
     def _reweight(self, log_ratios: np.ndarray) -> tuple[np.ndarray, float]:
-        """The weights times the ratios, which again sum to 1, and the log of the mean ratio."""
+        """Return the weights times the ratios, normalised, and the log of the mean ratio."""
         logs = np.where(self.weights > 0, log_ratios, -np.inf)
         weights = self.weights * np.exp(logs - logs.max())
         return weights / weights.sum(), logs.max() + np.log(weights.sum())
@@ -67,21 +71,22 @@ class Statistics:
     def log_partition_change(
         self, change: np.ndarray, strata: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """What a change of the parameters adds to log Z, by importance sampling, and its gradient.
+        """Estimate by importance sampling what `change` adds to log Z, and the gradient of that.
 
-        The (rows,) `strata` other than 0 have too few rows to be reweighted one by one. Each is
-        reweighted as a whole, by the mean of its log-ratios plus a multiple of their variance.
+        `strata` labels each row. The strata other than 0 have too few rows to be reweighted row by
+        row. So each is reweighted as a whole, by the mean of its log-ratios plus a multiple of
+        their variance.
         """
         totals = np.bincount(strata, self.weights)
         within = self.weights / np.where(totals > 0, totals, 1)[strata]
         logs = self._log_ratios(change)
         deviations = (logs - np.bincount(strata, within * logs)[strata]) * (strata > 0)
         variances = np.bincount(strata, within * deviations**2)[strata]
-        weights, gain = self._reweight(logs - deviations + _CAUTION * variances / 2)
-        return gain, self._column_sums(weights * (1 + _CAUTION * deviations))
+        weights, gain = self._reweight(logs - deviations + _VARIANCE_FACTOR * variances / 2)
+        return gain, self._column_sums(weights * (1 + _VARIANCE_FACTOR * deviations))
 
     def _log_ratios(self, change: np.ndarray) -> np.ndarray:
-        """(rows,): what a change of the parameters adds to each row's log-weight."""
+        """Return what a `change` of the parameters adds to each row's log-weight."""
         rows = self.columns.m
         every = np.arange(self.columns.n)
         out = aligned_empty((round_up(rows, BLOCK),))
@@ -94,7 +99,7 @@ class Statistics:
         return out[:rows]
 
     def _column_sums(self, values: np.ndarray) -> np.ndarray:
-        """(parameters,): Σ_rows values[row] · column[row]."""
+        """Return Σ_rows values[row] · column[row], for each column."""
         padded = np.zeros(round_up(len(values), 8))
         padded[: len(values)] = values
         every = np.arange(self.columns.n)

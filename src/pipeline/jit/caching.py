@@ -1,4 +1,4 @@
-"""Where machine code is kept, so that it is never stale, and never trusted once damaged."""
+"""The on-disk cache of compiled kernels, which detects stale and damaged entries."""
 
 import hashlib
 import os
@@ -16,7 +16,7 @@ from numba.core.caching import IndexDataCacheFile
 from pipeline.jit import cpu
 
 _PACKAGE = Path(__file__).parents[1]
-# The layers up to the last one that has kernels.
+# These are the package's layers up to the last one that has kernels.
 COMPILED_PACKAGES = (
     "jit", "spins", "sampling", "models", "solvers", "theory", "selection", "generative",
 )  # fmt: skip
@@ -25,7 +25,10 @@ _CHECKSUM_BYTES = 32
 
 @cache
 def cache_folder() -> Path:
-    """A folder for this CPU and this source: numba alone misses edits to other files."""
+    """Return the cache folder for this CPU and this version of the source, and create it.
+
+    numba's own check would miss an edit to a function or constant in another file.
+    """
     settings = f"{numba.__version__} {cpu.FEATURES} {numba.config.BOUNDSCHECK}"
     digest = hashlib.sha256(settings.encode())
     for path in compiled_sources():
@@ -35,14 +38,15 @@ def cache_folder() -> Path:
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
-    except OSError:  # a read-only home: compile for this process alone
+    except OSError:  # on a read-only home, compile for this process alone
         folder = Path(tempfile.mkdtemp(prefix="ising-select-"))
-        Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)  # workers skip atexit
+        # worker processes skip atexit
+        Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
     return folder
 
 
 def compiled_sources() -> list[Path]:
-    """All that a kernel can be made of, constants included."""
+    """Return every source file that a kernel can depend on, for functions or for constants."""
     in_packages = (path for name in COMPILED_PACKAGES for path in (_PACKAGE / name).rglob("*.py"))
     return sorted([*_PACKAGE.glob("*.py"), *in_packages])
 
@@ -57,7 +61,7 @@ class CheckedFiles(IndexDataCacheFile):
     def _load_data(self, name: str) -> Any:
         stored = Path(self._data_path(name)).read_bytes()
         if hashlib.sha256(stored[:-_CHECKSUM_BYTES]).digest() != stored[-_CHECKSUM_BYTES:]:
-            raise OSError(f"{name} is damaged")  # on which numba compiles afresh
+            raise OSError(f"{name} is damaged")  # numba then compiles again
         return super()._load_data(name)
 
     def _load_index(self) -> dict[Any, str]:

@@ -1,6 +1,7 @@
 """The three decorators of compiled code.
 
-Python calls a `kernel`. Compiled code calls a `helper`, or an `inline` one that becomes part of it.
+A `kernel` is called from Python. A `helper` is called only from compiled code, and so is an
+`inline` function, whose code is copied into each caller.
 """
 
 from collections.abc import Callable
@@ -13,22 +14,23 @@ from numba.core.registry import CPUDispatcher
 
 from pipeline.jit.caching import CheckedFiles, cache_folder
 
-Function = TypeVar("Function", bound=Callable)  # so that mypy checks the calls
+Function = TypeVar("Function", bound=Callable)  # this lets mypy check calls of decorated functions
 
-# Compiled code never allocates, so it needs no reference counts (_nrt), whose atomic updates
-# would make threads queue for the arrays that they share.
+# Compiled code never allocates, so it needs no reference counts (_nrt). Their atomic updates would
+# make threads contend for the arrays that they share.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 class _LinkOnlyLibrary(JITCodeLibrary):
     """A helper's code, which is optimised and emitted only as part of a kernel.
 
-    numba would do both again for each function on the way up, and never run what it made.
+    By default, numba optimises and emits machine code for each function in a chain of calls, though
+    only the outermost one's is ever run. Skipping that halves the compile time.
     """
 
     def _optimize_final_module(self) -> None:
         self._relink(self._final_module, "external", "linkonce_odr")
-        self._shared_module = self._final_module.clone()  # which callers link in
+        self._shared_module = self._final_module.clone()  # callers link this copy in
         self._relink(self._final_module, "linkonce_odr", "available_externally")
 
     @staticmethod
@@ -46,7 +48,7 @@ class _HelperCompiler(Compiler):
 
 class _Helper(CPUDispatcher):
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        """numba would compile once more for each constant that a caller passes."""
+        """Ignore literal types, or numba would compile again for each constant argument."""
         return super().get_call_template(tuple(map(numba.types.unliteral, args)), kws)
 
 
@@ -71,7 +73,7 @@ def kernel(function: Function) -> Function:
         compiled = numba.njit(**_OPTIONS, nogil=True, cache=True)(function)
     finally:
         numba.config.CACHE_DIR = users_folder
-    # numba has no settings for these. The second spares loading its compiler to read the cache.
+    # numba has no settings for these two. The second reads the cache without loading the compiler.
     compiled._cache._cache_file.__class__ = CheckedFiles
     compiled._cache.load_overload = compiled._cache._load_overload
     return compiled

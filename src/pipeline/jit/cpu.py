@@ -1,7 +1,7 @@
 """The CPU that kernels are compiled for: this one, unless numba's variables name another.
 
-The questions here only choose among instructions that give the same results. A CPU's name can
-imply features, so they are put to LLVM, by seeing what it makes of a few lines.
+The answers here only choose among instructions that give the same results. A CPU's name can imply
+features that are not listed, so features are detected by compiling a small probe with LLVM.
 """
 
 import re
@@ -28,16 +28,19 @@ define <64 x i8> @probe(<64 x i8> %bytes) {
 
 @cache
 def _probe() -> str:
-    """The assembly that counts the bits of 64 bytes."""
+    """Return the assembly code that LLVM generates to count the bits of 64 bytes."""
     machine = llvm.Target.from_default_triple().create_target_machine(NAME, FEATURES)
     return machine.emit_assembly(llvm.parse_assembly(_PROBE))
 
 
 def has_mask_registers() -> bool:
-    """They come with AVX-512, as its 512-bit registers do."""
+    """Return whether the CPU has AVX-512's mask registers, judging by its 512-bit registers."""
     return "%zmm" in _probe()
 
 
 def counts_by_shuffle() -> bool:
-    """True for AVX2 and early AVX-512. ARM and later AVX-512 count bits in one instruction."""
+    """Return whether the CPU counts bits by table look-up, as AVX2 and early AVX-512 do.
+
+    ARM and later AVX-512 have an instruction for it.
+    """
     return bool(re.search("vpshufb.*%[yz]mm", _probe()))

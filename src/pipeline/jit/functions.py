@@ -1,4 +1,4 @@
-"""exp, log and log1p on lanes, accurate to a few units in the last place."""
+"""exp, log and log1p on vectors, accurate to a few units in the last place."""
 
 import math
 
@@ -38,7 +38,10 @@ def clip(x: Lanes, low: Lanes, high: Lanes) -> Lanes:
 
 @inline
 def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
-    """An even number of terms, highest first. Taking them in pairs halves the chain of waits."""
+    """Evaluate a polynomial with an even number of coefficients, the highest power first.
+
+    Taking the coefficients in pairs halves the chain of dependent instructions.
+    """
     square = x * x
     value = multiply_add(x, terms[0], terms[1])
     for term in range(2, len(terms), 2):
@@ -48,7 +51,7 @@ def _polynomial(terms: tuple[float, ...], x: Lanes) -> Lanes:
 
 @inline
 def exp(x: Lanes) -> Lanes:
-    """Saturates at e^±600, so that sums of results stay finite and normal."""
+    """Return e^x, with x limited to ±600 so that sums of results stay finite and normal."""
     x = most(least(_LARGEST_EXPONENT, x), -_LARGEST_EXPONENT)  # unlike `clip`, it keeps a NaN
     shifted = multiply_add(x, 1 / math.log(2), _ROUNDER)
     doublings = shifted - _ROUNDER
@@ -61,7 +64,10 @@ def exp(x: Lanes) -> Lanes:
 
 @inline
 def log1p_up_to_1(x: Lanes) -> Lanes:
-    """For 0 ≤ x ≤ 1, through log y = 2 atanh((y − 1)/(y + 1)), with y or y/2 close to 1."""
+    """Return log(1 + x) for 0 ≤ x ≤ 1.
+
+    It uses log y = 2 atanh((y − 1)/(y + 1)), for whichever of 1 + x and (1 + x)/2 is closer to 1.
+    """
     halved = below(math.sqrt(2) - 1, x)
     ratio = choose(halved, x - 1.0, x) / (x + choose(halved, 3.0, 2.0))
     series = _polynomial(_ATANH_SERIES, ratio * ratio)
@@ -70,9 +76,9 @@ def log1p_up_to_1(x: Lanes) -> Lanes:
 
 @inline
 def log(x: Lanes) -> Lanes:
-    """For positive, normal x, as its exponent · log 2 + the log of its mantissa."""
+    """Return log x for a positive, normal x, as its exponent · log 2 + the log of its mantissa."""
     bits = reinterpret(x, np.uint64)
     mantissa = reinterpret((bits & _MANTISSA) | _ONE, np.float64)
-    # A small integer in the low bits of 2⁵² is added to it.
+    # Putting a small integer in the low bits of 2⁵² adds it, which converts it to a float.
     exponent = reinterpret((bits >> 52) | _TWO_TO_52, np.float64) - (2.0**52 + _EXPONENT_BIAS)
     return multiply_add(exponent, math.log(2), log1p_up_to_1(mantissa - 1.0))

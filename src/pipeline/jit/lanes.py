@@ -1,12 +1,14 @@
-"""512-bit vectors for kernels: 8 doubles, 8 words or 16 half words, with the usual operators.
+"""512-bit SIMD vectors for kernels, with the usual operators.
 
-They are LLVM's generic vectors, which it splits to fit any CPU. No operation reorders a sum, so
-the results do not depend on the vector width of the machine. A scalar beside a vector fills every
-lane. A mask is an integer with one bit per lane. Indices are not wrapped, and are checked only
-under NUMBA_BOUNDSCHECK=1.
+A *lane* is one element of a vector, which holds 8 doubles, 8 words of 64 bits, 16 half words or 64
+bytes. The vectors are LLVM's generic ones, which it splits to fit any CPU. No operation reorders a
+sum, so results do not depend on the machine's vector width. A scalar that is combined with a vector
+fills every lane. A *mask* is an integer with one bit per lane. Negative indices do not wrap around,
+and indices are checked only under NUMBA_BOUNDSCHECK=1.
 
-Each function here runs while a kernel is compiled: it gets the types of its arguments, and returns
-its signature and a function that writes its instructions.
+Each intrinsic here runs while a kernel is compiled: it gets the types of its arguments, and returns
+its signature and a function that writes its instructions. Its docstring says what it does in the
+kernel.
 """
 
 import ctypes
@@ -44,7 +46,7 @@ _CACHE_LINE = 64  # bytes
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: type = np.float64) -> np.ndarray:
-    """An array that starts on a cache line, so that no vector load straddles two."""
+    """Allocate an array that starts on a cache line, so that no vector load straddles two."""
     raw = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     start = ctypes.addressof(ctypes.c_char.from_buffer(raw.data))  # far quicker than raw.ctypes
     return np.ndarray(shape, dtype, raw, -start % _CACHE_LINE)
@@ -56,7 +58,7 @@ def round_up(count: int, multiple: int) -> int:
 
 @intrinsic
 def splat(typing: Any, value: Any) -> Any:
-    """The value in every lane."""
+    """Return a vector with `value` in every lane."""
     lanes = LanesType(types.unliteral(value))
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -67,7 +69,7 @@ def splat(typing: Any, value: Any) -> Any:
 
 @intrinsic
 def at(typing: Any, array: Any, index: Any) -> Any:
-    """array[index], without the test for a negative index."""
+    """Return array[index], without the test for a negative index."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.unpack_value(
@@ -79,7 +81,7 @@ def at(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """array[index] = value, without the test for a negative index."""
+    """Set array[index] = value, without the test for a negative index."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> None:
         context.pack_value(
@@ -91,7 +93,7 @@ def put(typing: Any, array: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """The vector that starts at array[index], along the last axis."""
+    """Return the vector that starts at array[index], along the last axis."""
     lanes = LanesType(array.dtype)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -114,7 +116,7 @@ def store(typing: Any, array: Any, index: Any, lanes: Any) -> Any:
 
 @intrinsic
 def reinterpret(typing: Any, lanes: Any, dtype: Any) -> Any:
-    """The same 512 bits, read as lanes of another type."""
+    """Return the same 512 bits as a vector of another type."""
     result = LanesType(dtype.instance_type)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -125,7 +127,7 @@ def reinterpret(typing: Any, lanes: Any, dtype: Any) -> Any:
 
 @intrinsic
 def to_singles(typing: Any, lanes: Any) -> Any:
-    """Sixteen half words, each below 2³¹, rounded to float32."""
+    """Convert sixteen half words, each below 2³¹, to float32."""
     singles = LanesType(types.float32)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -136,7 +138,7 @@ def to_singles(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def choose(typing: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
-    """Lane by lane, one or the other. Two scalars give doubles."""
+    """Take each lane from `if_set` or `if_clear`, as `mask` says. Two scalars give doubles."""
     lanes = lanes_among(if_set, if_clear) or _DOUBLES
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -154,7 +156,7 @@ def choose(typing: Any, mask: Any, if_set: Any, if_clear: Any) -> Any:
 
 @intrinsic
 def subtract_where(typing: Any, byte: Any, doubles: Any, amount: Any) -> Any:
-    """choose(byte, doubles − amount, doubles), in one instruction. The amount must be finite."""
+    """Subtract a finite `amount` in the lanes whose bit is set in `byte`, in one instruction."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         before, less = as_vectors(context, builder, _DOUBLES, signature.args[1:], args[1:])
@@ -168,7 +170,7 @@ def subtract_where(typing: Any, byte: Any, doubles: Any, amount: Any) -> Any:
 
 @intrinsic
 def below(typing: Any, left: Any, right: Any) -> Any:
-    """The mask of the lanes where left < right."""
+    """Return the mask of the lanes where left < right."""
     lanes = lanes_among(left, right)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -181,7 +183,7 @@ def below(typing: Any, left: Any, right: Any) -> Any:
 
 @intrinsic
 def total(typing: Any, lanes: Any) -> Any:
-    """The sum of the lanes, by halves."""
+    """Return the sum of the lanes, added pairwise in a fixed order."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         add = builder.fadd if lanes.is_float else builder.add
@@ -197,7 +199,7 @@ def total(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
-    """left · right + addend, rounded once where the CPU can."""
+    """Return left · right + addend, fused into one rounding where the CPU can."""
     lanes = lanes_among(left, right, addend) or _DOUBLES
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -209,7 +211,7 @@ def multiply_add(typing: Any, left: Any, right: Any, addend: Any) -> Any:
 
 @intrinsic
 def fence(typing: Any, lanes: Any) -> Any:
-    """The same lanes, at no cost, hidden from the optimiser so that it keeps a formula as it is."""
+    """Return the vector unchanged, and keep the optimiser from rewriting a formula across it."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         doubles = builder.bitcast(args[0], ir.VectorType(ir.DoubleType(), 8))
@@ -230,13 +232,13 @@ def square_root(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def popcount(typing: Any, lanes: Any) -> Any:
-    """The number of set bits in each lane."""
+    """Return the number of set bits in each lane."""
     return lanes(lanes), lambda ctx, builder, sig, args: call_intrinsic(builder, "ctpop", *args)
 
 
 @intrinsic
 def differing_bits(typing: Any, lanes: Any, byte: Any) -> Any:
-    """popcount(lanes ^ byte), for 64 lanes of bytes."""
+    """Return popcount(lanes ^ byte), for a vector of 64 bytes."""
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         if counts_by_shuffle():
@@ -248,7 +250,7 @@ def differing_bits(typing: Any, lanes: Any, byte: Any) -> Any:
 
 @intrinsic
 def widen(typing: Any, lanes: Any) -> Any:
-    """64 bytes as four vectors of 16 half words, in order."""
+    """Convert 64 bytes to four vectors of 16 half words, in order."""
     quarter = LanesType(types.uint32)
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -261,5 +263,5 @@ def widen(typing: Any, lanes: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, mask: Any) -> Any:
-    """The position of the lowest set bit."""
+    """Return the position of the lowest set bit."""
     return mask(mask), lambda ctx, builder, sig, args: builder.cttz(args[0], cgutils.true_bit)

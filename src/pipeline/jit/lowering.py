@@ -54,7 +54,10 @@ def as_vectors(context: Any, builder: Any, lanes: LanesType, kinds: Any, values:
 
 
 def address(context: Any, builder: Any, signature: Any, args: Any, count: int = 1) -> Any:
-    """Of array[index], the first two arguments, and of `count` elements from there on."""
+    """Return the address of array[index], where these are the first two of `args`.
+
+    If bounds are checked, the `count` elements from there on must lie inside the array.
+    """
     array_kind, index_kind = signature.args[:2]
     is_tuple = isinstance(index_kind, types.BaseTuple)
     values = cgutils.unpack_tuple(builder, args[1]) if is_tuple else [args[1]]
@@ -76,7 +79,7 @@ def load_vector(builder: Any, pointer: Any, vector: ir.VectorType) -> Any:
 
 
 def call_intrinsic(builder: Any, name: str, *args: Any) -> Any:
-    """One of LLVM's own, whose arguments and result are all of one vector type."""
+    """Call an LLVM intrinsic whose arguments and result all have the same vector type."""
     vector = args[0].type
     kind = ir.FunctionType(vector, [vector] * len(args))
     full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
@@ -84,13 +87,13 @@ def call_intrinsic(builder: Any, name: str, *args: Any) -> Any:
 
 
 def mask_flags(builder: Any, mask: Any, count: int) -> Any:
-    """The low `count` bits of an integer, as a vector of booleans."""
+    """Return the low `count` bits of an integer as a vector of booleans."""
     bits = builder.trunc(mask, ir.IntType(count))
     return builder.bitcast(bits, ir.VectorType(ir.IntType(1), count))
 
 
 def _table_row(builder: Any, name: str, table: np.ndarray, byte: Any, vector: Any) -> Any:
-    """Row `byte` of a table that is compiled into the code."""
+    """Load row `byte` of a table that is compiled into the code."""
     constant = builder.module.globals.get(name)
     if constant is None:
         content = cgutils.make_bytearray(table.tobytes())
@@ -101,13 +104,13 @@ def _table_row(builder: Any, name: str, table: np.ndarray, byte: Any, vector: An
 
 
 def minus_bits(builder: Any, byte: Any) -> Any:
-    """Eight doubles: −1 for each set bit of the byte, and 0 for each clear one."""
+    """Return eight doubles: −1 for each set bit of the byte, and 0 for each clear one."""
     table = np.where(_BYTES >> np.arange(8) & 1, -1.0, 0.0)
     return _table_row(builder, "minus_bits", table, byte, ir.VectorType(ir.DoubleType(), 8))
 
 
 def repeat_byte(builder: Any, byte: Any) -> Any:
-    """64 copies. x86 spreads four bytes from memory for free, but not one."""
+    """Return 64 copies of a byte, from a table, since x86 broadcasts four bytes faster."""
     word = _table_row(
         builder, "repeats", (_BYTES * 0x01010101).astype(np.uint32), byte, ir.VectorType(INDEX, 1)
     )
@@ -115,7 +118,7 @@ def repeat_byte(builder: Any, byte: Any) -> Any:
 
 
 def count_by_shuffle(builder: Any, vector: Any, byte: Any) -> Any:
-    """popcount(vector ^ byte) in each of 64 bytes, with AVX2.
+    """Return popcount(vector ^ byte) for each of 64 bytes, with AVX2.
 
     A shuffle looks up each half byte in a table of 16 counts (Muła, Kurz and Lemire, The Computer
     Journal 61, 2018). Here `byte` picks the table, which takes the place of the XOR. So a vector

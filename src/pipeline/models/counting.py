@@ -1,8 +1,8 @@
-"""When a small model's rows are kept as counts of patterns, which makes any M as cheap."""
+"""The rule for storing a small model's rows as counts of patterns, whose cost is free of M."""
 
 _FEWEST_COUNTED = 10_000  # rows; fewer are quicker to fit as bits
 
 
-def worth_counting(n: int, m: int) -> bool:
-    """Whether M rows of N spins outnumber the patterns that they could show."""
+def is_cheaper_as_counts(n: int, m: int) -> bool:
+    """Return whether M rows of N spins are cheaper to store and fit as counts of patterns."""
     return m > max(2**n, _FEWEST_COUNTED)

@@ -11,7 +11,7 @@ from pipeline.models.model import STRONGEST_COUPLING, IsingModel
 from pipeline.topologies import OWN_KEYS, TOPOLOGIES, Topology
 
 MOST_EDGES = 10**7
-_STRONGEST = STRONGEST_COUPLING / 10  # leaves room for a Gaussian's tail
+_STRONGEST = STRONGEST_COUPLING / 10  # leaves a margin for the tail of Gaussian couplings
 
 
 class GraphFamily(BaseModel):
@@ -44,7 +44,7 @@ class GraphFamily(BaseModel):
             self.degree is None or TOPOLOGIES[self.family].default_degree,
             f"degree does not apply to the family {self.family}; remove it",
         )
-        self._topology()  # which checks the degree
+        self._topology()  # its constructor checks the degree
         for key in given.intersection(OWN_KEYS):
             owners = [name for name, topology in TOPOLOGIES.items() if key in topology.own_keys]
             require(self.family in owners, f"{key} applies to {' and '.join(owners)} only")
@@ -65,7 +65,7 @@ class GraphFamily(BaseModel):
         return TOPOLOGIES[self.family](self)
 
     def mean_degree(self, n: int) -> float:
-        """The mean number of neighbours: exact if the graph is regular, and else for large N."""
+        """Return the mean number of neighbours: exact for a regular graph, and else for large N."""
         return self._topology().mean_degree(n)
 
     @property
@@ -80,7 +80,7 @@ class GraphFamily(BaseModel):
 
     @property
     def is_homogeneous(self) -> bool:
-        """One degree, one strength and no fields, as the replica theory assumes."""
+        """Whether there is one degree, one strength and no field, as the replica theory assumes."""
         has_one_strength = self.distribution == "constant" and not self.weak_links
         return self._topology().is_regular and has_one_strength and not self.has_fields
 
@@ -105,7 +105,7 @@ class GraphFamily(BaseModel):
     def draw_parameters(
         self, n: int, edges: int, random: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The (edges,) couplings and (N,) fields, for a graph that is already drawn."""
+        """Draw the (edges,) couplings and (N,) fields for a graph that is already drawn."""
         strengths = np.full(edges, self.coupling)
         if self.distribution == "uniform":
             strengths *= 1 + self.spread * random.uniform(-1, 1, edges)

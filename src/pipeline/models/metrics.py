@@ -1,4 +1,4 @@
-"""How well estimated neighbourhoods match a model."""
+"""Metrics of how well estimated neighbourhoods match the true model."""
 
 from typing import Any, NamedTuple
 
@@ -7,42 +7,43 @@ from scipy import sparse
 
 from pipeline.models.model import IsingModel
 
-NEGLIGIBLE = 1e-8  # a coefficient counts above this
+ZERO_COEFFICIENT = 1e-8  # a coefficient counts as selected if it is larger than this
 NODE_METRICS = ("precision", "recall", "rss", "false_positives")
 GRAPH_METRICS = (
     "edge_precision_and", "edge_recall_and", "exact_and",
     "edge_precision_or", "edge_recall_or", "exact_or",
     "exact", "relative_error",
 )  # fmt: skip
-# Each M*, and the kind of exact recovery that it is for.
+# This maps each sample size M* to the kind of exact recovery that defines it.
 M_STARS = {"m_star": "exact", "m_star_and": "exact_and", "m_star_or": "exact_or"}
 
 
 def share(part: Any, whole: Any) -> np.ndarray:
-    """part / whole, and 1 where there was nothing to get wrong."""
+    """Return part / whole, or 1 where `whole` is 0, since nothing could then be wrong."""
     return np.where(whole > 0, part / np.maximum(whole, 1), 1.0)
 
 
 def connected_mean(recalls: np.ndarray, degrees: np.ndarray) -> np.ndarray:
-    """The mean over nodes (the first axis) that have a neighbour; 1 if none has."""
+    """Average over the nodes (the first axis) that have a neighbour. It is 1 if none has."""
     return share(recalls[degrees > 0].sum(axis=0), np.count_nonzero(degrees))
 
 
 class _Coefficients(NamedTuple):
-    """Those of an estimate that count. Each array is (coefficients,)."""
+    """The nonzero coefficients of an estimate, as (coefficients,) arrays."""
 
-    nodes: np.ndarray  # whose regression it is in
+    nodes: np.ndarray  # the node in whose regression it is
     partners: np.ndarray  # the node that it multiplies
     values: np.ndarray
-    is_edge: np.ndarray  # of the model
+    is_edge: np.ndarray  # whether the true model has that edge
 
 
 def score(
     model: IsingModel, estimate: sparse.csr_array, nodes: np.ndarray | None = None
 ) -> dict[str, float]:
-    """Means over `nodes` (default: all), whose regressions are the rows of the (N, N) `estimate`.
+    """Return the metrics of an (N, N) `estimate`, whose row i is the regression of node i.
 
-    The whole-graph metrics need every node, and are NaN otherwise.
+    Node metrics are means over `nodes`, by default all. The whole-graph metrics need every node,
+    and are NaN otherwise.
     """
     n = model.n
     found, rss = _match(model, estimate)
@@ -62,10 +63,10 @@ def score(
 
 
 def _match(model: IsingModel, estimate: sparse.csr_array) -> tuple[_Coefficients, np.ndarray]:
-    """The estimate's coefficients, and each node's sum of squared errors."""
+    """Return the estimate's nonzero coefficients, and each node's sum of squared errors."""
     n = model.n
     truth = model.couplings
-    counts = np.abs(estimate.data) > NEGLIGIBLE
+    counts = np.abs(estimate.data) > ZERO_COEFFICIENT
     nodes = np.repeat(np.arange(n), np.diff(estimate.indptr))[counts]
     partners = estimate.indices[counts].astype(np.int64)
     values = estimate.data[counts]
@@ -85,7 +86,8 @@ def _score_graph(model: IsingModel, found: _Coefficients, total_rss: float) -> d
     order = np.argsort(pairs)
     mirrors, is_mutual = _find(pairs[order], found.partners * model.n + found.nodes)
     scores: dict[str, Any] = {"exact": found.is_edge.sum() == len(pairs) == truth.nnz}
-    # A coefficient stands for half an edge if its mirror counts too, and else for none or a whole.
+    # A coefficient is half an edge if its mirror image is selected too. Otherwise it is no edge
+    # under AND, and a whole one under OR.
     for rule, edges in ("and", is_mutual / 2), ("or", 1 - is_mutual / 2):
         selected = edges.sum()
         right = edges[found.is_edge].sum()
@@ -101,6 +103,9 @@ def _score_graph(model: IsingModel, found: _Coefficients, total_rss: float) -> d
 
 
 def _find(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The place of each of `wanted` in `ordered`, and whether it is there. None is negative."""
+    """Return the position of each of `wanted` in `ordered`, and whether it is there.
+
+    The values must not be negative.
+    """
     places = np.searchsorted(ordered, wanted)
     return places, np.append(ordered, -1)[places] == wanted

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
+import networkx as nx
 import numpy as np
 from scipy import sparse
 
@@ -13,12 +14,10 @@ from pipeline.choices import Sampling
 from pipeline.errors import require
 
 if TYPE_CHECKING:
-    import networkx as nx
-
     from pipeline.sampling import Sampler, Seed
     from pipeline.sampling.partition import Measured
 
-# Far past what data can show: odds of e^100 and e^600. A double overflows at e^709.
+# These allow odds of e^100 and e^600, far past what data can show. A double overflows at e^709.
 STRONGEST_COUPLING = 50.0
 STRONGEST_FIELD = 300.0
 _CELLS_AT_ONCE = 2**22  # as doubles, 34 MB
@@ -38,8 +37,8 @@ class IsingModel:
     1.5064
     """
 
-    _known: dict[Hashable, Any]  # see `_remembered`
-    _known_for = b""
+    _cache: dict[Hashable, Any]  # see `_cached`
+    _cache_fingerprint = b""
 
     def __init__(
         self, couplings: Any, fields: Any = None, names: Sequence[Hashable] | None = None
@@ -85,7 +84,7 @@ class IsingModel:
         return np.diff(self.couplings.indptr)
 
     def fingerprint(self) -> bytes:
-        """A digest that is equal for models with equal parameters."""
+        """Return a digest that is equal for models with equal parameters."""
         matrix = self.couplings
         parts = matrix.indptr, matrix.indices, matrix.data, self.fields
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
@@ -93,26 +92,30 @@ class IsingModel:
     def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
         """Draw (M, N) independent int8 rows of ±1, by one of the methods in docs/sampling.md.
 
-        Raises ConvergenceError short of equilibrium.
+        Raises ConvergenceError if no method reaches equilibrium.
         """
         return self.sampler(method).draw(m, seed).unpack()
 
     def sampler(self, method: Sampling = "auto") -> Sampler:
-        """The sampler behind `sample`. Its `evidence` says which method it chose, and why."""
-        from pipeline.sampling import Sampler  # reading a config needs models, but not numba
+        """Return the sampler behind `sample`, whose `evidence` says how it draws, and why."""
+        # Snakemake imports this module to parse a workflow, which must not load numba.
+        from pipeline.sampling import Sampler
 
-        return self._remembered(method, lambda: Sampler(self.couplings, self.fields, method))
+        return self._cached(method, lambda: Sampler(self.couplings, self.fields, method))
 
     def log_partition(self, seed: int = 0) -> Measured:
-        """log Z, as `value` and `error`; exact if no connected part has more than 24 spins."""
+        """Return log Z, as a `value` and its standard `error`.
+
+        It is exact if no connected component has more than 24 spins.
+        """
         return self._partition(seed)[0]
 
     def entropy(self, seed: int = 0) -> Measured:
-        """The entropy in nats, as `value` and `error`."""
+        """Return the entropy in nats, as a `value` and its standard `error`."""
         return self._partition(seed)[1]
 
     def log_likelihood(self, X: Any, seed: int = 0) -> Measured:
-        """The mean log-probability of (M, N) rows of ±1 or 0/1, with the error of log Z."""
+        """Return the mean log-probability of (M, N) rows of ±1 or 0/1, with the error of log Z."""
         rows = np.atleast_2d(np.asarray(X))
         require(
             rows.ndim == 2 and rows.shape[1] == self.n and len(rows),
@@ -128,19 +131,19 @@ class IsingModel:
         return log_z._replace(value=float(total / len(rows) - log_z.value))
 
     def _partition(self, seed: int) -> tuple[Measured, Measured]:
-        from pipeline.sampling.partition import measure_partition
+        from pipeline.sampling.partition import measure_partition  # imported late, as in `sampler`
 
-        return self._remembered(seed, lambda: measure_partition(self.couplings, self.fields, seed))
+        return self._cached(seed, lambda: measure_partition(self.couplings, self.fields, seed))
 
-    def _remembered(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """Compute once for each key: a sampling method, or the seed of a partition function."""
+    def _cached(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """Return `compute()`, cached under `key`: a sampling method, or the seed of log Z."""
         parameters = self.fingerprint()
-        if parameters != self._known_for:  # the model was edited
-            self._known = {}
-            self._known_for = parameters
-        if key not in self._known:
-            self._known[key] = compute()
-        return self._known[key]
+        if parameters != self._cache_fingerprint:  # the model was edited
+            self._cache = {}
+            self._cache_fingerprint = parameters
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
 
     @classmethod
     def from_edges(
@@ -151,20 +154,21 @@ class IsingModel:
         fields: Any = None,
         names: Sequence[Hashable] | None = None,
     ) -> IsingModel:
-        """A model from (edges, 2) positions, which list each edge once, and (edges,) couplings."""
+        """Build a model from (edges, 2) `ends`, which list each edge once, and their couplings."""
         first, second = np.reshape(ends, (-1, 2)).astype(np.int64).T
         half = sparse.coo_array((couplings, (first, second)), shape=(n, n))
         return cls(half + half.T, fields, names)
 
     def edges(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The lower end, the higher end and the coupling of each edge."""
+        """Return three arrays: the lower end, the higher end and the coupling of each edge."""
         upper = sparse.triu(self.couplings, format="csr").tocoo()
         return upper.row, upper.col, upper.data
 
     def to_networkx(self) -> nx.Graph:
-        """A graph whose nodes carry `field`, and edges `coupling` and its size as `weight`."""
-        import networkx as nx
+        """Return a graph whose nodes have a `field`, and edges a `coupling`.
 
+        An edge's `weight` is the absolute value of its coupling.
+        """
         graph = nx.Graph()
         for name, field in zip(self.names, self.fields.tolist(), strict=True):
             graph.add_node(name, field=field)
@@ -174,7 +178,7 @@ class IsingModel:
 
 
 def node_positions(nodes: Any, n: int) -> np.ndarray:
-    """A user's choice of nodes, checked, sorted and without repeats."""
+    """Check a user's choice of nodes, and return it sorted and without repeats."""
     positions = np.unique(nodes)
     valid = (
         positions.dtype.kind in "iu" and len(positions) and positions[0] >= 0 and positions[-1] < n

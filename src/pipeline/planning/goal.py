@@ -1,4 +1,4 @@
-"""What a plan must achieve, and how simulated studies measure up to it."""
+"""What a plan must achieve, and how simulated studies are judged against it."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -10,12 +10,12 @@ from pipeline.errors import require
 
 # The columns of an array of outcomes, which has one row for each simulated study.
 PRECISION, RECALL, NO_FALSE_EDGE, NO_MISSED_EDGE = range(4)
-_HIGHEST_LEVEL = 0.999  # which takes tens of thousands of simulated studies to confirm
+_HIGHEST_LEVEL = 0.999  # even this takes tens of thousands of simulated studies to confirm
 _ROUNDING = 1e-9  # lets a study meet a goal that it misses only by rounding
 
 
-class Summary(NamedTuple):
-    """Means over studies. `met` is the share of them that meet the goal, each on its own."""
+class Performance(NamedTuple):
+    """Means over simulated studies. `met` is the proportion that each meet the goal."""
 
     precision: float
     recall: float
@@ -26,7 +26,7 @@ class Summary(NamedTuple):
 
 
 class Shortfalls(NamedTuple):
-    """What is to blame for missing the goal. Neither is, if it is met."""
+    """The kinds of error that cause the goal to be missed. Both are false if it is met."""
 
     false_edges: bool
     missed_edges: bool
@@ -64,21 +64,21 @@ class Goal:
 
     @property
     def level(self) -> float:
-        """The share of studies that must meet it, or 0 if their means must."""
+        """The proportion of studies that must meet the goal, or 0 if only their means must."""
         return self.exact or self.assurance or 0.0
 
     def passes(self, outcomes: np.ndarray) -> np.ndarray:
-        """(studies, 2): whether each is precise enough, and whether it is complete enough."""
+        """Return whether each study meets the goal for precision and for recall: (studies, 2)."""
         if self.exact:
             return outcomes[:, [NO_FALSE_EDGE, NO_MISSED_EDGE]] == 1
         return outcomes[:, [PRECISION, RECALL]] + _ROUNDING >= (self.precision, self.recall)
 
-    def summarise(self, outcomes: np.ndarray, models: int = 1) -> Summary:
-        """Of studies that took so many `models` in turn."""
+    def summarise(self, outcomes: np.ndarray, models: int = 1) -> Performance:
+        """Average the `outcomes` of studies that cycled through this number of `models`."""
         precision = outcomes[:, PRECISION]
         recall = outcomes[:, RECALL]
         met = np.all(self.passes(outcomes), axis=1)
-        return Summary(
+        return Performance(
             precision=float(precision.mean()),
             recall=float(recall.mean()),
             precision_se=_standard_error(precision, models),
@@ -87,11 +87,15 @@ class Goal:
             met_se=_standard_error(met, 1),
         )
 
-    def mean_shortfalls(self, summary: Summary) -> Shortfalls:
+    def mean_shortfalls(self, summary: Performance) -> Shortfalls:
         return Shortfalls(summary.precision < self.precision, summary.recall < self.recall)
 
-    def share_shortfalls(self, outcomes: np.ndarray) -> Shortfalls:
-        """Both, if each alone fails too many studies; otherwise the one that fails more."""
+    def assurance_shortfalls(self, outcomes: np.ndarray) -> Shortfalls:
+        """Say why too few studies meet the goal, if they do.
+
+        Both kinds of error are blamed if each alone fails too many studies. Otherwise it is the one
+        that fails more of them.
+        """
         passes = self.passes(outcomes)
         if passes.all(axis=1).mean() >= self.level:
             return Shortfalls(False, False)
@@ -102,7 +106,11 @@ class Goal:
 
 
 def _standard_error(values: np.ndarray, models: int) -> float:
-    """Of their mean. Where each model had as many turns, their differences add no error."""
+    """Return the standard error of the mean of `values`, from studies that cycled through models.
+
+    If each model had equally many studies, the design is stratified, and the differences between
+    the models add no error.
+    """
     is_balanced = len(values) % models == 0 and len(values) > models
     turns = values.reshape(-1, models if is_balanced else 1)
     return float(np.sqrt(turns.var(axis=0, ddof=1).mean() / len(values)))

@@ -1,26 +1,26 @@
-"""A plan for mean precision and recall: the theory guesses, and simulations have the last word."""
+"""The planner for mean precision and recall: the theory gives a first M, and simulation decides."""
 
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.errors import ConvergenceError
-from pipeline.planning.goal import Shortfalls, Summary
+from pipeline.planning.goal import Performance, Shortfalls
 from pipeline.planning.planner import FIRST_STEP, LEAST_RAISE, ROUGH_ERROR, Answer, Planner
-from pipeline.planning.search import Point, Search
+from pipeline.planning.search import DesignPoint, Search
 from pipeline.specs.lasso import Lasso
 from pipeline.theory.local import LocalTheory
 
 _LARGEST_M_BY_THEORY = 10_000  # beyond it, a few simulated data sets cost less than the theory
 _THEORY_TRIALS = 3000
-_STEP_FROM_THEORY = 1.05  # about how far off in M it is
-# Standard errors of mean precision and recall.
+_STEP_FROM_THEORY = 1.05  # the theory's M is usually right to within this factor
+# These are the standard errors of mean precision and recall at which simulation stops.
 _SEARCH_ERROR = 0.003
 _FINAL_ERROR = 0.002
-_MOST_CURVE_RUNS = 30  # far below the goal, studies differ widely, and a curve shows its errors
+_MOST_CURVE_RUNS = 30  # far below the goal, studies vary widely; the curve's error bars show that
 
 
-class OnAverage(Planner):
+class AveragePlanner(Planner):
     def _solve_from(self, guess: int, noise_multiple: float | None) -> Answer:
         by_theory = None
         if self._theory:
@@ -38,37 +38,42 @@ class OnAverage(Planner):
                 return Answer(point, confirmed, by_theory.m if by_theory else None)
             point = self._raised(point, LEAST_RAISE, confirmed)
 
-    def _roughly(self, point: Point) -> Summary:
+    def _rough_performance(self, point: DesignPoint) -> Performance:
         return self._confirming.means(point, ROUGH_ERROR, most=_MOST_CURVE_RUNS)
 
-    def _predicted_curve(self, point: Point, planned: Point) -> Summary | None:
+    def _predicted_curve(self, point: DesignPoint, planned: DesignPoint) -> Performance | None:
         return self._predict(point) if self._theory and planned.m <= _LARGEST_M_BY_THEORY else None
 
-    def _simulated_shortfalls(self, point: Point) -> Shortfalls:
+    def _simulated_shortfalls(self, point: DesignPoint) -> Shortfalls:
         summary = self._searching.means(point, _SEARCH_ERROR, to_decide=True)
         return self._goal.mean_shortfalls(summary)
 
-    def _predicted_shortfalls(self, point: Point) -> Shortfalls:
+    def _predicted_shortfalls(self, point: DesignPoint) -> Shortfalls:
         return self._goal.mean_shortfalls(self._predict(point))
 
     @cached_property
     def _theory(self) -> LocalTheory | None:
-        """Of the first model. It knows only of lassos, and of means over all edges."""
+        """The local theory of the first model, if it applies: to a lasso, and to all edges."""
         spec = self._spec
         if not isinstance(spec, Lasso) or not spec.theories or self._goal.min_coupling:
             return None
         return LocalTheory(self._models[0], spec.fit_fields, seed=self._seed)
 
-    def _predict(self, point: Point) -> Summary:
+    def _predict(self, point: DesignPoint) -> Performance:
         lasso = self._spec.with_lam(point.lam)
         assert self._theory and isinstance(lasso, Lasso)
         lam = lasso.penalty(self._models[0].n, point.m)
         try:
             predicted = self._theory.predict(
-                point.m, lam, lasso.loss, _THEORY_TRIALS, threshold=lasso.threshold, settle=False
+                point.m,
+                lam,
+                lasso.loss,
+                _THEORY_TRIALS,
+                threshold=lasso.threshold,
+                refine_recovery=False,
             )
-        except ConvergenceError:  # λ is so small that noise is fitted; the search is sent upwards
-            return Summary(precision=0.0, recall=1.0, precision_se=np.nan, recall_se=np.nan)
-        return Summary(
+        except ConvergenceError:  # λ is so small that noise is fitted, so steer the search upwards
+            return Performance(precision=0.0, recall=1.0, precision_se=np.nan, recall_se=np.nan)
+        return Performance(
             predicted.precision, predicted.recall, predicted.precision_se, predicted.recall_se
         )

@@ -1,41 +1,37 @@
-"""`plan_samples`: what users give it, and what they get."""
-
-from __future__ import annotations
+"""`plan_samples`, with its arguments, their defaults, and its result."""
 
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from pipeline.data.validation import validated
 from pipeline.errors import DataWarning, require, require_count
+from pipeline.estimators.selector import IsingSelector
 from pipeline.jit import map_threads
 from pipeline.models import IsingModel
-from pipeline.planning.for_a_share import ForAShare
 from pipeline.planning.goal import Goal
-from pipeline.planning.on_average import OnAverage
-from pipeline.planning.search import FEWEST_ROWS
+from pipeline.planning.on_average import AveragePlanner
+from pipeline.planning.search import FEWEST_PLANNED_ROWS
+from pipeline.planning.with_assurance import AssurancePlanner
 from pipeline.progress import progress_bar, showing_progress
 from pipeline.specs import Spec, method_settings, rebuilt, shorthand, spec_class
 from pipeline.specs.lasso import Lasso
 from pipeline.specs.selection import SELECTORS, Selector
-from pipeline.theory.local import MOST_ROWS
-
-if TYPE_CHECKING:
-    from pipeline.estimators.selector import IsingSelector
+from pipeline.theory.local import MOST_PREDICTED_ROWS
 
 _USUAL_GOAL = 0.95  # for precision and for recall
 _PILOT_ASSURANCE = 0.8  # the customary power of a study
 _PILOT_MIN_COUPLING = 0.1  # an odds ratio of 1.5
 _PLAUSIBLE_MODELS = 100
-_NAMED_OTHERWISE = {"use", "loss", "lam", "fit_fields"}  # in `Plan.how`
+_NAMED_OTHERWISE = {"use", "loss", "lam", "fit_fields"}  # `Plan.how` words these itself
 
 
 class _Defaults(NamedTuple):
-    """Of the goal."""
+    """The defaults of a goal, which differ for a pilot study."""
 
     precision: float = _USUAL_GOAL
     assurance: float | None = None
@@ -44,12 +40,12 @@ class _Defaults(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    """`m` rows and the penalty `lam` (None if the estimator has none to set) meet the goal.
+    """A sample size `m` and a penalty `lam`, if the estimator has one to set, that meet a goal.
 
-    `goal` is the precision and recall that were asked for; `exact`, `assurance` and `min_coupling`
-    are the rest of it. `precision` and `recall` are the means of fresh simulated studies at that
-    point, and `met` is the share of them that meet the goal. `curves` has all three against M.
-    `theory_m` is what the local theory alone found.
+    `goal` is the precision and recall that were asked for, and `exact`, `assurance` and
+    `min_coupling` are the rest of the goal. `precision` and `recall` are the means of new simulated
+    studies at `m` and `lam`, and `met` is the proportion of them that meet the goal. `curves` has
+    all three against M. `theory_m` is the sample size that the local theory alone found.
     """
 
     m: int
@@ -96,22 +92,27 @@ def plan_samples(
     seed: int = 0,
     progress: bool | None = None,
 ) -> Plan:
-    """The least M, and the best λ, that meet a goal. One out of reach raises InputError.
+    """Find the least sample size M, and the best λ, that meet a goal.
+
+    Raises InputError if no M up to `max_m` does.
 
     Parameters
     ----------
-    model : the truth. Given several, each simulated study takes one. Given an `IsingSelector` that
-        was fitted to a pilot, each takes one of the models that the pilot leaves plausible.
+    model : the true model. Given several, the simulated studies cycle through them. Given an
+        `IsingSelector` that was fitted to a pilot study, they use draws from its posterior.
     precision, recall : the goal, as means over nodes; 0.95 each by default. A precision of 0
         leaves it out, which is the default for a pilot's selection method.
-    exact : in their place, the probability of recovering the whole graph.
-    assurance : the share of studies that must reach both precision and recall; 0.8 for a pilot.
-        Without it the goal is met on average, and so missed by about half of all studies.
+    exact : the probability of recovering the whole graph, as a goal in place of those two.
+    assurance : the proportion of studies that must reach both precision and recall; 0.8 for a
+        pilot. Without it the goal is met on average, and so missed by about half of all studies.
     min_coupling : edges with a smaller |J| need not be found; 0.1 for a pilot, and otherwise 0.
-    loss : a loss of `IsingLasso`, or a method of `IsingSelector`; "logistic", or a pilot's method.
-    estimator : in its place, any estimator as the config gives it: {"use": "ebic", "gamma": 0.5}.
-    lam, fit_fields : for a lasso. By default, the best λ, and fields if the model has any.
-    progress : show a progress line; by default only on a terminal.
+    loss : a loss of `IsingLasso`, or a method of `IsingSelector`. The default is a pilot's own
+        method, and otherwise "logistic".
+    estimator : in place of `loss`, any estimator as the config gives it, such as
+        {"use": "ebic", "gamma": 0.5}.
+    lam, fit_fields : a lasso's settings. By default the best λ is searched for, and fields are
+        fitted if the model has any.
+    progress : whether to show a progress line; by default only on a terminal.
 
     Examples
     --------
@@ -120,10 +121,10 @@ def plan_samples(
     >>> 100 < plan.m < 400
     True
     """
-    require_count("max_m", max_m, least=FEWEST_ROWS)
-    require(max_m <= MOST_ROWS, f"max_m is limited to {MOST_ROWS:,}")
+    require_count("max_m", max_m, least=FEWEST_PLANNED_ROWS)
+    require(max_m <= MOST_PREDICTED_ROWS, f"max_m is limited to {MOST_PREDICTED_ROWS:,}")
     require(loss is None or estimator is None, "give loss or estimator, not both")
-    pilot = _as_pilot(model)
+    pilot = model if isinstance(model, IsingSelector) else None
     if estimator is None:
         if pilot and loss is None and lam is None:
             estimator = method_settings(pilot.get_params())
@@ -140,15 +141,16 @@ def plan_samples(
     if isinstance(spec, Lasso) and "fit_fields" not in spec.model_fields_set:
         spec = spec.model_copy(update={"fit_fields": any(each.fields.any() for each in models)})
 
-    with showing_progress(progress), progress_bar("Planning") as line:
-        line.unit = " simulated studies"
+    with showing_progress(progress), progress_bar("Planning") as bar:
+        bar.unit = " simulated studies"
 
         def on_run(m: int) -> None:
-            line.set_description_str(f"Trying M = {m:,}", refresh=False)
-            line.update()
+            bar.set_description_str(f"Trying M = {m:,}", refresh=False)
+            bar.update()
 
-        map_threads(IsingModel.sampler, models)  # their pilots run once here, not in every thread
-        kind = ForAShare if goal.level else OnAverage
+        # run each sampler's pilot once, not in every thread
+        map_threads(IsingModel.sampler, models)
+        kind = AssurancePlanner if goal.level else AveragePlanner
         planner = kind(models, spec, goal, int(max_m), seed, on_run)
         answer = planner.solve()
         curves = planner.curves(answer)
@@ -169,14 +171,6 @@ def plan_samples(
     )
 
 
-def _as_pilot(model: Any) -> IsingSelector | None:
-    if isinstance(model, IsingModel | Sequence):
-        return None
-    from pipeline.estimators.selector import IsingSelector  # scikit-learn is slow to import
-
-    return model if isinstance(model, IsingSelector) else None
-
-
 def _plausible_models(pilot: IsingSelector, seed: int) -> list[IsingModel]:
     if SELECTORS[pilot.method].has_posterior:
         return pilot.plausible_models(_PLAUSIBLE_MODELS, seed)
@@ -191,7 +185,7 @@ def _plausible_models(pilot: IsingSelector, seed: int) -> list[IsingModel]:
 
 
 def _pilots_defaults(spec: Spec) -> _Defaults:
-    # A selection method keeps its share of false edges near one level, however many rows it has.
+    # A selection method holds its false discovery rate about level, however many rows it has.
     precision = 0.0 if isinstance(spec, Selector) else _USUAL_GOAL
     return _Defaults(precision, _PILOT_ASSURANCE, _PILOT_MIN_COUPLING)
 
@@ -209,8 +203,8 @@ def _goal(
     if exact is not None:
         require(
             precision is None and recall is None and assurance is None,
-            "exact is the share of studies with no wrong edge, so it takes the place of precision, "
-            "recall and assurance",
+            "exact is the proportion of studies with no wrong edge, so it takes the place of "
+            "precision, recall and assurance",
         )
         return Goal(
             precision=1.0, recall=1.0, exact=exact, assurance=None, min_coupling=min_coupling
@@ -225,7 +219,7 @@ def _goal(
 
 
 def _with_edges(given: Any, goal: Goal) -> list[IsingModel]:
-    """Those with an edge that matters. In the others any study would have a recall of 1."""
+    """Return the models that have an edge to find. In the others, any study has a recall of 1."""
     models = list(given) if isinstance(given, Sequence) else [given]
     require(
         models and all(isinstance(each, IsingModel) for each in models),

@@ -1,4 +1,4 @@
-"""What the two kinds of plan share: their simulations, their curves, and giving up."""
+"""What both kinds of planner share: their simulations, their curves, and reporting failure."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -9,30 +9,31 @@ import pandas as pd
 
 from pipeline.errors import InputError
 from pipeline.models import IsingModel
-from pipeline.planning.goal import Goal, Summary
-from pipeline.planning.search import Point, Search
+from pipeline.planning.goal import Goal, Performance
+from pipeline.planning.search import DesignPoint, Search
 from pipeline.planning.simulation import Simulation
 from pipeline.specs import Spec
 from pipeline.specs.lasso import Lasso
 
 FIRST_STEP = 1.5  # the factor by which M first moves from a guess
-LEAST_RAISE = 1.02  # of M, when fresh studies do not confirm it
-ROUGH_ERROR = 0.01  # of mean precision and recall
+LEAST_RAISE = 1.02  # the least factor by which M rises when new studies do not confirm it
+ROUGH_ERROR = 0.01  # the standard error of a rough mean precision or recall
 _CURVE = (0.35, 0.5, 0.75, 1.0, 1.4, 2.0)  # multiples of the planned M
-_GUESS_DEVIATIONS = 2  # by which the first M lifts the weakest edge that must be found above λ
-_AMPLE_ROWS = 100_000  # at which recall under a fixed λ is close to its limit
-_HOPELESS_GAP = 0.05  # between that recall and the goal
-_CLEAR_SIGNAL = 10  # standard deviations, above which an edge is not lost in the noise
+# at the first M, the weakest edge to find is this many standard errors above λ
+_GUESS_DEVIATIONS = 2
+_AMPLE_ROWS = 100_000  # with this many rows, recall under a fixed λ is close to its limit
+_HOPELESS_GAP = 0.05  # if that recall falls this far short of the goal, no search is made
+_CLEAR_SIGNAL = 10  # an edge this many standard errors from 0 is not lost in the noise
 
 
 class Answer(NamedTuple):
-    point: Point
-    confirmed: Summary  # of fresh studies there
+    point: DesignPoint
+    confirmed: Performance  # the performance of new simulated studies at that point
     theory_m: int | None = None
 
 
 class Planner(ABC):
-    """From models, an estimator and a goal to M and λ."""
+    """Finds the M and λ at which an estimator meets a goal on the given models."""
 
     def __init__(
         self,
@@ -48,12 +49,13 @@ class Planner(ABC):
         self._goal = goal
         self._max_m = max_m
         self._seed = seed
-        # Each stage has studies of its own, so that none confirms another's luck.
+        # Each stage simulates its own studies, so that none inherits the luck of another.
         self._searching = Simulation(models, spec, goal, (seed, 0), on_run)
         self._confirming = Simulation(models, spec, goal, (seed, 1), on_run)
-        self._settling = Simulation(models, spec, goal, (seed, 2), on_run)
+        self._refining = Simulation(models, spec, goal, (seed, 2), on_run)
         sizes = np.abs(np.concatenate([model.couplings.data for model in models]))
-        self._signals = np.tanh(sizes[sizes >= goal.min_coupling])  # of the edges that matter
+        # of the edges that must be found
+        self._signals = np.tanh(sizes[sizes >= goal.min_coupling])
         self._users_lam = spec.lam if isinstance(spec, Lasso) else None
 
     def solve(self) -> Answer:
@@ -64,50 +66,54 @@ class Planner(ABC):
         return self._solve_from(guess, multiple if self._spec.needs_lam else None)
 
     def curves(self, answer: Answer) -> pd.DataFrame:
-        """Summaries against M, at the answer's λ."""
+        """Return the table of performance against M, at the answer's λ."""
         planned = answer.point
         records = []
         for m in sorted({max(2, round(planned.m * factor)) for factor in _CURVE}):
-            point = Point(m, planned.lam)
-            simulated = answer.confirmed if point == planned else self._roughly(point)
+            point = DesignPoint(m, planned.lam)
+            simulated = answer.confirmed if point == planned else self._rough_performance(point)
             records.append(("simulation", m, *simulated))
             if predicted := self._predicted_curve(point, planned):
                 records.append(("local", m, *predicted))
-        table = pd.DataFrame(records, columns=["source", "M", *Summary._fields])
+        table = pd.DataFrame(records, columns=["source", "M", *Performance._fields])
         return table.dropna(subset="precision_se")
 
     @abstractmethod
     def _solve_from(self, guess: int, noise_multiple: float | None) -> Answer:
-        """From first guesses of M and of λ√M."""
+        """Find the answer, starting from guesses of M and of λ√M."""
 
     @abstractmethod
-    def _roughly(self, point: Point) -> Summary:
-        """Well enough for a curve or a message."""
+    def _rough_performance(self, point: DesignPoint) -> Performance:
+        """Estimate the performance at `point`, precisely enough for a curve or a message."""
 
-    def _predicted_curve(self, point: Point, planned: Point) -> Summary | None:
+    def _predicted_curve(self, point: DesignPoint, planned: DesignPoint) -> Performance | None:
         return None
 
-    def _least_m(self, search: Search, start: int) -> Point:
+    def _least_m(self, search: Search, start: int) -> DesignPoint:
         found = search.least_m(start, self._max_m)
         if found is None:
-            raise self._out_of_reach(self._roughly(search.point_at(self._max_m)))
+            raise self._out_of_reach(self._rough_performance(search.point_at(self._max_m)))
         return found
 
-    def _raised(self, point: Point, factor: float, reached: Summary) -> Point:
-        """The next one to confirm, where the search's own runs were lucky."""
+    def _raised(self, point: DesignPoint, factor: float, reached: Performance) -> DesignPoint:
+        """Return the next point to confirm, after new studies fell short at `point`."""
         if point.m >= self._max_m:
             raise self._out_of_reach(reached)
-        return Point(min(self._max_m, int(point.m * factor) + 1), point.lam)
+        return DesignPoint(min(self._max_m, int(point.m * factor) + 1), point.lam)
 
     def _require_signal_above_lam(self) -> None:
-        """Spares a long search. Noise alone lifts no more than half of the edges past λ."""
+        """Fail early if the user's λ is too large for the goal's recall at any M.
+
+        This holds only for a recall above ½, since at small M noise can lift up to half of the
+        edges above λ.
+        """
         if self._users_lam and self._goal.recall > 0.5:
-            ample = Point(min(self._max_m, _AMPLE_ROWS), None)
+            ample = DesignPoint(min(self._max_m, _AMPLE_ROWS), None)
             limit = self._searching.means(ample, ROUGH_ERROR, to_decide=True)
             if limit.recall < self._goal.recall - _HOPELESS_GAP:
                 raise self._out_of_reach(limit)
 
-    def _out_of_reach(self, reached: Summary) -> InputError:
+    def _out_of_reach(self, reached: Performance) -> InputError:
         signal = self._signals.min()
         lam = self._users_lam
         if lam and reached.recall < self._goal.recall:
@@ -128,8 +134,8 @@ class Planner(ABC):
             )
         else:
             reason = (
-                "spins that are not neighbours stand in for those that are, or some spins hardly "
-                "vary. Try a threshold or another estimator, or lower the goal"
+                "spins that are not neighbours are selected in place of those that are, or some "
+                "spins hardly vary. Try a threshold or another estimator, or lower the goal"
             )
         share = f" ({reached.met:.0%} of studies meet it)" if self._goal.level else ""
         return InputError(

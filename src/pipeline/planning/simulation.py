@@ -11,46 +11,52 @@ import numpy as np
 from pipeline.errors import ConvergenceError
 from pipeline.jit import limit_threads, map_threads
 from pipeline.models import IsingModel
-from pipeline.models.counting import worth_counting
+from pipeline.models.counting import is_cheaper_as_counts
 from pipeline.models.metrics import score
-from pipeline.planning.goal import Goal, Summary
-from pipeline.planning.search import Point
+from pipeline.planning.goal import Goal, Performance
+from pipeline.planning.search import DesignPoint
 from pipeline.solvers import Sample
 from pipeline.specs.base import Spec, thresholded
 from pipeline.spins import Spins
 
 _FEWEST_FIRST_RUNS = 4
 _MOST_FIRST_RUNS = 50
-_FIRST_RUNS_FOR_A_SHARE = 12
-_ENOUGH_NODES = 1000  # regressions, before their spread can be believed
-_ENOUGH_ROWS = 2e6  # the same, where each regression has so many that it hardly varies
-_MOST_NODES = 1000  # of one data set
-_PLAIN_MEAN = 4  # standard errors from the goal, beyond which more runs would decide the same
-_PLAIN_SHARE = 2  # fewer, since a later stage corrects the search for a share
-_LEAST_THREADED_SECONDS = 0.004  # shorter runs are mostly Python, and threads would queue
-_MOST_KEPT_BYTES = 2**28  # of rows that are kept for the next M or λ
-# Of the number of runs, while it is not enough. Each look at a share is a chance to stop by luck.
+_FIRST_RUNS_FOR_A_RATE = 12
+# the first runs cover this many regressions, so that their spread is reliable,
+_ENOUGH_NODES = 1000
+_ENOUGH_ROWS = 2e6  # or this many rows, since with very many a regression hardly varies
+_MOST_NODES = 1000  # the most nodes that are regressed in one data set
+_CLEAR_MEAN = 4  # a mean this many standard errors from the goal needs no more runs
+_CLEAR_RATE = 2  # the same for a success rate; it is lower because a later stage refines M
+_LEAST_THREADED_SECONDS = 0.004  # shorter runs are mostly Python, so threads would wait for the GIL
+_MOST_KEPT_BYTES = 2**28  # the limit on rows that are kept for the next M or λ
+# The number of runs grows by these factors until it is enough. Success rates are looked at less
+# often, since each look is a chance to stop by luck.
 _GROWTH_FOR_MEANS = 1.25
-_GROWTH_FOR_A_SHARE = 1.5
+_GROWTH_FOR_A_RATE = 1.5
 
 
 @dataclass
 class Simulation:
-    """Run r has the same model and seed at every M and λ, so their differences are not noise."""
+    """Simulates studies with common random numbers.
+
+    Run r has the same model and seed at every M and λ, so that comparisons between them are
+    precise.
+    """
 
     models: Sequence[IsingModel]
     spec: Spec
     goal: Goal
     seed: tuple[int, ...]
-    on_run: Callable[[int], None]  # told the M of each run that ends
+    on_run: Callable[[int], None]  # called with the M of each run that ends
     _kept: dict[int, Spins] = field(default_factory=dict)
 
     def means(
-        self, point: Point, error: float, *, to_decide: bool = False, most: float = np.inf
-    ) -> Summary:
-        """With standard errors below `error`, or from about `most` runs if that takes more.
+        self, point: DesignPoint, error: float, *, to_decide: bool = False, most: float = np.inf
+    ) -> Performance:
+        """Estimate mean precision and recall to a standard `error`, or from about `most` runs.
 
-        With `to_decide`, a mean may be rougher where it is plainly above or below the goal.
+        With `to_decide`, it stops earlier if a mean is clearly above or below the goal.
         """
         goals = np.array([self.goal.precision, self.goal.recall])
 
@@ -58,27 +64,29 @@ class Simulation:
             summary = self.summarise(outcomes)
             errors = np.array([summary.precision_se, summary.recall_se])
             gaps = np.array([summary.precision, summary.recall]) - goals
-            is_plain = to_decide & (np.abs(gaps) > _PLAIN_MEAN * errors)
-            doubt = 1 + _FEWEST_FIRST_RUNS / len(outcomes)  # a few runs can agree by chance
-            return len(outcomes) >= most or bool(np.all(is_plain | (doubt * errors < error)))
+            is_clear = to_decide & (np.abs(gaps) > _CLEAR_MEAN * errors)
+            safety_factor = 1 + _FEWEST_FIRST_RUNS / len(outcomes)  # a few runs can agree by chance
+            return len(outcomes) >= most or bool(
+                np.all(is_clear | (safety_factor * errors < error))
+            )
 
         first = min(_ENOUGH_NODES / self.models[0].n, _ENOUGH_ROWS / point.m, _MOST_FIRST_RUNS)
         first = max(int(first), _FEWEST_FIRST_RUNS)
         return self.summarise(self._until(is_enough, point, first, _GROWTH_FOR_MEANS))
 
-    def share(self, point: Point, most: int) -> np.ndarray:
-        """About `most` outcomes, or fewer if it is plain whether enough of them meet the goal."""
+    def until_decided(self, point: DesignPoint, most: int) -> np.ndarray:
+        """Return about `most` outcomes, or fewer once it is clear whether enough meet the goal."""
         level = self.goal.level
 
         def is_enough(outcomes: np.ndarray) -> bool:
             error = np.sqrt(level * (1 - level) / len(outcomes))
             gap = self.summarise(outcomes).met - level
-            return len(outcomes) >= most or abs(gap) > _PLAIN_SHARE * error
+            return len(outcomes) >= most or abs(gap) > _CLEAR_RATE * error
 
-        return self._until(is_enough, point, _FIRST_RUNS_FOR_A_SHARE, _GROWTH_FOR_A_SHARE)
+        return self._until(is_enough, point, _FIRST_RUNS_FOR_A_RATE, _GROWTH_FOR_A_RATE)
 
-    def outcomes(self, point: Point, runs: range) -> np.ndarray:
-        """(runs, 4), with the columns that goal.py names."""
+    def outcomes(self, point: DesignPoint, runs: range) -> np.ndarray:
+        """Simulate these runs, and return their (runs, 4) outcomes, in the columns of goal.py."""
         spec = self.spec.with_lam(point.lam)
         start = time.process_time()
         first = self._run(spec, point.m, runs[0])
@@ -86,26 +94,26 @@ class Simulation:
             others = map_threads(lambda run: self._run(spec, point.m, run), runs[1:])
         return np.array([first, *others])
 
-    def summarise(self, outcomes: np.ndarray) -> Summary:
+    def summarise(self, outcomes: np.ndarray) -> Performance:
         return self.goal.summarise(outcomes, len(self.models))
 
     def _until(
-        self, is_enough: Callable[[np.ndarray], bool], point: Point, first: int, growth: float
+        self, is_enough: Callable[[np.ndarray], bool], point: DesignPoint, first: int, growth: float
     ) -> np.ndarray:
-        outcomes = self.outcomes(point, range(self._in_whole_turns(first)))
+        outcomes = self.outcomes(point, range(self._balanced(first)))
         while not is_enough(outcomes):
-            more = range(len(outcomes), self._in_whole_turns(int(growth * len(outcomes))))
+            more = range(len(outcomes), self._balanced(int(growth * len(outcomes))))
             outcomes = np.vstack((outcomes, self.outcomes(point, more)))
         return outcomes
 
-    def _in_whole_turns(self, runs: int) -> int:
-        """Once every model has had a run, each gets as many, which takes out their differences."""
+    def _balanced(self, runs: int) -> int:
+        """Round `runs` up so that every model gets equally many, unless it is below one each."""
         models = len(self.models)
         return runs if runs < models else models * ceil(runs / models)
 
     @cached_property
     def _strong_models(self) -> list[IsingModel]:
-        """Each model's edges that matter."""
+        """Each model with only the edges that must be found."""
         least = self.goal.min_coupling
         return [IsingModel(thresholded(model.couplings, least)) for model in self.models]
 
@@ -114,7 +122,7 @@ class Simulation:
         model = self.models[place]
         random = np.random.default_rng([*self.seed, run])
         nodes = np.sort(random.permutation(model.n)[:_MOST_NODES])
-        # A share is of whole studies, but a mean over nodes can do with some of them.
+        # A success rate needs whole networks, but a mean over nodes needs only a sample of them.
         chosen = nodes if spec.fits_single_nodes and not self.goal.level else None
         sample = self._draw(model, m, run, random)
         try:
@@ -136,7 +144,7 @@ class Simulation:
 
     def _draw(self, model: IsingModel, m: int, run: int, random: np.random.Generator) -> Sample:
         sampler = model.sampler()
-        if sampler.evidence.method == "exact" and worth_counting(model.n, m):
+        if sampler.evidence.method == "exact" and is_cheaper_as_counts(model.n, m):
             spins, counts = sampler.draw_counts(m, random)
             return Sample(spins, counts.astype(float))
         longest = self._kept.get(run)

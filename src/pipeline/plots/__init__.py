@@ -1,5 +1,6 @@
 """Figures, all drawn by matplotlib in the look that `style` sets.
 
-A network is drawn by `network`, a plan by `plan` and a study's experiment by `comparison`. The
-charts of the reports are in `charts`.
+Read `network_figure` first: it draws a network, through `network_data`, `node_layout`, `drawing`,
+`routing` and `legend`. `plan_figure` draws a plan, `experiment_figure` a study's experiment, and
+`charts` the charts of the reports.
 """

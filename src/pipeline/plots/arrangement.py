@@ -7,19 +7,19 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 
 from pipeline.plots.labels import setting
 from pipeline.plots.names import shorten
-from pipeline.study.tables import Tables, fixed_lam
+from pipeline.study.result_tables import Tables, fixed_lam
 
 
 class Panel(NamedTuple):
     graph: str
-    name: str  # what sets it apart from the graph's other panels
-    table: pd.DataFrame  # with each row's curve in the column `_series`, in the order to draw
+    name: str  # the settings that distinguish it from the graph's other panels
+    table: pd.DataFrame  # its rows, in drawing order; the column `_series` names each one's curve
     x: str
     placed: list[str]  # the settings that x, the colours or the name show
 
 
 def arrange(tables: Tables, table: pd.DataFrame, x: str | None) -> list[Panel]:
-    """`table` is one of `tables`, which hold one experiment. The config's order is kept."""
+    """Split `table`, one of an experiment's `tables`, into panels in the config's order."""
     graphs = dict.fromkeys(part["labels"]["graph"] for part in tables.parts)
     names = list(dict.fromkeys(part["labels"]["estimator"] for part in tables.parts))
     table = table.assign(_name=table["estimator"].map(names.index), _lam=fixed_lam(table))
@@ -45,7 +45,7 @@ def _arrange_graph(tables: Tables, table: pd.DataFrame, x: str | None) -> list[P
     table = table.sort_values(order, kind="stable")
     estimators = _describe_estimators(table, estimator_axes)
     data = [[setting(key, value) for value in table[key]] for key in data_axes]
-    # Colour goes to the estimators, unless a setting of the data has more values to tell apart.
+    # Colour distinguishes the estimators, unless a setting of the data has more values.
     if data and of_data[data_axes[0]] > (1 if x == "estimator" else len(set(estimators))):
         series = data[0]
         apart = data[1:] if x == "estimator" else [estimators, *data[1:]]
@@ -68,20 +68,20 @@ def is_number(values: pd.Series) -> bool:
 
 
 def _value_counts(table: pd.DataFrame, groups: str, keys: list[str]) -> dict[str, int]:
-    """Of those keys that vary within some value of `groups`."""
+    """Return the number of values of each key that varies within some value of `groups`."""
     counts = {key: int(table.groupby(groups)[key].nunique().max()) for key in keys}
     return {key: count for key, count in counts.items() if count > 1}
 
 
 def _choose_x(table: pd.DataFrame, counts: dict[str, int]) -> str:
-    if "N" in counts and "c" in counts:  # c is for following the limit of large N
+    if "N" in counts and "c" in counts:  # c is used to study the limit of large N
         return "N"
     numbers = [key for key in counts if is_number(table[key])]
     return max(numbers, key=counts.__getitem__, default="estimator")
 
 
 def _describe_estimators(table: pd.DataFrame, axes: list[str]) -> list[str]:
-    """Each row's estimator, with those of its parameters that tell its variants apart."""
+    """Return a label for each row's estimator, with the parameters that tell its variants apart."""
     labels = table["estimator"].map(shorten)
     for key in axes:
         values = table["_lam" if key == "lam" else key]
@@ -92,7 +92,7 @@ def _describe_estimators(table: pd.DataFrame, axes: list[str]) -> list[str]:
 
 
 def _level_across(table: pd.DataFrame, x: str) -> pd.DataFrame:
-    """An estimator without the parameter x is drawn level from one end of it to the other."""
+    """Repeat the rows that lack the parameter `x` at both ends, so that they draw a level line."""
     lacking = table[table[x].isna()]
     known = table[x].dropna()
     if lacking.empty or known.empty:

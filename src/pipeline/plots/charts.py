@@ -21,7 +21,7 @@ _LINE_COLOURS = (POSITIVE, NEGATIVE, "#029e73", "#cc78bc")
 # The number of shades is odd, so that the middle one is white.
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [NEGATIVE, "white", POSITIVE], 257)
 _MOST_MATRIX_LABELS = 64  # With more nodes, only every second or third is labelled.
-_MATRIX_LABEL_ROOM = 330  # in points, which the labels along one side of a matrix share
+_MATRIX_LABEL_SPACE = 330  # the points that the labels along one side of a matrix share
 _MOST_LARGE_DOTS = 100
 _MOST_VECTOR_DOTS = 1000  # More dots are stored as an image, to keep the file small.
 
@@ -73,7 +73,7 @@ def _heat_map(
     image = axes.imshow(values, colours, clim=limits, interpolation="none")
     step = ceil(len(labels) / _MOST_MATRIX_LABELS)
     ticks = range(0, len(labels), step)
-    axes.tick_params(length=0, labelsize=min(LABEL_SIZE, _MATRIX_LABEL_ROOM / len(ticks)))
+    axes.tick_params(length=0, labelsize=min(LABEL_SIZE, _MATRIX_LABEL_SPACE / len(ticks)))
     # Anchored labels stay aligned in a viewer that substitutes another font.
     axes.set_xticks(
         ticks, labels[::step], rotation=90, rotation_mode="anchor", ha="right", va="center"

@@ -19,14 +19,14 @@ from pipeline.plots.network_data import Edges, NetworkData
 from pipeline.plots.style import POINTS_PER_INCH, styled, text_width
 
 _MOST_IN_LEGEND = 120
-_PAGE = 490  # a journal's two columns, 173 mm
+_PAGE = 490  # the width of a journal's two columns, 173 mm
 _BORDER = 8
-_TITLE_ROOM = 12
+_TITLE_HEIGHT = 12
 _WIDEST_EDGE = 6.0
 _LARGEST_RADIUS = 24
-_USUAL_RADIUS = 11  # which a node has even for a short name, if there is room
+_USUAL_RADIUS = 11  # a node is this large even for a short name, if there is space
 _LARGEST_TEXT = 9.0
-_SMALLEST_NAME = 5.5  # below which the nodes are numbered
+_SMALLEST_NAME = 5.5  # if names would need a smaller font, the nodes are numbered instead
 # Light enough for black text: Paul Tol's "light" scheme.
 _GROUP_COLOURS = (
     "#77aadd", "#ee8866", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#bbcc33", "#aaaa00",
@@ -36,7 +36,7 @@ _GROUP_COLOURS = (
 
 class _Marks(NamedTuple):
     texts: list[str]  # inside the nodes
-    size: float  # of that text
+    size: float  # the font size of that text
     radius: float
     widest_edge: float
 
@@ -44,7 +44,7 @@ class _Marks(NamedTuple):
 def draw_network(
     data: NetworkData, widest: float | None = None, axes: Any = None, key: bool = True
 ) -> Figure:
-    """The other arguments are those of `plot_network`."""
+    """Draw the plot data of a network. The other arguments are those of `plot_network`."""
     with styled(data.texts):
         return _draw_network(data, widest, axes, key)
 
@@ -58,8 +58,8 @@ def _draw_network(data: NetworkData, widest: float | None, axes: Any, has_legend
     panels = None if axes is None else list(np.ravel(axes))
     require(not panels or len(panels) == count, "give one of the axes for each network")
 
-    corner = _corner(panels, count, len(data.names))
-    places, marks = _fit_in(data, corner)
+    panel_size = _panel_size(panels, count, len(data.names))
+    places, marks = _fit_in(data, panel_size)
     fills, entries = _fills_and_entries(data, marks)
     remarks = list(data.remarks)
     if len(data.names) > _MOST_IN_LEGEND and marks.texts != data.names:
@@ -68,25 +68,25 @@ def _draw_network(data: NetworkData, widest: float | None, axes: Any, has_legend
         samples=line_samples(widest or largest, marks.widest_edge, data.dashed) if largest else [],
         entries=entries,
         remarks=[" ".join(remarks)] if remarks else [],
-        width=corner[0] * count,
+        width=panel_size[0] * count,
     )
-    panels = panels or _panels(count, corner, legend.height * has_legend, any(data.panels))
+    panels = panels or _panels(count, panel_size, legend.height * has_legend, any(data.panels))
     for panel, (title, edges) in zip(panels, data.panels.items(), strict=True):
-        panel.set(xlim=(0, corner[0]), ylim=(0, corner[1]), aspect="equal")
+        panel.set(xlim=(0, panel_size[0]), ylim=(0, panel_size[1]), aspect="equal")
         panel.set_axis_off()
         if title:
             panel.set_title(one_line(title), size=10, pad=3)
-        _draw_edges(panel, edges, places, marks, widest or largest, corner)
+        _draw_edges(panel, edges, places, marks, widest or largest, panel_size)
         _draw_nodes(panel, places, marks, fills)
     for panel in panels[1:]:
         panel.axvline(0, color="#dddddd", lw=1.2)
     if has_legend:
         legend.draw(panels[0])
-    return panels[0].figure.figure  # above any subfigure
+    return panels[0].figure.figure  # the top-level figure, even if the axes are in a subfigure
 
 
-def _corner(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
-    """The width and height of a panel."""
+def _panel_size(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
+    """Return the width and height of a panel."""
     if panels:
         inches = [np.array(panel.bbox.size) / panel.figure.dpi for panel in panels]
         return POINTS_PER_INCH * np.min(inches, axis=0)
@@ -95,29 +95,33 @@ def _corner(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
     return np.array([width, min(width, 100 + 70 * np.sqrt(n))])
 
 
-def _panels(count: int, corner: np.ndarray, below: float, has_titles: bool) -> list[Axes]:
-    size = corner * (count, 1) + 2 * _BORDER + (0, below + _TITLE_ROOM * has_titles)
+def _panels(count: int, panel_size: np.ndarray, below: float, has_titles: bool) -> list[Axes]:
+    size = panel_size * (count, 1) + 2 * _BORDER + (0, below + _TITLE_HEIGHT * has_titles)
     figure = Figure(tuple(size / POINTS_PER_INCH))
-    origins = [(_BORDER + number * corner[0], _BORDER + below) for number in range(count)]
-    return [figure.add_axes((*(origin / size), *(corner / size))) for origin in origins]
+    origins = [(_BORDER + number * panel_size[0], _BORDER + below) for number in range(count)]
+    return [figure.add_axes((*(origin / size), *(panel_size / size))) for origin in origins]
 
 
-def _fit_in(data: NetworkData, corner: np.ndarray) -> tuple[np.ndarray, _Marks]:
-    """Scale the layout to the panel, and size the nodes for their text as far as room allows."""
+def _fit_in(data: NetworkData, panel_size: np.ndarray) -> tuple[np.ndarray, _Marks]:
+    """Scale the layout to the panel, and size the nodes for their text as far as space allows."""
     places = data.places
     # Nodes shrink a little faster than their spacing does, since edges multiply between them.
-    largest = min(_LARGEST_RADIUS, 0.31 * corner.min() / len(places) ** 0.65)
+    largest = min(_LARGEST_RADIUS, 0.31 * panel_size.min() / len(places) ** 0.65)
     spans = np.maximum(np.ptp(places, axis=0), 1e-300)
-    scale = np.min((corner - 2 * (largest + _BORDER)) / spans)
-    places = (places - places.min(axis=0) - spans / 2) * scale + corner / 2
+    scale = np.min((panel_size - 2 * (largest + _BORDER)) / spans)
+    places = (places - places.min(axis=0) - spans / 2) * scale + panel_size / 2
     half_gap = pdist(places).min(initial=np.inf) / 2
     widest_edge = min(_WIDEST_EDGE, 0.3 * half_gap)
-    room = min(largest, max(half_gap - widest_edge / 2 - routing.MARGIN, half_gap / 4))
+    largest_radius = min(
+        largest, max(half_gap - widest_edge / 2 - routing.NODE_CLEARANCE, half_gap / 4)
+    )
 
     def marks(texts: list[str]) -> _Marks:
-        reach = np.hypot(max(map(text_width, texts)) / 2, 0.45) + 0.15  # for text of size 1
-        size = min(_LARGEST_TEXT, room / reach)
-        return _Marks(texts, size, min(room, max(size * reach, _USUAL_RADIUS)), widest_edge)
+        text_radius = np.hypot(max(map(text_width, texts)) / 2, 0.45) + 0.15  # for text of size 1
+        size = min(_LARGEST_TEXT, largest_radius / text_radius)
+        return _Marks(
+            texts, size, min(largest_radius, max(size * text_radius, _USUAL_RADIUS)), widest_edge
+        )
 
     named = marks(data.names)
     numbered = marks([str(number) for number in data.numbers])
@@ -125,7 +129,7 @@ def _fit_in(data: NetworkData, corner: np.ndarray) -> tuple[np.ndarray, _Marks]:
 
 
 def _fills_and_entries(data: NetworkData, marks: _Marks) -> tuple[list[str], list[Entry]]:
-    """The nodes' colours, and the legend: each group, with its nodes that need explaining."""
+    """Return the nodes' colours and the legend's entries: each group, then its nodes' labels."""
     is_numbered = marks.texts != data.names
     lines: dict[int, Entry] = {}
     for node, text in enumerate(marks.texts):
@@ -154,12 +158,19 @@ def _group_colours(count: int) -> list[str]:
 
 
 def _draw_edges(
-    panel: Axes, edges: Edges, places: np.ndarray, marks: _Marks, widest: float, corner: np.ndarray
+    panel: Axes,
+    edges: Edges,
+    places: np.ndarray,
+    marks: _Marks,
+    widest: float,
+    panel_size: np.ndarray,
 ) -> None:
     if not len(edges.couplings):
         return
     widths = marks.widest_edge * np.abs(edges.couplings) / widest
-    lines = routing.route(places, edges.ends, marks.radius + widths / 2 + routing.MARGIN, corner)
+    lines = routing.route(
+        places, edges.ends, marks.radius + widths / 2 + routing.NODE_CLEARANCE, panel_size
+    )
     colours = to_rgba_array([NEGATIVE, POSITIVE])[(edges.couplings > 0).astype(int)]
     colours[:, 3] = np.where(
         edges.is_undecided, 0.35, 0.5 + 0.45 * np.sqrt(widths / marks.widest_edge)
@@ -168,7 +179,8 @@ def _draw_edges(
         lines,
         colors=colours,
         linewidths=widths,
-        # matplotlib stretches dashes by a line's width, which would make those of thin ones dust.
+        # matplotlib scales dashes by a line's width, which would make those of thin lines too
+        # short.
         linestyles=[
             (0, tuple(np.divide(DASHES[1], min(width, 1)))) if is_undecided else "solid"
             for width, is_undecided in zip(widths, edges.is_undecided, strict=True)

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 
 def font_families(texts: Iterable[str]) -> list[str]:
-    """The families in force, and then installed ones for the characters that those lack."""
+    """Return the current font families, and then installed ones for characters that they lack."""
     families = list(mpl.rcParams["font.family"])
     lacking = _lacking("".join(texts), families)
     return [*families, *_fallbacks(lacking)] if lacking else families
@@ -50,7 +50,10 @@ def _covered(font_file: str, characters: frozenset[str]) -> set[str]:
 
 @cache
 def _fallbacks(characters: frozenset[str]) -> list[str]:
-    """Search the system, since matplotlib's cached list omits fonts that were installed later."""
+    """Find and register installed fonts that have these characters, and return their families.
+
+    It searches the system, since matplotlib's cached list omits fonts that were installed later.
+    """
     families = []
     sans_first = sorted(font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, path))
     for path in sans_first:

@@ -50,7 +50,7 @@ def axis_label(column: str) -> str:
 
 
 def setting(column: str, value: Any) -> str:
-    """As in "λ = 0.3". A word, such as a loss, stands alone."""
+    """Format a setting, as in "λ = 0.3". A string, such as a loss, is given without its column."""
     if isinstance(value, str):
         return shorten(value)
     is_whole = not isinstance(value, bool) and value % 1 == 0 and abs(value) < 1e7
@@ -59,7 +59,7 @@ def setting(column: str, value: Any) -> str:
 
 
 def describe_model(keys: Mapping[str, Any]) -> str:
-    """`keys` are a graph's in the config, with None for those that are axes."""
+    """Describe a graph in words, from its `keys` in the config, with None for those that vary."""
     fixed = {key: value for key, value in keys.items() if value is not None}
     topology = TOPOLOGIES.get(fixed.get("family", ""))
     title = topology.title if topology else ""

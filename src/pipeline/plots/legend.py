@@ -20,10 +20,10 @@ from pipeline.plots.style import text_width
 
 DASHES = (0, (3, 2))
 SPACE = "\N{NO-BREAK SPACE}"  # A browser would collapse a run of ordinary spaces.
-_SIZE = 8  # of text
+_SIZE = 8  # the font size
 _LINE = 11.5  # from one line of text to the next
 _SAMPLE_LENGTH = 20
-_INDENT = 12  # of an entry, which leaves room for its group's spot
+_INDENT = 12  # the indent of an entry, which leaves space for its group's coloured dot
 _GUTTER = 14  # between columns
 _LONGEST_LINE = 52  # characters
 
@@ -37,11 +37,14 @@ class LineSample(NamedTuple):
 
 class Entry(NamedTuple):
     text: str
-    colour: str | None = None  # of a group, whose heading this is
+    colour: str | None = None  # if given, the entry is the heading of a group of this colour
 
 
 def line_samples(widest: float, width: float, dashed: str) -> list[LineSample]:
-    """An edge with the coupling `widest` is `width` wide. `dashed` is the label of dashed edges."""
+    """Return the sample lines that explain the edges' colours and widths.
+
+    An edge with the coupling `widest` is `width` wide. `dashed` is the label of dashed edges.
+    """
     ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, widest))
     sizes = ticks[(ticks > 0) & (ticks <= widest * 1.001)]
     sizes = np.unique(sizes[[0, (len(sizes) - 1) // 2, -1]])
@@ -83,12 +86,12 @@ class Legend:
 
     @staticmethod
     def _may_break(above: Entry, below: Entry) -> bool:
-        """A heading stays with its first node, and a label with its further lines."""
+        """Return whether a column may end between two lines. Headings and labels are not split."""
         return not below.text.startswith(SPACE) and not (above.colour and not below.colour)
 
     @cached_property
     def _samples_at(self) -> np.ndarray:
-        """(samples, 2): the left end of each, and its row."""
+        """The left end and the row of each sample line, as a (samples, 2) array."""
         places = []
         left = row = 0.0
         for sample in self.samples:

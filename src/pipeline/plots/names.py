@@ -1,4 +1,4 @@
-"""Users' names, made fit for a figure."""
+"""Cleaning and shortening users' names for use in a figure."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ _NOT_IN_XML = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def one_line(name: object) -> str:
-    """Without control characters, which would spoil an SVG file."""
+    """Return the name on one line, without the control characters that would spoil an SVG file."""
     return _NOT_IN_XML.sub("\ufffd", " ".join(str(name).split()))
 
 
@@ -19,14 +19,18 @@ def shorten(name: object, length: int = 28) -> str:
 
 
 def short_label(label: object, length: int = 28) -> str:
-    """Shorten a name, and keep the value that its label says is yes."""
+    """Shorten a label such as "name = value", keeping the value that is coded as yes."""
     name, sign, yes = str(label).rpartition(" = ")
     ending = f" = {shorten(yes, length // 2)}"
     return shorten(name, length - len(ending)) + ending if sign else shorten(label, length)
 
 
 def short_labels(labels: Sequence[str], length: int = 26) -> list[str]:
-    """Long labels lose the words that all start with, and get the network figure's numbers."""
+    """Shorten labels for an axis, if any is too long.
+
+    They then lose the words that all of them start with, and get their numbers in the network
+    figure.
+    """
     if max(map(len, labels)) <= length:
         return [one_line(label) for label in labels]
     words = [label.split() for label in labels]
@@ -39,6 +43,10 @@ def short_labels(labels: Sequence[str], length: int = 26) -> list[str]:
 
 
 def pair_label(first: str, second: str) -> str:
-    """A name in a right-to-left script would pull the dash, and a number after it, into its run."""
+    """Join two names with a dash.
+
+    After a name in a right-to-left script, a mark keeps the dash and any number from being
+    reordered.
+    """
     is_leftward = any(unicodedata.bidirectional(letter) in ("R", "AL") for letter in first)
     return first + "\N{LEFT-TO-RIGHT MARK}" * is_leftward + f" – {second}"

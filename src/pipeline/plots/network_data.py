@@ -39,14 +39,14 @@ class NetworkData(NamedTuple):
     numbers: np.ndarray  # (K,): each node's position in the table, from 1
     names: list[str]  # (K,)
     descriptions: list[str | None]  # (K,): long labels for the legend
-    groups: list[str] | None  # their titles; None if the nodes are not to be coloured
+    groups: list[str] | None  # the groups' titles; None if the nodes are not to be coloured
     members: np.ndarray  # (K,): each node's position in `groups`, or −1
     dashed: str  # what the legend calls dashed edges; empty if there are none
-    remarks: list[str]  # on what was left out
+    remarks: list[str]  # sentences that say what was left out
 
     @property
     def texts(self) -> list[str]:
-        """All that the user wrote, which the figure's fonts must cover."""
+        """All the text that comes from the user, which the figure's fonts must cover."""
         return [*self.panels, *self.names, *filter(None, self.descriptions), *(self.groups or ())]
 
 
@@ -57,7 +57,7 @@ class _Drawable(NamedTuple):
     labels: Sequence[str]
     couplings: sparse.csr_array  # (N, N), symmetric
     undecided: np.ndarray = np.empty((0, 2), int)  # (pairs, 2) positions, the lower first
-    dashed: str = ""  # what the legend calls those
+    dashed: str = ""  # the legend's label for the undecided edges
 
     @classmethod
     def of(cls, fit: Any) -> "_Drawable":
@@ -131,7 +131,7 @@ def check_annotations(names: Sequence[Hashable], groups: Any, layout: Any, label
 
 
 def layout_table(data: NetworkData, names: Sequence[Hashable]) -> pd.DataFrame:
-    """The drawn nodes' coordinates. `names` are those of all nodes, drawn or not."""
+    """Return a table of the drawn nodes' coordinates. `names` lists all nodes, drawn or not."""
     drawn = pd.Index(names, tupleize_cols=False)[data.numbers - 1]
     return pd.DataFrame({"node": drawn, "x": data.places[:, 0], "y": data.places[:, 1]})
 
@@ -141,7 +141,7 @@ def node_names(fit: Any) -> Sequence[Hashable]:
 
 
 def strongest_nodes(couplings: sparse.csr_array, among: np.ndarray | None = None) -> np.ndarray:
-    """The nodes that a figure has room for: the ends of the strongest edges, in order."""
+    """Return, in order, the nodes that a figure has space for: the ends of the strongest edges."""
     nodes = np.arange(couplings.shape[0]) if among is None else among
     largest = abs(couplings).max(axis=1).toarray().ravel()[nodes]
     return np.sort(nodes[np.argsort(-largest, kind="stable")[:MOST_DRAWN]])
@@ -160,7 +160,7 @@ def _networks(fit: Any) -> dict[str, _Drawable]:
 def _place(
     names: Sequence[Hashable], pooled: sparse.csr_array, layout: Any
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The nodes to draw, and their (nodes, 2) places. `pooled` is the sum of the networks' |J|."""
+    """Return the nodes to draw and their coordinates. `pooled` is the sum of the networks' |J|."""
     if _is_automatic(layout):
         nodes = strongest_nodes(pooled)
         sizes = pooled[nodes][:, nodes].toarray()
@@ -175,7 +175,7 @@ def _is_automatic(layout: Any) -> bool:
 
 
 def _given_places(layout: Any, names: Sequence[Hashable]) -> tuple[np.ndarray, np.ndarray]:
-    """The (N, 2) coordinates in a user's layout, and the nodes that have any."""
+    """Return the (N, 2) coordinates in a user's layout, and the nodes that have any."""
     places = node_places(layout, names)
     is_placed = np.isfinite(places).all(axis=1)
     lacking = [names[node] for node in np.flatnonzero(~is_placed).tolist()]
@@ -190,11 +190,11 @@ def _given_places(layout: Any, names: Sequence[Hashable]) -> tuple[np.ndarray, n
 
 
 def _edges(network: _Drawable, nodes: np.ndarray) -> tuple[Edges, int]:
-    """The edges to draw among the `nodes`, and how many are left out."""
+    """Return the edges to draw among the `nodes`, and the number that are left out."""
     matrix = np.triu(network.couplings[nodes][:, nodes].toarray())
     ends = np.argwhere(matrix)
     couplings = matrix[*ends.T]
-    to_key = (len(network.names), 1)  # which makes one number of a pair
+    to_key = (len(network.names), 1)  # a product with this encodes a pair as one number
     is_undecided = np.isin(nodes[ends] @ to_key, network.undecided @ to_key)
     order = np.argsort(np.abs(couplings), kind="stable")
     undecided = order[is_undecided[order]][-_MOST_UNDECIDED:]

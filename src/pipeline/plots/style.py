@@ -40,7 +40,7 @@ _UNDATED: dict[str, dict[str, Any]] = {
 
 @contextmanager
 def styled(texts: Iterable[str] = ()) -> Iterator[None]:
-    """Apply our settings inside the block, with fonts that can draw the user's `texts`."""
+    """Apply the shared style inside the block, with fonts that can draw the user's `texts`."""
     with mpl.rc_context(_SETTINGS), warnings.catch_warnings():
         mpl.rcParams["font.family"] = font_families(texts)
         # `save` gives one warning in place of these.
@@ -49,7 +49,7 @@ def styled(texts: Iterable[str] = ()) -> Iterator[None]:
 
 
 def text_width(text: str) -> float:
-    """The width of the text in points, at a font size of 1."""
+    """Return the width of the text in points, at a font size of 1."""
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=1), False)[0]
 
 

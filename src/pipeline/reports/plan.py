@@ -6,7 +6,7 @@ from typing import Any
 from pipeline.data.folders import writing
 from pipeline.data.storage import provenance, write_json, write_table
 from pipeline.planning.plan import Plan
-from pipeline.plots.plan import plot_plan
+from pipeline.plots.plan_figure import plot_plan
 from pipeline.reports.contents import PLAN_RESULTS
 from pipeline.reports.figures import write_figure
 

@@ -1,14 +1,17 @@
-"""Samplers whose rows are independent, and the evidence that they reached equilibrium.
+"""Samplers that draw independent rows of an Ising model, with evidence that they converged.
 
-From the top: `sampler` draws by the method that `pilot` picks, which runs `chains` and judges them
-by `checks`. The moves are `heat_bath`, `groups`, `cluster` and `tempering`. All four sweep a `bath`
-with `updates`, whose random bits come from `streams`. `strata` starts chains in modes that it
-weighs by `annealing`, with which `partition` also measures log Z. `exact` enumerates small models,
-and `umbrella` measures how likely each sum of the spins is.
+Read `sampler` first. It draws rows by the method that `pilot` chooses. A pilot runs `chains` and
+judges them by the tests in `diagnostics`.
+
+- `heat_bath`, `group_flips`, `cluster` and `tempering` are the Markov chain moves. All four use the
+  single-site `updates`, on a model prepared by `bath`, with random bits from `streams`.
+- `exact` enumerates the states of a small model.
+- `stratified` samples each mode separately, and estimates the modes' probabilities by `annealing`.
+- `partition` estimates log Z, and `umbrella` the distribution of the sum score.
 """
 
-from pipeline.sampling.pilot import Evidence
+from pipeline.sampling.pilot import SamplerEvidence
 from pipeline.sampling.sampler import Sampler, redraw_cells
 from pipeline.sampling.streams import Seed
 
-__all__ = ["Evidence", "Sampler", "Seed", "redraw_cells"]
+__all__ = ["Sampler", "SamplerEvidence", "Seed", "redraw_cells"]

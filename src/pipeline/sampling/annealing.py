@@ -11,7 +11,10 @@ from pipeline.spins import BLOCK, Spins
 
 
 def independent_fields(spins: Spins) -> np.ndarray:
-    """(N,) fields that give independent spins these rows' means, and are finite."""
+    """Return the (N,) fields under which independent spins have the means of these rows.
+
+    The means are first shrunk slightly, so that a constant column's field is finite.
+    """
     return np.arctanh(spins.means() * (1 - 1 / spins.m))
 
 
@@ -24,22 +27,25 @@ def anneal(
     fields: np.ndarray,
     reference: np.ndarray,
     spins: Spins,
-    shares: np.ndarray,
+    fractions: np.ndarray,
     random: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Sweep the chains once at each of the evenly spaced `shares` of the way to the model.
+    """Anneal the chains by one sweep at each of the evenly spaced `fractions`.
 
-    The share 0 is independent spins with the `reference` fields. Returns the chains as
-    (blocks, N, WORDS) words, and for each the mean along its way of the model's log-weight less the
-    reference's. From 0 upwards, the exponential of that is an unbiased estimate of the ratio of
-    their partition functions.
+    At the fraction 0 the distribution is that of independent spins with the `reference` fields, and
+    at 1 it is the model. Returns the final chains, as (blocks, N, WORDS) words, and each chain's
+    log importance weight: the mean along its path of the model's log-weight less the reference's.
+    If the fractions rise from 0, its exponential is an unbiased estimate of the ratio of the two
+    partition functions.
     """
     difference = list_bonds(couplings, fields - reference)
     blocks = spins.to_blocks()
     total = np.zeros(BLOCK * len(blocks))
-    for share in shares:
-        bath = prepare_bath(share * couplings, reference + share * (fields - reference), np.ones(1))
+    for fraction in fractions:
+        bath = prepare_bath(
+            fraction * couplings, reference + fraction * (fields - reference), np.ones(1)
+        )
         run_chains(bath, blocks, block_keys(random, len(blocks)), 1)
         total += log_weights(difference, blocks)
-    gains = total[: spins.m] / len(shares) + difference.strengths.sum()
+    gains = total[: spins.m] / len(fractions) + difference.strengths.sum()
     return blocks, gains

@@ -1,12 +1,14 @@
-"""A model in the form that heat-bath updates read.
+"""A model in the form that heat-bath (Gibbs) updates read.
 
-A neighbour *pulls down* in a chain if its coupling favours −1 there. Each site has *inputs*, of one
-bit per chain: whether each neighbour pulls down or, if its couplings are equally strong, the binary
-digits of how many do. Either way, at the inverse temperature β,
+A neighbour *pulls down* in a chain if its value and its coupling favour −1 at the site. Each site
+has *inputs* of one bit per chain. They say whether each neighbour pulls down or, if the site's
+couplings are equally strong, they are the binary digits of the number that do. In both cases, at
+the inverse temperature β,
 
     log(P(−1) / P(+1)) = β · (offset + the sum of the weights of the inputs that are set).
 
-A site with few inputs has a table of the leading binary digits of P(−1), for every setting of them.
+A site with few inputs also has a table of the leading binary digits of P(−1), for every *setting*,
+or combination of values, of its inputs.
 """
 
 import math
@@ -19,16 +21,20 @@ from pipeline.jit import inline, kernel
 from pipeline.jit.lanes import at
 from pipeline.sampling.streams import WORDS
 
-# Both are measured, with AVX2 and with AVX-512. They affect the time, and not the accuracy.
-MOST_TABULATED = 7  # inputs; each one more doubles a table, and at 8 summing is as fast
-TABLE_DIGITS = 12  # which decide all but one update in 4,096; a multiple of 4
+# Both were tuned with AVX2 and with AVX-512. They affect the speed, but not the accuracy.
+MOST_TABULATED = 7  # each further input doubles a table, and at 8 inputs summing is as fast
+TABLE_DIGITS = 12  # these decide all but one update in 4,096; it must be a multiple of 4
 
 FIRST_RUNG = 0
-SETTINGS_PER_GROUP = 4  # of the first two inputs, which share a row of the table
+SETTINGS_PER_GROUP = 4  # the four settings of the first two inputs share a row of the table
 
 
 class Bath(NamedTuple):
-    """Site i owns the entries from `starts[i]` up to `starts[i + 1]`, for each kind of start."""
+    """A model's neighbour lists, inputs and tables, in CSR form.
+
+    In each of the three arrays of starts, site i has the entries from `starts[i]` to `starts[i +
+    1]`.
+    """
 
     neighbour_starts: np.ndarray  # (N + 1,)
     neighbours: np.ndarray  # (2 · edges,) sites
@@ -42,7 +48,7 @@ class Bath(NamedTuple):
 
 
 def prepare_bath(couplings: sparse.csr_array, fields: np.ndarray, betas: np.ndarray) -> Bath:
-    """For (N, N) couplings and (N,) fields, at each of the (rungs,) inverse temperatures."""
+    """Prepare (N, N) couplings and (N,) fields for sweeps at the inverse temperatures `betas`."""
     n = len(fields)
     degrees = np.diff(couplings.indptr)
     strengths = np.abs(couplings.data)
@@ -70,7 +76,7 @@ def _starts(counts: np.ndarray) -> np.ndarray:
 
 
 def _list_inputs(degrees: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`input_starts` and `weights`, from the (N,) degrees and each neighbour's |J|."""
+    """Return `input_starts` and `weights`, given the (N,) degrees and each neighbour's |J|."""
     n = len(degrees)
     firsts = _starts(degrees)
     owners = np.repeat(np.arange(n), degrees)
@@ -82,13 +88,13 @@ def _list_inputs(degrees: np.ndarray, strengths: np.ndarray) -> tuple[np.ndarray
     input_starts = _starts(inputs)
     sites = np.repeat(np.arange(n), inputs)
     places = np.arange(len(sites)) - input_starts[sites]
-    # A neighbour that turns moves the local field by 2|J|, and the log-odds by twice that.
+    # Flipping a neighbour moves the local field by 2|J|, and the log-odds by twice that.
     weights = 4 * strengths[firsts[sites] + places]
     return input_starts, np.ldexp(weights, places * is_counted[sites])
 
 
 @inline
-def chance(log_odds: float) -> float:
+def sigmoid(log_odds: float) -> float:
     return 1 / (1 + math.exp(-log_odds))
 
 
@@ -115,7 +121,7 @@ def _fill_tables(
                 log_odds = offsets[site]
                 for place in range(input_starts[site + 1] - first):
                     log_odds += at(weights, first + place) * (setting >> place & 1)
-                scaled = int(chance(betas[rung] * log_odds) * 2**TABLE_DIGITS)
+                scaled = int(sigmoid(betas[rung] * log_odds) * 2**TABLE_DIGITS)
                 digits = min(scaled, 2**TABLE_DIGITS - 1)
                 row = (group_starts[site] + setting // SETTINGS_PER_GROUP) * TABLE_DIGITS
                 own_bit = WORDS << setting % SETTINGS_PER_GROUP

@@ -1,4 +1,4 @@
-"""A model as a list of terms, and the log-weights of packed chains."""
+"""A model as a list of bonds, and the log-weights (unnormalised log-probabilities) of chains."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pipeline.spins import BLOCK
 
 
 class Bonds(NamedTuple):
-    """Each edge once, and then each nonzero field as a bond from its site to that site itself."""
+    """The energy's terms: each edge once, then each nonzero field as a bond to its own site."""
 
     first: np.ndarray  # (bonds,) sites
     second: np.ndarray  # (bonds,) sites
@@ -26,7 +26,10 @@ def list_bonds(couplings: sparse.csr_array, fields: np.ndarray) -> Bonds:
 
 
 def log_weights(bonds: Bonds, blocks: np.ndarray) -> np.ndarray:
-    """For each chain of (blocks, N, WORDS) words, its log-weight less that of the state all +1."""
+    """Return each chain's log-weight less that of the state in which all spins are +1.
+
+    `blocks` is (blocks, N, WORDS) words, and the result is (blocks · BLOCK,).
+    """
     out = np.empty((len(blocks), BLOCK))
     _weigh_blocks(bonds, blocks.view(np.uint8), out)
     return out.ravel()
@@ -46,8 +49,8 @@ def weigh_chains(bonds: Bonds, block: np.ndarray, out: np.ndarray) -> None:
     for bond in range(len(bonds.strengths)):
         i = bonds.first[bond]
         j = bonds.second[bond]
-        loss = 2.0 * bonds.strengths[bond]  # where the bond's product is −1
-        partner = 0 if i == j else 0xFF  # a field has none
+        loss = 2.0 * bonds.strengths[bond]  # the log-weight lost where the bond's product is −1
+        partner = 0 if i == j else 0xFF  # a field's bond has no second spin
         for byte in range(BLOCK // 8):
             is_negative = at(block, (i, byte)) ^ (at(block, (j, byte)) & partner)
             store(out, 8 * byte, subtract_where(is_negative, load(out, 8 * byte), loss))

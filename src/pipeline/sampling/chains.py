@@ -10,13 +10,13 @@ from pipeline.jit.lanes import aligned_empty
 from pipeline.sampling.bath import Bath, prepare_bath
 from pipeline.sampling.bonds import Bonds, list_bonds
 from pipeline.sampling.cluster import run_clusters
-from pipeline.sampling.groups import find_groups, run_groups
+from pipeline.sampling.group_flips import find_groups, run_groups
 from pipeline.sampling.heat_bath import run_chains
 from pipeline.sampling.streams import WORDS, Seed
 from pipeline.sampling.tempering import choose_betas, run_ladders
 
-# Work is counted in visits of a block to a site or an edge. It is not a time, so that every machine
-# makes the same choices.
+# Work is counted in *visits*: one block of chains processing one site or edge. It is not timed, so
+# that every machine chooses the same method.
 COST_PER_VISIT = {
     "heat_bath": 1,
     "gibbs": 1,
@@ -25,15 +25,17 @@ COST_PER_VISIT = {
     "tempering": 2,
     "stratified": 1,
 }
-_FLIPPING_GROUPS = "groups", "stratified"  # whose modes would otherwise hide near-copies' states
-_CLUSTERING_PER_VISIT = 200  # what finding the groups costs
-_OPERATIONS_PER_VISIT = 100  # on vectors, roughly
+# The stratified method flips groups too, or each state of a set of near-copies would be a mode.
+_FLIPPING_GROUPS = "groups", "stratified"
+_CLUSTERING_PER_VISIT = 200  # the cost of finding the groups, in sweeps
+_OPERATIONS_PER_VISIT = 100  # roughly, in vector operations
 
 
 class Chains:
-    """Its chains are kept as *ladders*: (blocks, rungs, N, WORDS) words, with a bit for each chain.
+    """Runs one model's chains by one method, and knows what a sweep costs.
 
-    Rung 0 is at the model's own temperature. Only tempering has any others.
+    Chains are stored as *ladders*: (blocks, rungs, N, WORDS) words, with one bit for each chain. A
+    rung is a temperature, and rung 0 is the model's own. Only tempering has other rungs.
     """
 
     def __init__(self, couplings: sparse.csr_array, fields: np.ndarray, method: str) -> None:
@@ -59,18 +61,18 @@ class Chains:
         return prepare_bath(self.couplings, self.fields, self.betas)
 
     def split(self, blocks: int, sweeps: int) -> list[slice]:
-        """The blocks, in parts for threads."""
+        """Split the blocks into parts, one for each thread that is worth using."""
         return split_work(blocks, _OPERATIONS_PER_VISIT * blocks * sweeps * self.sweep_cost)
 
     def random_start(self, seeds: list[Seed]) -> np.ndarray:
-        """Ladders of random spins, with a block for each seed."""
+        """Return ladders of uniformly random spins, with one block for each seed."""
         ladders = aligned_empty((len(seeds), len(self.betas), self.n, WORDS), np.uint64)
         for ladder, seed in zip(ladders, seeds, strict=True):
             ladder[:] = np.random.default_rng(seed).integers(0, 2**64, ladder.shape, np.uint64)
         return ladders
 
     def advance(self, ladders: np.ndarray, keys: np.ndarray, sweeps: int) -> np.ndarray:
-        """Run the ladders on in place, with a key for each block. Returns a copy of rung 0."""
+        """Sweep the ladders in place, with a key for each block, and return a copy of rung 0."""
         bath = self.bath
 
         def run(part: slice) -> None:

@@ -1,6 +1,6 @@
-"""Swendsen–Wang moves, each followed by a heat-bath sweep.
+"""Swendsen–Wang cluster moves, each followed by a heat-bath sweep.
 
-A move takes a block's chains a *batch* at a time: 16 chains, one in each lane of a vector.
+A move handles a block's chains in *batches* of 16, with one chain in each lane of a vector.
 """
 
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _LANE_BITS = 1 << np.arange(_BATCH, dtype=np.uint32)
 
 
 class _Clusters(NamedTuple):
-    """Of one batch. Each move overwrites both."""
+    """The clusters of one batch of chains. Each move overwrites both arrays."""
 
     labels: np.ndarray  # (N, _BATCH) uint32, which end up equal within a cluster
     linked: np.ndarray  # (bonds,) uint16, with a bit for each chain in which the bond links
@@ -76,10 +76,10 @@ def _link(
     labels: np.ndarray,
     linked: np.ndarray,
 ) -> Stream:
-    """Link satisfied bonds at random, and give each site a label whose lowest bit is a coin.
+    """Link satisfied bonds at random, and give each site a label whose lowest bit is random.
 
-    A cluster will take its least label, and flip by that coin. A site that is linked to its field
-    gets the label 0, which holds its whole cluster still.
+    A cluster will take its smallest label, and flip if that label's lowest bit is set. A site that
+    is linked to its field gets the label 0, which keeps its whole cluster from flipping.
     """
     for site in range(len(labels)):
         bits, stream = draw(stream)

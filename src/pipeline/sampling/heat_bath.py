@@ -1,8 +1,8 @@
 """Heat-bath sweeps of a *block*: 512 independent chains, one in each bit of a vector.
 
-A set bit is −1. A *state* is (sides, N, WORDS) words. With one side it is the chains themselves.
-With two it bounds every chain that the same random numbers could produce (Huber 1998): side 0 has
-the lowest value that each spin can have, and side 1 the highest.
+A set bit is −1. A *state* is (sides, N, WORDS) words. With one side, it holds the chains
+themselves. With two, it is a bounding chain (Huber 1998), which encloses every chain that the same
+random numbers could produce: side 0 has each spin's lowest possible value, and side 1 its highest.
 """
 
 import numpy as np
@@ -30,7 +30,7 @@ def run_chains(
     sweeps: int,
     frozen: np.ndarray = _NOTHING_FROZEN,
 ) -> None:
-    """Sweep (blocks, N, WORDS) words in place. Spins whose bits are set in `frozen` stay."""
+    """Sweep (blocks, N, WORDS) words in place, except for spins whose bits are set in `frozen`."""
     met = np.empty(len(keys), np.int64)
     _run(bath, blocks[:, None], frozen, keys, sweeps, False, met, allocate_scratch(bath))
 
@@ -38,11 +38,11 @@ def run_chains(
 def couple_from_past(
     bath: Bath, keys: np.ndarray, sweeps: int, stop_on_meeting: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bound a block for each key, from `sweeps` before time 0.
+    """Run the bounding chains of one block for each key, starting `sweeps` before time 0.
 
-    Returns the sweeps after which each block's bounds met, or 0, and the (blocks, N, WORDS) lower
-    bounds. Once the bounds have met, every possible start leads to the same state, and that state
-    at time 0 is an exact sample (Propp and Wilson 1996).
+    Returns the number of sweeps after which each block's bounds met, or 0 if they did not, and the
+    (blocks, N, WORDS) lower bounds. Once the bounds have met, every possible start leads to the
+    same state, and that state at time 0 is an exact sample (Propp and Wilson 1996).
     """
     bounds = aligned_empty((len(keys), 2, len(bath.offsets), WORDS), np.uint64)
     bounds[:, 0] = ~np.uint64(0)
@@ -63,7 +63,7 @@ def _run(
     met: np.ndarray,
     scratch: Scratch,
 ) -> None:
-    """Sweep each of `states` in place, and fill `met`. Bounds that have met go on as side 0."""
+    """Sweep each of `states` in place, and fill `met`. Once bounds meet, only side 0 is updated."""
     for block in range(len(states)):
         state = states[block]
         met[block] = 0
@@ -94,17 +94,18 @@ def _have_met(bounds: np.ndarray) -> bool:
 def sweep(
     bath: Bath, rung: int, state: np.ndarray, frozen: np.ndarray, key: np.uint64, scratch: Scratch
 ) -> None:
-    """Update each site of `state` in turn, at `bath.betas[rung]`.
+    """Update each site of `state` in turn, at the inverse temperature `bath.betas[rung]`.
 
-    `frozen` is empty or, for one side, (1, N, WORDS) words that mark spins that stay. The random
-    numbers depend on `key` and `frozen` alone, never on the state.
+    `frozen` is empty or, if the state has one side, (1, N, WORDS) words that mark the spins to
+    leave unchanged. The random numbers depend only on `key` and `frozen`, never on the state, as
+    coupling from the past requires.
     """
     beta = at(bath.betas, rung)
     table = bath.tables[rung]
     stream = open_stream(key)
     for site in range(state.shape[1]):
         if len(frozen) and not below(load(frozen, (0, site, 0)), -1):
-            continue  # no word has a clear bit, so every chain stays
+            continue  # the site is frozen in every chain
         input_count = at(bath.input_starts, site + 1) - at(bath.input_starts, site)
         first_group = at(bath.group_starts, site)
         has_table = at(bath.group_starts, site + 1) > first_group
@@ -157,12 +158,13 @@ def _gather_pulls(bath: Bath, state: np.ndarray, side: int, site: int, pulls: np
 def _count_in_place(vectors: np.ndarray, count: int) -> None:
     """Replace `count` vectors by the binary digits of each chain's sum, the lowest first.
 
-    Adding two vectors to a digit gives one of carries, so each digit leaves half as many to add.
+    This is a carry-save adder. Adding two vectors to a digit gives one vector of carries, so each
+    digit leaves half as many vectors to add.
     """
     place = 0
     while count > 1:
         digit = load(vectors, WORDS * place)
-        store(vectors, WORDS * (place + count), splat(np.uint64(0)))  # pairs up an odd one out
+        store(vectors, WORDS * (place + count), splat(np.uint64(0)))  # pads an odd count
         count //= 2
         for pair in range(count):
             a = load(vectors, WORDS * (place + 1 + 2 * pair))

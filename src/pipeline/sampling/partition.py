@@ -1,4 +1,4 @@
-"""The logarithm of the partition function, and the mean log-weight: exact, or with an error."""
+"""The log partition function and the entropy of a model, exact or with a standard error."""
 
 from typing import NamedTuple
 
@@ -13,13 +13,13 @@ from pipeline.sampling.exact import LARGEST_ENUMERATED, state_probabilities
 from pipeline.sampling.sampler import Sampler
 from pipeline.spins import Spins
 
-_CHAINS = 1024  # in each direction
-_ROWS = 16 * _CHAINS  # for the mean log-weight
-_FIRST_STAGES = 32  # of annealing; they grow fourfold until the error is small enough
+_CHAINS = 1024  # in each direction of the annealing
+_ROWS = 16 * _CHAINS  # the rows from which the mean log-weight is estimated
+_FIRST_STAGES = 32  # the annealing's stages grow fourfold from this, until the error is small
 _MOST_STAGES = 8192
-_BUDGET = 1e8  # stages times sites and bonds
+_BUDGET = 1e8  # the limit on the stages times the sites and bonds
 _WANTED_ERROR = 0.02  # nats, in log Z
-_FEWEST_SHARED = 10  # chains' worth of overlap between the two directions
+_LEAST_OVERLAP = 10  # the effective number of chains in which the two directions must overlap
 
 
 class Measured(NamedTuple):
@@ -35,12 +35,12 @@ class Measured(NamedTuple):
 def measure_partition(
     couplings: sparse.csr_array, fields: np.ndarray, seed: int
 ) -> tuple[Measured, Measured]:
-    """log Z and the entropy, in nats. Each adds up over the graph's components."""
+    """Return log Z and the entropy, in nats. Each is a sum over the connected components."""
     labels = csgraph.connected_components(couplings, directed=False)[1]
     sizes = np.bincount(labels)
     lone = fields[sizes[labels] == 1]
     log_z = independent_log_partition(lone)
-    mean = lone @ np.tanh(lone)  # of the log-weight, which falls short of log Z by the entropy
+    mean = lone @ np.tanh(lone)  # the mean log-weight, which is log Z less the entropy
     for label in np.flatnonzero((sizes > 1) & (sizes <= LARGEST_ENUMERATED)):
         sites = np.flatnonzero(labels == label)
         own = couplings[sites][:, sites]
@@ -66,10 +66,10 @@ def measure_partition(
 def _anneal(
     couplings: sparse.csr_array, fields: np.ndarray, random: np.random.Generator
 ) -> tuple[Measured, Measured]:
-    """Annealed importance sampling (Neal 2001) from independent spins to the model, and back.
+    """Estimate log Z and the mean log-weight, by annealing to the model and back (Neal 2001).
 
-    The way back starts from checked samples, so no mode is missed. Bennett's (1976) estimator
-    joins the two. Returns log Z and the mean log-weight.
+    The way back starts from equilibrium samples, so it includes every mode that the sampler finds.
+    Bennett's (1976) acceptance ratio combines the two directions.
     """
     sampler = Sampler(couplings, fields)
     rows = sampler.draw(_ROWS, random)
@@ -79,29 +79,31 @@ def _anneal(
     reference = independent_fields(rows)
     any_start = Spins.all_up(_CHAINS, len(fields))
 
-    def gains(spins: Spins, shares: np.ndarray) -> np.ndarray:
-        return anneal(couplings, fields, reference, spins, shares, random)[1]
+    def gains(spins: Spins, fractions: np.ndarray) -> np.ndarray:
+        return anneal(couplings, fields, reference, spins, fractions, random)[1]
 
     stages = _FIRST_STAGES
     while True:
-        shares = np.linspace(0, 1, stages + 1)
-        forward = gains(any_start, shares[:-1])
-        backward = gains(sampler.draw(_CHAINS, random), shares[:0:-1])
-        difference, error, shared = _bennett(forward, backward)
+        fractions = np.linspace(0, 1, stages + 1)
+        forward = gains(any_start, fractions[:-1])
+        backward = gains(sampler.draw(_CHAINS, random), fractions[:0:-1])
+        difference, error, overlap = _bennett(forward, backward)
         stages *= 4
         is_last = stages > _MOST_STAGES or stages * (len(fields) + couplings.nnz / 2) > _BUDGET
-        if shared > _FEWEST_SHARED and (error < _WANTED_ERROR or is_last):
+        if overlap > _LEAST_OVERLAP and (error < _WANTED_ERROR or is_last):
             return Measured(independent_log_partition(reference) + difference, error), mean
         if is_last:
             raise ConvergenceError(
-                "annealing to this model and back gave no common value for log Z"
+                "the estimate of log Z did not converge: annealing to this model and back "
+                "gave values that do not overlap"
             )
 
 
 def _bennett(forward: np.ndarray, backward: np.ndarray) -> tuple[float, float, float]:
-    """The difference in log Z, its standard error, and the number of chains that overlap.
+    """Return the difference in log Z, its standard error, and the effective overlap in chains.
 
-    `forward` and `backward` are (chains,) gains in log-weight, towards the model.
+    `forward` and `backward` are (chains,) log importance weights, both of the model over the
+    reference.
     """
     both = np.append(forward, backward)
 
@@ -109,6 +111,6 @@ def _bennett(forward: np.ndarray, backward: np.ndarray) -> tuple[float, float, f
         return special.expit(both - difference).sum() - len(backward)
 
     difference = optimize.brentq(imbalance, both.min() - 1, both.max() + 1)
-    shared = (special.expit(both - difference) * special.expit(difference - both)).sum()
-    variance = 1 / max(shared, np.finfo(float).tiny) - 4 / len(both)
-    return difference, float(np.sqrt(max(variance, 0))), shared
+    overlap = (special.expit(both - difference) * special.expit(difference - both)).sum()
+    variance = 1 / max(overlap, np.finfo(float).tiny) - 4 / len(both)
+    return difference, float(np.sqrt(max(variance, 0))), overlap

@@ -1,7 +1,7 @@
-"""The pilot runs, which find a method for a model and the sweeps that it needs, or give up.
+"""Pilot runs, which choose a sampling method for a model and the number of sweeps it needs.
 
 A pilot is a generator. Before each round of work it yields a `_Request`, so that the pilots of
-several methods can take turns and be stopped. When it passes, it returns a `Plan`.
+several methods can take turns and be stopped. When its chains pass, it returns a `SamplingPlan`.
 """
 
 import heapq
@@ -14,26 +14,27 @@ from scipy import sparse
 
 from pipeline.errors import ConvergenceError
 from pipeline.sampling.chains import COST_PER_VISIT, Chains
-from pipeline.sampling.checks import ordered_starts, split_by_start, worst_discrepancy
+from pipeline.sampling.diagnostics import ordered_starts, split_by_start, worst_discrepancy
 from pipeline.sampling.heat_bath import couple_from_past
-from pipeline.sampling.strata import Modes, Strata
+from pipeline.sampling.stratified import Modes, ModeStarts
 from pipeline.sampling.streams import block_keys
 from pipeline.spins import BLOCK
 
 _SEED = 2021  # fixed, so that the method depends on the model alone
 
-# The limits on one method's pilot. They are set so that a refusal takes well under a minute.
+# These limit one method's pilot, so that giving up on a model takes well under a minute.
 _BUDGET = 3e8  # in the units of Chains.sweep_cost
-_SHARED_BUDGET = 6e7  # while tempering, which is the most general method, is still to be tried
-_LEAST_SWEEPS = 128  # which even a model too large for the budget gets, except from tempering
+_SHARED_BUDGET = 6e7  # for the methods other than tempering, the most general, when all are tried
+_LEAST_SWEEPS = 128  # allowed even to a model too large for the budget, except under tempering
 _MOST_SWEEPS = 2**16
-_SWEEPS_FOR_A_PROOF = 512  # after which the checked methods are tried
+_MOST_EXACT_SWEEPS = 512  # if coupling from the past needs more, the other methods are tried
 
-_TOO_LARGE = "even its first round would take too long"
+_TOO_LARGE = "even its first round would exceed the budget of work"
 
 _FIRST_LAG = 8  # sweeps
-_LAGS_PER_ROW = 4  # a margin: a memory too faint to detect after one lag is then far fainter
-_CHEAP_VISITS = 1000  # a model with fewer visits a sweep gets more chains, for a sharper check
+_LAGS_PER_ROW = 4  # a safety margin: an undetectable autocorrelation at one lag is far less at four
+# a model with fewer visits per sweep gets more chains, for a more powerful test
+_CHEAP_VISITS = 1000
 _MOST_BLOCKS_PER_START = 8
 
 _STRATIFIED_BLOCKS = 8  # so that a mode that only one ordered start finds has a block of chains
@@ -43,48 +44,48 @@ _WEIGHT_ERROR = 0.02  # the relative standard error that a mode's weight may hav
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Why the rows can be trusted."""
+class SamplerEvidence:
+    """The sampling method that was chosen, and the evidence that its rows are in equilibrium."""
 
     method: str
-    exact: bool  # proved, where the other methods pass statistical checks
-    sweeps: int  # that each row's own chain runs
+    exact: bool  # whether that is proved; otherwise the method passed convergence diagnostics
+    sweeps: int  # the sweeps that each row's own chain runs
     detail: str
 
     def __str__(self) -> str:
         return f"{self.method}: {self.detail}"
 
 
-class Plan(NamedTuple):
-    """How rows are drawn."""
+class SamplingPlan(NamedTuple):
+    """The outcome of a successful pilot, with all that is needed to draw rows."""
 
     chains: Chains
-    evidence: Evidence
-    strata: Strata | None = None  # where the chains start, if not at random
+    evidence: SamplerEvidence
+    mode_starts: ModeStarts | None = None  # where the chains start, if not at random
 
 
 class _Request(NamedTuple):
-    work: float  # of the pilot's next round; infinite if it gives up
-    failure: str  # what to report if it is not granted
+    work: float  # the cost of the pilot's next round; infinite if it gives up
+    failure: str  # the reason to report if the round is not run
 
 
-_Pilot = Generator[_Request, None, Plan]
+_Pilot = Generator[_Request, None, SamplingPlan]
 
 
 def run_pilots(
     couplings: sparse.csr_array, fields: np.ndarray, method: str, most_work: float
-) -> tuple[Plan, float]:
-    """The plan of the first method to pass, and the work that all the pilots took.
+) -> tuple[SamplingPlan, float]:
+    """Return the plan of the first method that passes, and the work that all the pilots took.
 
-    The next round always goes to the pilot that will have done the least work after it, so that no
-    method takes more than the one that passes. Only heat_bath goes first, since it gives a proof.
-    `most_work` can only cut the same sequence of rounds short. Raises ConvergenceError if no method
-    passes.
+    The next round always goes to the pilot that will have done the least work after it, so no
+    method takes more work than the one that passes. The exception is heat_bath, which goes first
+    because it is exact. `most_work` can stop this sequence of rounds early, but never changes it.
+    Raises ConvergenceError if no method passes.
     """
     names = list(COST_PER_VISIT) if method == "auto" else [method]
     failures = dict.fromkeys(names, _TOO_LARGE)
     pilots: dict[str, tuple[_Pilot, float]] = {}
-    # For each pilot: its work after its next round, its place among equals, and that round's work.
+    # A heap of each pilot's total work after its next round, its index, and that round's work.
     waiting = [(0.0, place, 0.0) for place in range(len(names))]
     total = 0.0
     while waiting:
@@ -104,13 +105,13 @@ def run_pilots(
             heapq.heappush(waiting, (0.0 if name == "heat_bath" else spent + work, place, work))
     reasons = "; ".join(map(": ".join, failures.items()))
     raise ConvergenceError(
-        f"cannot vouch for equilibrium samples of this model ({reasons}). "
+        f"no sampler converged to this model's equilibrium ({reasons}). "
         "Weaker couplings or fewer spins mix faster."
     )
 
 
 def _start(chains: Chains, is_alone: bool) -> tuple[_Pilot, float]:
-    """The method's pilot, and the most work that it may take."""
+    """Return the pilot of the chains' method, and the most work that it may take."""
 
     def affordable_sweeps(blocks: int, budget: float) -> int:
         least = 0 if chains.method == "tempering" else _LEAST_SWEEPS
@@ -118,7 +119,7 @@ def _start(chains: Chains, is_alone: bool) -> tuple[_Pilot, float]:
 
     if chains.method == "heat_bath":
         sweeps = affordable_sweeps(1, _BUDGET)
-        sweeps = sweeps if is_alone else min(sweeps, _SWEEPS_FOR_A_PROOF)
+        sweeps = sweeps if is_alone else min(sweeps, _MOST_EXACT_SWEEPS)
         return _certify(chains, sweeps), sweeps * chains.sweep_cost
     if chains.method == "stratified":
         blocks, pilot = _STRATIFIED_BLOCKS, _stratify(chains)
@@ -130,6 +131,7 @@ def _start(chains: Chains, is_alone: bool) -> tuple[_Pilot, float]:
 
 
 def _certify(chains: Chains, most_sweeps: int) -> _Pilot:
+    """The pilot of heat_bath, which passes if the bounding chains meet within `most_sweeps`."""
     yield _Request(most_sweeps * chains.sweep_cost, _TOO_LARGE)
     keys = block_keys(_SEED, 1)
     met = int(couple_from_past(chains.bath, keys, most_sweeps, stop_on_meeting=True)[0][0])
@@ -138,13 +140,15 @@ def _certify(chains: Chains, most_sweeps: int) -> _Pilot:
     detail = f"coupled from the past; in a pilot of {BLOCK} chains the bounds met in {met} sweeps"
     # The margin only saves time: a block whose bounds need longer starts again from earlier.
     sweeps = met + met // 4 + 2
-    return Plan(chains, Evidence(chains.method, exact=True, sweeps=sweeps, detail=detail))
+    return SamplingPlan(
+        chains, SamplerEvidence(chains.method, exact=True, sweeps=sweeps, detail=detail)
+    )
 
 
-class _Views:
-    """Chains that are seen twice, one lag apart. Each further look doubles the lag.
+class _PilotChains:
+    """Pilot chains, observed twice, one lag apart. Each further observation doubles the lag.
 
-    The first half of them begin at random, and the second half in order.
+    The first half of them start from random states, and the second half from ordered ones.
     """
 
     def __init__(self, chains: Chains, blocks: int) -> None:
@@ -153,10 +157,10 @@ class _Views:
         self.random = np.random.default_rng(_SEED)
         self.lag = 0
 
-    def look(self, failure: str) -> Generator[_Request, None, None]:
-        """Ask for the work, and then set `early` and `late`, as (blocks, N, WORDS) words."""
+    def observe(self, failure: str) -> Generator[_Request, None, None]:
+        """Request the work, and then set `early` and `late`, as (blocks, N, WORDS) words."""
         chains = self.chains
-        # A state must have time to cross the ladder.
+        # Under tempering, a state must have time to cross the ladder.
         lag = 2 * self.lag or max(_FIRST_LAG, 2 * len(chains.betas))
         work = 2 * (lag - self.lag) * self.blocks * chains.sweep_cost
         yield _Request(work, f"{failure} after {lag} sweeps" if self.lag else _TOO_LARGE)
@@ -170,59 +174,66 @@ class _Views:
     def _advance(self, sweeps: int) -> np.ndarray:
         return self.chains.advance(self._ladders, block_keys(self.random, self.blocks), sweeps)
 
-    def evidence(self, forgotten: str, share: float, more: str = "") -> Evidence:
+    def evidence(self, ratio: float, scope: str = "", more: str = "") -> SamplerEvidence:
         sweeps = _LAGS_PER_ROW * self.lag
         detail = (
-            f"{self.blocks * BLOCK} pilot chains forgot {forgotten} within {self.lag} sweeps "
-            f"(worst statistic at {share:.0%} of its limit); {more}each row ran {sweeps}"
+            f"{self.blocks * BLOCK} pilot chains mixed{scope} in {self.lag} sweeps "
+            f"(worst statistic at {ratio:.0%} of its limit); {more}each row ran {sweeps}"
         )
-        return Evidence(self.chains.method, exact=False, sweeps=sweeps, detail=detail)
+        return SamplerEvidence(self.chains.method, exact=False, sweeps=sweeps, detail=detail)
 
 
 def _check(chains: Chains, blocks: int) -> _Pilot:
-    """Double the lag until the two views pass `checks`."""
-    views = _Views(chains, blocks)
-    share, test = np.inf, ""
-    while share >= 1:
-        yield from views.look(test)
-        share, test = worst_discrepancy(chains.bonds, views.early, views.late)
-    return Plan(chains, views.evidence("their past", share))
+    """The pilot of an approximate method, which doubles the lag until the diagnostics pass."""
+    pilot_chains = _PilotChains(chains, blocks)
+    ratio, test = np.inf, ""
+    while ratio >= 1:
+        yield from pilot_chains.observe(test)
+        ratio, test = worst_discrepancy(chains.bonds, pilot_chains.early, pilot_chains.late)
+    return SamplingPlan(chains, pilot_chains.evidence(ratio))
 
 
 def _stratify(chains: Chains) -> _Pilot:
-    """Double the lag until the chains in each mode pass `checks`, and then weigh the modes."""
-    views = _Views(chains, _STRATIFIED_BLOCKS)
-    share, test = np.inf, ""
-    while share >= 1:
-        yield from views.look(test)
-        modes = Modes(split_by_start(views.late[views.blocks // 2 :]))
+    """The pilot of `stratified`: check mixing within each mode, then estimate their weights."""
+    pilot_chains = _PilotChains(chains, _STRATIFIED_BLOCKS)
+    ratio, test = np.inf, ""
+    while ratio >= 1:
+        yield from pilot_chains.observe(test)
+        modes = Modes(split_by_start(pilot_chains.late[pilot_chains.blocks // 2 :]))
         if len(modes) == 1:
             yield _Request(np.inf, "the ordered starts all led to one mode")
-        share, test = _worst_within(modes, views)
+        ratio, test = _worst_within(modes, pilot_chains)
 
-    stages = max(_FIRST_STAGES, _LAGS_PER_ROW * views.lag)
-    failure = f"its {len(modes)} modes would take too long to weigh"
+    stages = max(_FIRST_STAGES, _LAGS_PER_ROW * pilot_chains.lag)
+    failure = f"estimating the weights of its {len(modes)} modes would exceed the budget of work"
     while True:
         # Each stage is a sweep and a sum over the bonds.
         yield _Request(2 * stages * len(modes) * _ANNEALED_BLOCKS * chains.visits, failure)
-        strata = Strata(chains, modes, _ANNEALED_BLOCKS, stages, views.random)
-        if strata.error < _WEIGHT_ERROR:
+        mode_starts = ModeStarts(chains, modes, _ANNEALED_BLOCKS, stages, pilot_chains.random)
+        if mode_starts.error < _WEIGHT_ERROR:
             break
-        failure = f"a mode's weight had an error of {strata.error:.0%} after {stages} stages"
+        failure = f"a mode's weight had an error of {mode_starts.error:.0%} after {stages} stages"
         stages *= 2
-    weighed = f"annealing weighed the {len(modes)} modes to within {strata.error:.1%}; "
-    return Plan(chains, views.evidence("all but their mode", share, weighed), strata)
+    weighed = f"annealing gave the {len(modes)} modes' weights to within {mode_starts.error:.1%}; "
+    return SamplingPlan(
+        chains, pilot_chains.evidence(ratio, " within their modes", weighed), mode_starts
+    )
 
 
-def _worst_within(modes: Modes, views: _Views) -> tuple[float, str]:
-    """`worst_discrepancy` among the chains that stayed in each mode."""
-    early, late = modes.classify(views.early), modes.classify(views.late)
+def _worst_within(modes: Modes, pilot_chains: _PilotChains) -> tuple[float, str]:
+    """Return the `worst_discrepancy` over the modes, among the chains that stayed in each."""
+    early, late = modes.classify(pilot_chains.early), modes.classify(pilot_chains.late)
     worst = 0.0, ""
     for mode in range(len(modes)):
         stayed = (early == mode) & (late == mode)
         if stayed.sum() < BLOCK / 2:
             return np.inf, "too few chains stayed in a mode"
-        worst = max(worst, worst_discrepancy(views.chains.bonds, views.early, views.late, stayed))
+        worst = max(
+            worst,
+            worst_discrepancy(
+                pilot_chains.chains.bonds, pilot_chains.early, pilot_chains.late, stayed
+            ),
+        )
         if worst[0] >= 1:
             break
     return worst

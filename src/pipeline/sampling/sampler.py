@@ -16,20 +16,21 @@ from pipeline.sampling.exact import (
     state_probabilities,
 )
 from pipeline.sampling.heat_bath import couple_from_past, run_chains
-from pipeline.sampling.pilot import Evidence, run_pilots
+from pipeline.sampling.pilot import SamplerEvidence, run_pilots
 from pipeline.sampling.streams import WORDS, Seed, block_keys
 from pipeline.spins import BLOCK, Spins
 
-MOST_CELLS = 2 * 10**10  # rows times spins, which take 2.5 GB as bits
-_VECTORS_AT_ONCE = 2**12  # small blocks go to a kernel together, as many as stay in the cache
+MOST_CELLS = 2 * 10**10  # the limit on rows times spins, which then take 2.5 GB as bits
+_VECTORS_AT_ONCE = 2**12  # small blocks go to a kernel together, as many as fit in the CPU's cache
 _LONGEST_RETRY = 512  # times the planned sweeps, for a block whose bounds have not met
 
 
 class Sampler:
-    """Independent equilibrium rows of one model. Building it runs the pilot, or refuses.
+    """Draws independent equilibrium rows of one model.
 
-    `evidence` says which method it chose, and why the rows can be trusted. `pilot_work`, which
-    `most_work` limits, and `work_per_row` are in the units of `Chains.sweep_cost`.
+    The constructor runs the pilots, and raises ConvergenceError if none passes. `evidence` says
+    which method was chosen, and why its rows can be trusted. `pilot_work`, which `most_work`
+    limits, and `work_per_row` are in the units of `Chains.sweep_cost`.
     """
 
     def __init__(
@@ -48,16 +49,16 @@ class Sampler:
             )
             self._cumulative = np.cumsum(state_probabilities(couplings, fields))
             detail = f"all {2**self._n:,} states enumerated"
-            self.evidence = Evidence("exact", exact=True, sweeps=0, detail=detail)
+            self.evidence = SamplerEvidence("exact", exact=True, sweeps=0, detail=detail)
             self.pilot_work = self.work_per_row = 0.0
         else:
             plan, self.pilot_work = run_pilots(couplings, fields, method, most_work)
-            self._chains, self.evidence, self._strata = plan
-            sides = 2 if self.evidence.exact else 1  # a proof follows both bounds
+            self._chains, self.evidence, self._mode_starts = plan
+            sides = 2 if self.evidence.exact else 1  # an exact method updates both bounds
             self.work_per_row = sides * self._chains.sweep_cost * self.evidence.sweeps / BLOCK
 
     def draw(self, m: int, seed: Seed = None) -> Spins:
-        """With the same seed, a larger `m` starts with the same rows."""
+        """Draw `m` rows. With the same seed, a larger `m` starts with the same rows."""
         require_count("m", m)
         m = int(m)
         require(
@@ -80,13 +81,13 @@ class Sampler:
         return Spins.from_blocks(blocks, m)
 
     def draw_counts(self, m: int, seed: Seed = None) -> tuple[Spins, np.ndarray]:
-        """The distinct rows among `m`, and how often each occurs. The time does not grow with M."""
+        """Draw `m` rows as distinct rows and their counts, in a time that does not grow with M."""
         require_count("m", m)
         require(self.evidence.method == "exact", "counts of rows need the exact method")
         return count_states(self._cumulative, int(m), seed)
 
     def _draw_certified(self, keys: np.ndarray) -> np.ndarray:
-        """(blocks, N, WORDS) words, with a block for each key."""
+        """Draw one block for each key by coupling from the past, as (blocks, N, WORDS) words."""
         bath = self._chains.bath
         sweeps = self.evidence.sweeps
         met, blocks = couple_from_past(bath, keys, sweeps)
@@ -100,10 +101,10 @@ class Sampler:
         return blocks
 
     def _draw_checked(self, keys: np.ndarray) -> np.ndarray:
-        if self._strata is None:
+        if self._mode_starts is None:
             ladders = self._chains.random_start(keys.tolist())
         else:
-            ladders = self._strata.start(keys)[:, None]
+            ladders = self._mode_starts.start(keys)[:, None]
         return self._chains.advance(ladders, keys, self.evidence.sweeps)
 
 
@@ -115,7 +116,7 @@ def redraw_cells(
     sweeps: int,
     seed: Seed,
 ) -> Spins:
-    """Gibbs sweeps over the cells that are not −1 in `known`, given the rest of their rows."""
+    """Return `spins` after Gibbs sweeps that hold fixed the cells marked −1 in `known`."""
     blocks = spins.to_blocks()
     bath = prepare_bath(couplings, fields, betas=np.ones(1))
     run_chains(bath, blocks, block_keys(seed, len(blocks)), sweeps, frozen=known.to_blocks())

@@ -15,7 +15,7 @@ from pipeline.jit.lanes import Lanes, fence, load, reinterpret, splat
 Stream = tuple[Lanes, Lanes, Lanes, Lanes]  # SFC64's a, b, c and counter
 Seed = int | np.random.SeedSequence | np.random.Generator | None
 
-WORDS = 8  # of 64 bits, in the vector that holds one bit for each chain of a block
+WORDS = 8  # the 64-bit words in a vector, which holds one bit for each chain of a block
 STREAM_SUBKEYS = 3 * WORDS  # a stream starts from the subkeys numbered from 0 up to this
 
 # SplitMix64's constants (Steele, Lea and Flood 2014).
@@ -27,13 +27,13 @@ _ONE_AND_HALF_A_STEP = np.float64(1 + 2.0**-33).view(np.uint64)
 
 
 def block_keys(seed: Seed, blocks: int) -> np.ndarray:
-    """(blocks,) keys. More blocks start with the same ones."""
+    """Return one random key for each block. A larger number of blocks starts with the same keys."""
     return np.random.default_rng(seed).integers(0, 2**64, blocks, np.uint64)
 
 
 @inline
 def subkey(key: np.uint64, number: Any) -> Any:
-    """SplitMix64's output at the position `number`, a uint64 or lanes of them, from `key`."""
+    """Return SplitMix64's output at position `number`, a uint64 or a vector of them, from `key`."""
     x = number * _STEP + key
     x = (x ^ (x >> 30)) * _FIRST_MULTIPLIER
     x = (x ^ (x >> 27)) * _SECOND_MULTIPLIER
@@ -42,7 +42,7 @@ def subkey(key: np.uint64, number: Any) -> Any:
 
 @inline
 def open_stream(key: np.uint64) -> Stream:
-    """Subkeys are well mixed already, so no draw needs to be thrown away."""
+    """Seed a stream from `key`. Subkeys are already well mixed, so no warm-up is needed."""
     lanes = load(_LANE_NUMBERS, 0)
     a = subkey(key, lanes)
     b = subkey(key, lanes + WORDS)
@@ -52,7 +52,7 @@ def open_stream(key: np.uint64) -> Stream:
 
 @inline
 def draw(stream: Stream) -> tuple[Lanes, Stream]:
-    """512 random bits, and the stream after them."""
+    """Return 512 random bits, and the advanced stream."""
     a, b, c, counter = stream
     bits = a + counter + b
     nine_c = c + fence(c << 3)  # LLVM would multiply, which NEON does one word at a time
@@ -61,5 +61,5 @@ def draw(stream: Stream) -> tuple[Lanes, Stream]:
 
 @inline
 def uniform(bits: Lanes) -> Lanes:
-    """The top 32 bits of each word as a number in (0, 1): they become the mantissa of 1.x."""
+    """Turn the top 32 bits of each word into a number in (0, 1), through the mantissa of 1.x."""
     return reinterpret(((bits >> 32) << 20) | _ONE_AND_HALF_A_STEP, np.float64) - 1.0

@@ -14,9 +14,10 @@ from pipeline.spins import BLOCK
 
 
 def choose_betas(bonds: Bonds, n: int) -> np.ndarray:
-    """Inverse temperatures from 1 down to 0, about one standard deviation of the energy apart.
+    """Return inverse temperatures from 1 down to 0, whose mean energies are about one SD apart.
 
-    That deviation is the norm of the strengths at β = 0, and falls roughly as √N / β.
+    The energy's standard deviation is the norm of the strengths at β = 0, and then falls roughly as
+    √N / β.
     """
     hot_spread = max(float(np.linalg.norm(bonds.strengths)), 1.0)
     betas = [0.0]
@@ -56,7 +57,8 @@ def _run(
                 sweep(bath, rung, ladder[rung : rung + 1], nothing_frozen, key, scratch)
                 weigh_chains(bonds, ladder[rung].view(np.uint8), log_weights[rung])
             stream = open_stream(subkey(time_key, np.uint64(rungs)))
-            # Alternating even and odd pairs carries a state along the ladder without dithering.
+            # Alternating even and odd pairs moves a state along the ladder faster than a random
+            # walk.
             for cold in range(time % 2, rungs - 1, 2):
                 gap = bath.betas[cold] - bath.betas[cold + 1]
                 stream = _swap(ladder, log_weights, cold, gap, stream, accepted)

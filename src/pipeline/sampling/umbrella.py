@@ -1,8 +1,8 @@
-"""Umbrella sampling over the count of spins that are −1, however unlikely a count is.
+"""Umbrella sampling of the count of spins that are −1, which reaches even very unlikely counts.
 
-Each chain is confined to a window of two counts, k and k + 1, which a field of its own makes about
+Each chain is confined to a window of two counts, k and k + 1, and a bias field makes the two about
 equally likely. By detailed balance, the rates at which chains rise and fall within a window give
-P(k + 1) / P(k), as in transition-matrix Monte Carlo. So no chain has to cross a barrier.
+P(k + 1) / P(k), as in transition-matrix Monte Carlo. So no chain has to cross an energy barrier.
 """
 
 from typing import NamedTuple
@@ -18,34 +18,35 @@ from pipeline.spins import BLOCK, Spins
 from pipeline.spins.correlations import add_columns
 
 _CHAINS = 2048
-MOST_SPINS = _CHAINS // 2  # beyond, a window would have too few chains
-_VISITS_PER_SITE = 16  # that an update costs as much as, in the units of Chains.sweep_cost
+MOST_SPINS = _CHAINS // 2  # with more spins, a window would have too few chains
+_VISITS_PER_SITE = 16  # the cost of one update, in the units of Chains.sweep_cost
 
 
 class _Windows(NamedTuple):
-    """Each array is (chains,), except that `is_upper` has a bit for each chain."""
+    """The chains' windows and tallies, as (chains,) arrays. `is_upper` is packed into bits."""
 
     is_upper: np.ndarray  # whether the chain is at the count k + 1
-    biases: np.ndarray  # what its own field adds to the log-odds of −1
+    biases: np.ndarray  # what the bias field adds to the log-odds of −1
     rises: np.ndarray  # the sum, over its updates, of the probability of rising
-    falls: np.ndarray  # and of falling
-    upper_updates: np.ndarray  # the number of updates that found it at k + 1
+    falls: np.ndarray  # the same sum for the probability of falling
+    upper_updates: np.ndarray  # the number of updates at which the chain was at k + 1
 
 
 class Umbrella:
-    """Chains at every count, which follow a changing model.
+    """Chains at every count, which persist while the model changes during a fit.
 
     Attributes
     ----------
     spins : the chains. Those with the same count are a sample of the model, given that count.
-    work : all that `advance` has done, in the units of `Chains.sweep_cost`.
+    work : the cost of all calls of `advance` so far, in the units of `Chains.sweep_cost`.
     """
 
     def __init__(self, n: int, random: np.random.Generator) -> None:
-        # Every window has a chain. Those at low counts move less often, and so get more.
-        shares = np.sqrt(np.arange(n + 1) / n)
+        # Every window gets a chain. Windows at low counts get more, since their chains move less
+        # often.
+        fractions = np.sqrt(np.arange(n + 1) / n)
         self._lower_counts = np.repeat(
-            np.arange(n), 1 + np.diff(np.round(shares * (_CHAINS - n))).astype(int)
+            np.arange(n), 1 + np.diff(np.round(fractions * (_CHAINS - n))).astype(int)
         )
         self.spins = Spins.pack(random.permutation(n) >= self._lower_counts[:, None])
         self.work = 0.0
@@ -55,7 +56,7 @@ class Umbrella:
 
     @property
     def log_probabilities(self) -> np.ndarray:
-        """(N + 1,): of each count, as the latest `advance` estimated them."""
+        """The (N + 1,) log-probabilities of the counts, as the latest `advance` estimated them."""
         return special.log_softmax(np.append(0, np.cumsum(self._log_ratios)))
 
     def advance(self, couplings: sparse.csr_array, fields: np.ndarray, sweeps: int) -> None:
@@ -103,7 +104,7 @@ def _run(
 def _update(
     bits: np.ndarray, site: int, byte: int, field: Lanes, windows: _Windows, stream: Stream
 ) -> Stream:
-    """A heat-bath update of eight chains, except for those that it would take out of the window."""
+    """Update eight chains by heat bath, rejecting the flips that would leave a chain's window."""
     chain = 8 * byte
     odds = exp(load(windows.biases, chain) - 2.0 * field)
     chance_of_up = 1.0 / (1.0 + odds)

@@ -1,10 +1,11 @@
 """One site's heat-bath update in 512 chains: each becomes −1 if its uniform number is below P(−1).
 
-A quick comparison, by table or by a rough sum, decides nearly every chain and marks the rest as
-*tied*. `break_ties` decides those one by one in double precision, so the quick comparison's
-roughness never reaches a result.
+A fast approximate comparison, by table or by a single-precision sum, decides nearly every chain and
+marks the rest as *tied*. `break_ties` decides those one by one in double precision, so the
+approximation never affects a result.
 
-The quick ones return two vectors with a bit for each chain: those that become −1, and the tied.
+Both fast comparisons return two vectors with a bit for each chain: the chains that become −1, and
+the tied ones.
 """
 
 import math
@@ -26,7 +27,7 @@ from pipeline.jit.lanes import (
     splat,
     store,
 )
-from pipeline.sampling.bath import MOST_TABULATED, SETTINGS_PER_GROUP, TABLE_DIGITS, Bath, chance
+from pipeline.sampling.bath import MOST_TABULATED, SETTINGS_PER_GROUP, TABLE_DIGITS, Bath, sigmoid
 from pipeline.sampling.streams import STREAM_SUBKEYS, WORDS, subkey
 from pipeline.spins import BLOCK
 
@@ -42,7 +43,7 @@ _POWER_ERROR = 1e-4  # relative: the series is within 6e-5, and rounding adds un
 
 
 class Scratch(NamedTuple):
-    """Each is a run of vectors, of WORDS words each, that every update overwrites."""
+    """The workspace of an update. Each array is a sequence of vectors of WORDS words."""
 
     noise: np.ndarray  # the leading binary digits of each chain's uniform number
     inputs: np.ndarray  # one for each neighbour that may pull down, and then the site's inputs
@@ -70,9 +71,10 @@ def allocate_scratch(bath: Bath) -> Scratch:
 def compare_by_table(
     table: np.ndarray, row: int, input_count: int, scratch: Scratch
 ) -> tuple[Lanes, Lanes]:
-    """The site's part of `table` starts at `row`. Vector d of the noise holds each chain's digit d.
+    """Compare each chain's uniform number with P(−1), whose digits start at `row` of `table`.
 
-    The first digit in which a chain's number differs from its P(−1) decides the chain.
+    Vector d of the noise holds digit d of each chain's number. The first digit in which the two
+    numbers differ decides the chain.
     """
     noise = scratch.noise
     inputs = scratch.inputs
@@ -90,7 +92,7 @@ def compare_by_table(
         return down, tied
 
     groups = _list_members(inputs, input_count, scratch.members)
-    for place in range(0, TABLE_DIGITS, 4):  # four at once are what AVX2's registers hold
+    for place in range(0, TABLE_DIGITS, 4):  # four digits at once fill AVX2's registers
         a = b = c = d = splat(np.uint64(0))
         for group in range(groups):
             chains = load(scratch.members, WORDS * group)
@@ -108,14 +110,17 @@ def compare_by_table(
 
 @inline
 def _compare_digit(down: Lanes, tied: Lanes, digit: Lanes, noise: Lanes) -> tuple[Lanes, Lanes]:
-    """Where a tied chain's digits differ, its number is the lower if P(−1) has the 1."""
+    """Decide the tied chains whose digits differ: a chain becomes −1 if P(−1) has the digit 1."""
     decided = tied & (digit ^ noise)
     return down | (decided & digit), tied ^ decided
 
 
 @inline
 def _list_functions(first: Lanes, second: Lanes, functions: np.ndarray) -> None:
-    """Function f has the chains whose setting, first + 2 · second, is a set bit of f."""
+    """Evaluate the 16 Boolean functions of two inputs in every chain.
+
+    Function f is true where bit number first + 2 · second of f is set.
+    """
     both = first & second
     only_first = first ^ both
     only_second = second ^ both
@@ -146,10 +151,10 @@ def _list_members(inputs: np.ndarray, input_count: int, members: np.ndarray) -> 
 
 @helper
 def compare_by_sum(bath: Bath, site: int, beta: float, scratch: Scratch) -> tuple[Lanes, Lanes]:
-    """Add up the site's weights in single precision, 16 chains to a vector.
+    """Compare each chain's uniform number with P(−1), from a sum of weights in single precision.
 
-    A vector of bits is read as 16 lanes of 32, and bit b of every lane is taken at once. Vector b
-    of the noise holds the leading 32 digits of those 16 chains.
+    A vector of bits is read as 16 lanes of 32 bits, and bit b of every lane is handled at once.
+    Vector b of the noise holds the leading 32 digits of the numbers of those 16 chains.
     """
     first_input = at(bath.input_starts, site)
     input_count = at(bath.input_starts, site + 1) - first_input
@@ -188,7 +193,7 @@ def compare_by_sum(bath: Bath, site: int, beta: float, scratch: Scratch) -> tupl
 
 @inline
 def _rough_power_of_two(x: Lanes) -> Lanes:
-    """Of float32 lanes, within _POWER_ERROR."""
+    """Return 2^x for float32 lanes, with a relative error below _POWER_ERROR."""
     x = choose(below(x, _LARGEST_EXPONENT), x, _LARGEST_EXPONENT)
     x = choose(below(-_LARGEST_EXPONENT, x), x, -_LARGEST_EXPONENT)
     shifted = x + _ROUNDER
@@ -203,7 +208,7 @@ def _rough_power_of_two(x: Lanes) -> Lanes:
 
 @inline
 def _push_sign(bits: Lanes, values: Lanes) -> Lanes:
-    """Shift each value's sign in at the top of its lane. After 32, the first is bit 0."""
+    """Shift each value's sign bit in at the top of its lane. After 32 calls, the first is bit 0."""
     return (bits >> 1) | (reinterpret(values, np.uint32) & np.uint32(2**31))
 
 
@@ -211,10 +216,11 @@ def _push_sign(bits: Lanes, values: Lanes) -> Lanes:
 def break_ties(
     bath: Bath, site: int, beta: float, has_table: bool, key: np.uint64, scratch: Scratch
 ) -> Lanes:
-    """Those of the chains in `scratch.tied` that become −1. The others are cleared from it.
+    """Decide the chains in `scratch.tied` exactly, and return those that become −1.
 
-    A chain's number goes on with 53 digits from its own subkey of the sweep's `key`. They do not
-    come from the stream: a replayed sweep must give each chain the same number, whichever tie.
+    A chain's uniform number is extended by 53 digits from its own subkey of the sweep's `key`. They
+    do not come from the stream, because a replayed sweep must give each chain the same number,
+    whichever chains are tied.
     """
     first_input = at(bath.input_starts, site)
     input_count = at(bath.input_starts, site + 1) - first_input
@@ -233,7 +239,7 @@ def break_ties(
                 log_odds += at(bath.weights, first_input + place) * is_set
             further = subkey(key, np.uint64(STREAM_SUBKEYS + BLOCK * site + chain))
             number = _whole_number(scratch.noise, chain, has_table, (further >> 11) * 2.0**-53)
-            scratch.tied[word] ^= np.uint64(number >= chance(beta * log_odds)) << bit
+            scratch.tied[word] ^= np.uint64(number >= sigmoid(beta * log_odds)) << bit
     return load(scratch.tied, 0)
 
 
@@ -244,7 +250,7 @@ def _bit_of(vectors: np.ndarray, place: int, chain: int) -> np.int64:
 
 @inline
 def _whole_number(noise: np.ndarray, chain: int, has_table: bool, further: float) -> float:
-    """A chain's uniform number: its digits in the noise, and then those of `further`."""
+    """Return a chain's uniform number: its digits in `noise`, followed by those of `further`."""
     if not has_table:  # the chain's lane of 32 bits is half of a word
         word = at(noise, WORDS * (chain & 31) + (chain >> 6))
         return (np.uint32(word >> (chain & 32)) + further) / 2**SUM_DIGITS

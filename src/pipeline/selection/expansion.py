@@ -8,9 +8,9 @@ from pipeline.jit import kernel, map_threads, split_work
 from pipeline.jit.lanes import aligned_empty
 from pipeline.solvers import Coefficients, Sample
 from pipeline.solvers.coefficients import load_solution
-from pipeline.solvers.losses import LOGISTIC
+from pipeline.solvers.compiled_losses import LOGISTIC
 from pipeline.solvers.objective import evaluate, fill_gradient, mean_curvature
-from pipeline.solvers.sample import Packed, node_rows
+from pipeline.solvers.weighted_sample import Packed, node_rows
 
 _STEPS_PER_LOSS = 40  # vector steps for eight rows, for sharing out the work
 

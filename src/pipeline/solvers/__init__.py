@@ -1,12 +1,14 @@
-"""The one ℓ1 solver, which serves every loss.
+"""The solver of the node-wise ℓ1-penalised regressions, for every loss.
 
-Read `working_set` first. `rounds` solves on the set, by `quadratic` for the linear loss and by
-`newton` for the others, and then runs the `checks`. `paths` and `batch` do that for many nodes.
-`gram` and `patterns` are short cuts for unweighted rows.
+Read `working_set` first: it solves one regression in rounds. Each round (`rounds`) solves the
+problem on a small working set of columns, with `quadratic` for the linear loss and `newton` for the
+others. It then checks the optimality (KKT) conditions of the other columns, in `checks`. `paths` is
+the entry point, which solves many nodes through the kernels in `batch`. `gram` and `patterns` are
+faster paths for unweighted rows.
 """
 
 from pipeline.solvers.coefficients import Coefficients
 from pipeline.solvers.paths import Paths, PathSolver
-from pipeline.solvers.sample import Sample
+from pipeline.solvers.weighted_sample import Sample
 
 __all__ = ["Coefficients", "PathSolver", "Paths", "Sample"]

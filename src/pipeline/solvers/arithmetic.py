@@ -1,4 +1,4 @@
-"""What a loss's formula may call, besides the operators. Each works on a vector, lane by lane.
+"""The functions that a loss's formula may call. Each works on a vector, element by element.
 
 choose(below(a, b), x, y)   x where a < b, and y elsewhere
 least(a, b), most(a, b)     the smaller and the larger

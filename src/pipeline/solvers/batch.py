@@ -1,4 +1,4 @@
-"""The kernels that solve a run of nodes, each along its path of penalties."""
+"""The kernels that solve a range of nodes, each along its path of penalties."""
 
 from typing import NamedTuple
 
@@ -6,12 +6,12 @@ import numpy as np
 
 from pipeline.jit import inline, kernel
 from pipeline.solvers.coefficients import Coefficients, load_solution, save_solution
-from pipeline.solvers.sample import Packed, fill_deviations, node_rows
-from pipeline.solvers.working_set import OUT_OF_ROOM, solve_node
-from pipeline.solvers.workspace import Counted, Workspace
+from pipeline.solvers.weighted_sample import Packed, fill_deviations, node_rows
+from pipeline.solvers.working_set import WORKSPACE_FULL, solve_node
+from pipeline.solvers.workspace import CountWorkspace, Workspace
 
 
-class Settings(NamedTuple):
+class SolverSettings(NamedTuple):
     loss: int
     fit_fields: bool
     standardize: bool
@@ -19,28 +19,31 @@ class Settings(NamedTuple):
 
 
 class Batch(NamedTuple):
+    """The regressions to solve, and the arrays in which the kernels report on them."""
+
     nodes: np.ndarray  # (nodes,)
     lams: np.ndarray  # (nodes, steps)
-    guess: Coefficients  # of each node's first solution
-    eligible: np.ndarray  # 0 to N − 1
-    violations: np.ndarray  # (nodes, steps), filled in
-    losses: np.ndarray  # (nodes, steps), filled in
+    guess: Coefficients  # the starting point of each node's first solve
+    eligible: np.ndarray  # the columns that may be selected: 0 to N − 1
+    violations: np.ndarray  # (nodes, steps) output: the largest violation of the KKT conditions
+    losses: np.ndarray  # (nodes, steps) output: the mean loss
 
 
 @inline
 def _solve_nodes(
     data: Packed,
-    settings: Settings,
+    settings: SolverSettings,
     batch: Batch,
     first: int,
     last: int,
     work: Workspace,
     out: Coefficients,
-    counted: Counted | None,
+    counted: CountWorkspace | None,
 ) -> tuple[int, bool]:
-    """Solve positions first..last into `out`, until that or the workspace is too small.
+    """Solve the nodes at positions `first` up to `last`, and store their solutions in `out`.
 
-    Returns the first position that was not solved, and whether the workspace was the cause.
+    It stops early if `out` or the workspace is too small. Returns the first position that was not
+    solved, and whether the workspace was the cause.
     """
     steps = batch.lams.shape[1]
     capacity = len(work.columns)
@@ -53,16 +56,16 @@ def _solve_nodes(
             return position, True
         rows = node_rows(data, batch.nodes[position], settings.loss, work.weights)
         if settings.standardize and (position == first or len(data.left_out)):
-            fill_deviations(rows, batch.eligible, work.suspects.scales)
+            fill_deviations(rows, batch.eligible, work.candidates.scales)
             for column in batch.eligible:
-                work.suspects.rough_scales[column] = work.suspects.scales[column]
+                work.candidates.single_scales[column] = work.candidates.scales[column]
         size = load_solution(batch.guess, position, data.n, settings.fit_fields, work.columns, beta)
         for step in range(steps):
             lam = batch.lams[position, step]
             size, violation, loss = solve_node(
                 rows, counted, batch.eligible, work, size, lam, settings.tol
             )
-            if size == OUT_OF_ROOM:
+            if size == WORKSPACE_FULL:
                 return position, True
             batch.violations[position, step] = violation
             batch.losses[position, step] = loss
@@ -70,17 +73,17 @@ def _solve_nodes(
     return last, False
 
 
-# Two kernels, so that each is compiled only when it is needed, and without the other's branches.
+# There are two kernels so that each is compiled only if needed, without the other's branches.
 @kernel
 def solve_counted(
     data: Packed,
-    settings: Settings,
+    settings: SolverSettings,
     batch: Batch,
     first: int,
     last: int,
     work: Workspace,
     out: Coefficients,
-    counted: Counted,
+    counted: CountWorkspace,
 ) -> tuple[int, bool]:
     return _solve_nodes(data, settings, batch, first, last, work, out, counted)
 
@@ -88,7 +91,7 @@ def solve_counted(
 @kernel
 def solve_weighted(
     data: Packed,
-    settings: Settings,
+    settings: SolverSettings,
     batch: Batch,
     first: int,
     last: int,

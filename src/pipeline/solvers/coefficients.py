@@ -10,9 +10,9 @@ from pipeline.jit.lanes import at, put
 
 
 class Coefficients(NamedTuple):
-    """A CSR matrix that has each regression's nonzero coefficients, and their fields."""
+    """The nonzero coefficients of many regressions, as a CSR matrix, and their fields."""
 
-    starts: np.ndarray  # (regressions + 1,): where each one's entries begin
+    starts: np.ndarray  # (regressions + 1,) where each regression's entries begin
     columns: np.ndarray  # (entries,), increasing within a regression
     values: np.ndarray  # (entries,)
     fields: np.ndarray  # (regressions,)
@@ -28,13 +28,13 @@ class Coefficients(NamedTuple):
         return Coefficients(starts, self.columns[entries], self.values[entries], self.fields[which])
 
     def head(self, count: int) -> "Coefficients":
-        """The first `count` regressions."""
+        """Return the first `count` regressions."""
         end = self.starts[count]
         starts = self.starts[: count + 1]
         return Coefficients(starts, self.columns[:end], self.values[:end], self.fields[:count])
 
     def to_matrix(self, n: int, nodes: np.ndarray | None = None) -> sparse.csr_array:
-        """The (N, N) matrix that has these as its rows `nodes`, which are increasing."""
+        """Return an (N, N) matrix with these regressions in the increasing rows `nodes`."""
         starts = self.starts
         if nodes is not None and len(nodes) < n:
             starts = starts[np.searchsorted(nodes, np.arange(n + 1))]
@@ -52,7 +52,7 @@ class Coefficients(NamedTuple):
 
     @classmethod
     def empty(cls, count: int, entries: int) -> "Coefficients":
-        """Room for `save_solution` to fill."""
+        """Allocate `count` regressions with `entries` coefficients in all, for `save_solution`."""
         starts = np.zeros(count + 1, np.int64)
         return cls(starts, np.empty(entries, np.int64), np.empty(entries), np.zeros(count))
 
@@ -80,7 +80,7 @@ def load_solution(
 ) -> int:
     """Copy one regression into `columns` and `beta`, the field first, and return its size.
 
-    The field is the coefficient of column N, the constant.
+    The field is the coefficient of column N, which is constant.
     """
     columns[0] = n
     beta[0] = source.fields[which]
@@ -96,13 +96,13 @@ def load_solution(
 def save_solution(
     columns: np.ndarray, beta: np.ndarray, n: int, out: Coefficients, which: int
 ) -> None:
-    """The reverse, into the regression of `out` that follows those already saved."""
+    """Store a working set as regression `which` of `out`. All earlier ones must be stored."""
     end = begin = out.starts[which]
     for a in range(len(columns)):
         if at(columns, a) == n:
             out.fields[which] = at(beta, a)
             continue
-        rank = 0  # counting sorts a short list without a branch
+        rank = 0  # sorting by rank needs no branch, which is fastest for a short list
         for b in range(len(columns)):
             rank += at(columns, b) < at(columns, a)
         put(out.columns, begin + rank, at(columns, a))

@@ -1,4 +1,4 @@
-"""Counted correlations of unweighted rows, which are all that the linear loss needs."""
+"""The Gram matrix of unweighted rows, as bit counts. The linear loss needs nothing else."""
 
 from typing import NamedTuple
 
@@ -10,22 +10,23 @@ from pipeline.solvers.quadratic import Quadratic, add_hessian_row
 from pipeline.spins import Spins
 from pipeline.spins.mismatches import count_differences, count_mismatches
 
-LARGEST_WHOLE = 6000  # columns up to which every pair is counted beforehand, in 144 MB
+LARGEST_WHOLE = 6000  # up to this many columns, all pairs are counted in advance, in at most 144 MB
 _ABSENT = -1
 
 
 class Gram(NamedTuple):
-    """How many rows two columns differ in: for all pairs, or for those that one target needs.
+    """The number of rows in which two columns differ, for all pairs or those that a target needs.
 
-    A column that has a slot has been compared with every column: counts[slots[i], j].
+    A *slot* is a row of `counts`. If column i has one, counts[slots[i], j] is its count with any j.
     """
 
     m: int
     bits: np.ndarray  # `Spins.bytes`
     tiles: np.ndarray  # `Spins.tiles`
     counts: np.ndarray  # (slots, N + padding)
-    slots: np.ndarray  # (N + 1,)
-    owners: np.ndarray  # each slot's column, then the number in use; empty if all columns have one
+    slots: np.ndarray  # (N + 1,) each column's slot, or _ABSENT
+    # The column in each slot, and last the number of slots in use. Empty if all columns have slots.
+    owners: np.ndarray
 
 
 def whole_gram(spins: Spins) -> Gram:
@@ -34,7 +35,7 @@ def whole_gram(spins: Spins) -> Gram:
 
 
 def gram_on_demand(spins: Spins, capacity: int) -> Gram:
-    """With slots for the constant, a target, and a working set of `capacity`."""
+    """Allocate a `Gram` with slots for the constant, a target and `capacity` other columns."""
     counts = spins.empty_counts(capacity + 2)
     counts[0, : spins.n + 1] = spins.mismatches(np.array([spins.n]))
     slots = np.full(spins.n + 1, _ABSENT)
@@ -46,7 +47,7 @@ def gram_on_demand(spins: Spins, capacity: int) -> Gram:
 
 @inline
 def give_slots(gram: Gram, target: int, columns: np.ndarray, beta: np.ndarray) -> None:
-    """Count what is missing for the target, and for the columns whose coefficient is not zero."""
+    """Make sure that the target and the columns with nonzero coefficients have counted slots."""
     slots = gram.slots
     owners = gram.owners
     if len(owners) == 0:
@@ -73,7 +74,7 @@ def give_slots(gram: Gram, target: int, columns: np.ndarray, beta: np.ndarray) -
 
 @inline
 def correlation(gram: Gram, i: int, j: int) -> float:
-    """The mean product of two columns."""
+    """Return the mean product of two columns."""
     slot = at(gram.slots, i)
     if slot == _ABSENT:
         return 1.0 - 2.0 / gram.m * count_differences(gram.bits[i], gram.bits[j])
@@ -82,7 +83,10 @@ def correlation(gram: Gram, i: int, j: int) -> float:
 
 @inline
 def fill_correlations(gram: Gram, columns: np.ndarray, known: int, out: np.ndarray) -> None:
-    """out[a, b], for all pairs of columns but those among the first `known`."""
+    """Set out[a, b] to the correlation of columns[a] and columns[b].
+
+    The pairs among the first `known` columns are left as they are.
+    """
     for a in range(len(columns)):
         for b in range(max(a, known), len(columns)):
             value = correlation(gram, at(columns, a), at(columns, b))
@@ -94,7 +98,7 @@ def fill_correlations(gram: Gram, columns: np.ndarray, known: int, out: np.ndarr
 def fill_linear_problem(
     gram: Gram, target: int, columns: np.ndarray, known: int, problem: Quadratic
 ) -> None:
-    """The linear loss's gradient, and its Hessian, whose first `known` columns are in place."""
+    """Fill in the linear loss's gradient and Hessian, whose first `known` columns are unchanged."""
     size = len(columns)
     fill_correlations(gram, columns, known, problem.hessian)
     for a in range(size):

@@ -1,14 +1,20 @@
 """Proximal Newton steps on a working set: each solves a lasso on a quadratic model of the loss.
 
-A Hessian from the rows costs as much as many steps, so one is kept while it serves, and mended
-after each step by the BFGS update.
+Computing the Hessian from the rows costs as much as many steps. So it is reused for as long as
+convergence stays fast, with a BFGS update after each step.
 """
 
 import numpy as np
 
 from pipeline.jit import helper, inline
 from pipeline.jit.lanes import at, load, multiply_add, put, store
-from pipeline.solvers.objective import Rows, evaluate, fill_gradient, fill_hessian, mean_curvature
+from pipeline.solvers.objective import (
+    NodeRows,
+    evaluate,
+    fill_gradient,
+    fill_hessian,
+    mean_curvature,
+)
 from pipeline.solvers.quadratic import (
     Quadratic,
     add_hessian_row,
@@ -18,13 +24,14 @@ from pipeline.solvers.quadratic import (
 )
 
 _MOST_EVALUATIONS = 500
-_MOST_HALVINGS = 60  # of one step, which is then lost in rounding
-_LONGEST_MOVE = 4.0  # where the curvature has vanished, a Newton step is absurdly long
-_ROUNDING = 1e-13  # of the objective
-_MODEL_ACCURACY = 1e-3  # the share of the violation that a step may leave in its model
-_NEWTON_STEPS = 2  # that finish the job, once the Hessian is exact
-# What an evaluation costs, in sums over a column of the rows, besides two for each column: for
-# the loss's formula, and for each coefficient's part in solving the model, in single rows.
+_MOST_HALVINGS = 60  # after this many halvings, a step is lost in rounding
+_LONGEST_MOVE = 4.0  # caps a step, since Newton's is unbounded where the curvature vanishes
+_ROUNDING = 1e-13  # the relative rounding error of the objective
+_MODEL_ACCURACY = 1e-3  # a step solves its quadratic model to this fraction of the violation
+_NEWTON_STEPS = 2  # the steps that convergence usually takes once the Hessian is exact
+# The cost of one evaluation is measured in sums of a column over the rows. Each column takes two,
+# and the loss's formula takes _FORMULA_COST. Solving the quadratic model adds the equivalent of
+# _MODEL_COST rows of such a sum for each coefficient.
 _FORMULA_COST = 35
 _MODEL_COST = 800
 
@@ -33,14 +40,14 @@ _BETA, _GRADIENT, _SPARE = range(HISTORY_ROWS := 3)
 
 
 @inline
-def hessian_cost(rows: Rows, size: int) -> float:
-    """In Newton steps."""
+def hessian_cost(rows: NodeRows, size: int) -> float:
+    """Return the cost of computing the Hessian from the rows, in Newton steps."""
     return 0.5 * size * size / (2 * size + _FORMULA_COST + _MODEL_COST * size / len(rows.weights))
 
 
 @inline
 def minimise(
-    rows: Rows,
+    rows: NodeRows,
     columns: np.ndarray,
     problem: Quadratic,
     has_guess: bool,
@@ -50,14 +57,15 @@ def minimise(
 ) -> float:
     """Move `problem.beta` to the optimum, and return the loss there, or NaN on failure.
 
-    The gradient and `terms` follow. With `has_guess`, `problem.hessian` holds the columns'
-    correlations: the Hessian would be a multiple of them if all rows had the same curvature.
+    `problem.gradient` and `terms` are left at their values at the optimum. With `has_guess`,
+    `problem.hessian` starts as the columns' correlations. These are a first approximation, since
+    the Hessian would be a multiple of them if all rows had the same curvature.
     """
     size = len(columns)
     cost = hessian_cost(rows, size)
     best = violation = np.inf
     halvings = 0
-    age = 0  # of the Hessian, in steps
+    age = 0  # the steps since the Hessian was computed
     for _ in range(_MOST_EVALUATIONS):
         loss = evaluate(rows, columns, problem.beta, terms)
         value = loss + _penalty(problem, size)
@@ -123,9 +131,9 @@ def _scale_hessian(problem: Quadratic, size: int, factor: float) -> None:
 
 @helper
 def _update_hessian(problem: Quadratic, size: int, history: np.ndarray) -> None:
-    """BFGS: replace the change of gradient that it predicted for the last step by the real one.
+    """Apply the BFGS update, so that the Hessian predicts the last step's change of gradient.
 
-    Overwrites `history`.
+    It overwrites `history`.
     """
     real = history[_GRADIENT]
     predicted = history[_SPARE]

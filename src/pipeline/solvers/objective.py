@@ -9,34 +9,37 @@ import numpy as np
 
 from pipeline.jit import helper, inline
 from pipeline.jit.lanes import Lanes, at, choose, load, splat, store, total
-from pipeline.solvers.losses import loss_terms, smoothed_terms
+from pipeline.solvers.compiled_losses import loss_terms, smoothed_terms
 from pipeline.spins.correlations import add_columns, signed_sums
 
 # `terms` is (4, rows). For each row it holds the margin, weight · ℓ' · s_target and weight · ℓ''.
 MARGIN, SLOPE, CURVATURE, SPARE = range(4)
 
 
-class Rows(NamedTuple):
-    """What column `target` is regressed on. `chi` and `noise_scale` are zero outside the theory."""
+class NodeRows(NamedTuple):
+    """The data and the loss of the regression of column `target`.
+
+    `chi` and `noise_scale` are used by the theory only, and are zero otherwise.
+    """
 
     bits: np.ndarray  # (columns, bytes of 8 rows); a set bit is −1
     start: int  # the first byte of each column to use
     target: int
-    weights: np.ndarray  # (rows,), a multiple of 32 of them, which sum to 1
+    weights: np.ndarray  # (rows,) padded to a multiple of 32; they sum to 1
     loss: int  # from `loss_code`
-    chi: float  # see `smoothed_terms`
-    noise: np.ndarray  # (rows,), added to the margins, times `noise_scale`
+    chi: float  # the smoothing of the loss; see `smoothed_terms`
+    noise: np.ndarray  # (rows,) multiplied by `noise_scale` and added to the margins
     noise_scale: float
 
 
 @inline
-def spins_at(rows: Rows, column: int, row: int) -> Lanes:
-    """±1, in the eight rows from `row` on."""
+def spins_at(rows: NodeRows, column: int, row: int) -> Lanes:
+    """Return the column's values, as ±1, in the eight rows from `row` on."""
     return choose(at(rows.bits, (column, rows.start + (row >> 3))), -1.0, 1.0)
 
 
 @helper
-def evaluate(rows: Rows, columns: np.ndarray, beta: np.ndarray, terms: np.ndarray) -> float:
+def evaluate(rows: NodeRows, columns: np.ndarray, beta: np.ndarray, terms: np.ndarray) -> float:
     """Return the mean loss, and fill in `terms`."""
     add_columns(rows.bits, rows.start, columns, beta, terms[MARGIN][: len(rows.weights)])
     mean = splat(0.0)
@@ -58,13 +61,13 @@ def evaluate(rows: Rows, columns: np.ndarray, beta: np.ndarray, terms: np.ndarra
 
 
 @inline
-def fill_gradient(rows: Rows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
-    """out[a], for any columns, at the point of the last `evaluate`."""
+def fill_gradient(rows: NodeRows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+    """Set out[a] to the gradient of columns[a], at the point of the last `evaluate`."""
     signed_sums(rows.bits, rows.start, columns, terms[SLOPE][: len(rows.weights)], out)
 
 
 @inline
-def mean_curvature(rows: Rows, terms: np.ndarray) -> float:
+def mean_curvature(rows: NodeRows, terms: np.ndarray) -> float:
     mean = splat(0.0)
     for row in range(0, len(rows.weights), 8):
         mean += load(terms, (CURVATURE, row))
@@ -72,8 +75,8 @@ def mean_curvature(rows: Rows, terms: np.ndarray) -> float:
 
 
 @helper
-def fill_hessian(rows: Rows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
-    """out[a, b], likewise. Overwrites terms[SPARE]."""
+def fill_hessian(rows: NodeRows, columns: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+    """Set `out` to the Hessian at the point of the last `evaluate`. It overwrites terms[SPARE]."""
     length = len(rows.weights)
     diagonal = mean_curvature(rows, terms)
     for a in range(len(columns)):

@@ -8,30 +8,38 @@ import numpy as np
 
 from pipeline.errors import ConvergenceError, require
 from pipeline.jit import map_threads, split_work
-from pipeline.solvers.batch import Batch, Settings, solve_counted, solve_weighted
+from pipeline.solvers.batch import Batch, SolverSettings, solve_counted, solve_weighted
 from pipeline.solvers.coefficients import Coefficients
+from pipeline.solvers.compiled_losses import LINEAR, loss_code
 from pipeline.solvers.gram import LARGEST_WHOLE, Gram, gram_on_demand, whole_gram
-from pipeline.solvers.losses import LINEAR, loss_code
-from pipeline.solvers.sample import Sample
-from pipeline.solvers.workspace import Counted, Workspace, allocate_counted, allocate_workspace
+from pipeline.solvers.weighted_sample import Sample
+from pipeline.solvers.workspace import (
+    CountWorkspace,
+    Workspace,
+    allocate_counted,
+    allocate_workspace,
+)
 
-_FIRST_CAPACITY = 32  # of a working set; it doubles whenever a node needs more
+_FIRST_CAPACITY = 32  # the columns that a working set can hold; it doubles when a node needs more
 _MOST_CAPACITY = 4096  # a round may double the set, so this holds 2,000 neighbours
-_LEAST_LAM = 1e-30  # stands for 0, which an excluded column's infinite scale would turn into NaN
-_USUAL_SIZE = 4  # of a sparse solution: a field and three neighbours
-_COEFFICIENT_COST = 300  # timed, in vector steps, besides the passes over columns and rows
+_LEAST_LAM = 1e-30  # replaces λ = 0, which times an excluded column's infinite scale would be NaN
+_USUAL_SIZE = 4  # the coefficients in a typical sparse solution: a field and three neighbours
+_COEFFICIENT_COST = 300  # measured, in vector operations, besides the passes over columns and rows
 
 
 @dataclass(frozen=True)
 class Paths:
-    """Solutions by node and then by penalty; `violations` and `losses` are (nodes, penalties)."""
+    """The solutions of many regressions, ordered by node and then by penalty.
+
+    `violations`, of the KKT conditions, and `losses` are (nodes, penalties) arrays.
+    """
 
     coefficients: Coefficients
     violations: np.ndarray
-    losses: np.ndarray  # NaN for the linear loss on unweighted rows, which never forms it
+    losses: np.ndarray  # NaN for the linear loss on unweighted rows, where it is never computed
 
     def at_step(self, step: int | np.ndarray) -> Coefficients:
-        """Every node's solution at one step of the path, or each at its own."""
+        """Return every node's solution at `step`, which is one index or an index for each node."""
         nodes, steps = self.violations.shape
         if steps == 1:
             return self.coefficients
@@ -40,11 +48,11 @@ class Paths:
 
 class _Memory(NamedTuple):
     work: Workspace
-    counted: Counted | None
+    counted: CountWorkspace | None
 
 
 class PathSolver:
-    """Regressions of nodes on all other columns of one sample.
+    """Regresses nodes on all the other columns of one sample.
 
     With `standardize`, a column's penalty is λ times its standard deviation.
     """
@@ -59,7 +67,7 @@ class PathSolver:
         tol: float = 1e-8,
     ) -> None:
         self.sample = sample
-        self._settings = Settings(loss_code(loss), bool(fit_fields), standardize, float(tol))
+        self._settings = SolverSettings(loss_code(loss), bool(fit_fields), standardize, float(tol))
         self._whole_gram: Gram | None = None
         self._scales = np.ones(sample.n + 1)
         self._scales[sample.n] = 0.0 if fit_fields else np.inf
@@ -69,7 +77,11 @@ class PathSolver:
     def solve(
         self, lams: np.ndarray, nodes: np.ndarray | None = None, start: Coefficients | None = None
     ) -> Paths:
-        """`lams` is one path for all nodes, or a row for each. `start` is a guess at the first."""
+        """Solve the regressions of `nodes`, by default all, at each of the penalties `lams`.
+
+        `lams` is one path for all nodes, or has a row for each. `start` is a warm start for the
+        first penalty. Raises ConvergenceError if a regression does not reach the tolerance.
+        """
         n = self.sample.n
         nodes = np.arange(n) if nodes is None else nodes.astype(np.int64)
         grid = np.empty((len(nodes), lams.shape[-1]))
@@ -99,7 +111,7 @@ class PathSolver:
         return Paths(solved, batch.violations, batch.losses)
 
     def _operations(self, grid: np.ndarray) -> float:
-        """A rough count, from the number of columns that noise alone takes past λ."""
+        """Estimate the work, from the number of columns whose gradient exceeds λ by noise alone."""
         m = self.sample.spins.m
         n = self.sample.n
         size = _USUAL_SIZE + min(m, n * np.exp(-0.5 * m * grid[0, -1] ** 2))
@@ -108,7 +120,11 @@ class PathSolver:
         return grid.size * size * (_COEFFICIENT_COST + on_columns + on_rows)
 
     def _solve_part(self, batch: Batch, part: slice) -> Coefficients:
-        """Kernels cannot allocate, so one that runs out of room stops, and resumes with more."""
+        """Solve the nodes in one `part` of the batch.
+
+        Kernels cannot allocate, so one whose arrays are full stops, and is resumed with larger
+        ones.
+        """
         pieces = []
         steps = batch.lams.shape[1]
         capacity = self._capacity
@@ -119,13 +135,13 @@ class PathSolver:
             out = Coefficients.empty(count, entries=capacity * (steps + count // 2))
             job = (self.sample.packed, self._settings, batch, first, part.stop, memory.work, out)
             if memory.counted is None:
-                stop, is_cramped = solve_weighted(*job)
+                stop, is_full = solve_weighted(*job)
             else:
-                stop, is_cramped = solve_counted(*job, memory.counted)
+                stop, is_full = solve_counted(*job, memory.counted)
             self._spare.append(memory)
             pieces.append(out.head((stop - first) * steps))
             first = stop
-            if is_cramped:
+            if is_full:
                 capacity = self._capacity = 2 * capacity
                 require(
                     capacity <= _MOST_CAPACITY,
@@ -134,7 +150,7 @@ class PathSolver:
         return Coefficients.stack(pieces)
 
     def _borrow(self, capacity: int) -> _Memory:
-        with suppress(IndexError):  # not a test beforehand, since another thread may come between
+        with suppress(IndexError):  # testing first would race with other threads
             memory = self._spare.pop()
             if len(memory.work.columns) == capacity:
                 return memory

@@ -1,4 +1,4 @@
-"""On k columns, any number of rows collapses to the counts of 2^k patterns.
+"""Collapsing rows to patterns: on k columns, any number of rows reduces to 2^k counts.
 
 Bit a of a row's pattern is set if columns[a] differs from the target in that row.
 """
@@ -22,7 +22,7 @@ from pipeline.jit.lanes import (
     total,
 )
 from pipeline.solvers.gram import Gram
-from pipeline.solvers.objective import Rows
+from pipeline.solvers.objective import NodeRows
 
 MOST_COLUMNS = 12
 _LEAST_ROWS_PER_PATTERN = 4  # with fewer, counting costs more than it saves
@@ -30,7 +30,10 @@ _CHUNK = 32 * VECTOR_BYTES  # so that the vectors which wait in `expand_flags` s
 
 
 def truth_table(columns: int, repeats: int = 1) -> np.ndarray:
-    """Packed rows, where row p has bit a of p in column a. One more column, the last, is all +1."""
+    """Return packed rows in which row p holds bit a of p in column a, `repeats` times over.
+
+    One more column, the last, is all +1.
+    """
     patterns = np.tile(np.arange(1 << columns), repeats)
     bits = np.zeros((columns + 1, -(-len(patterns) // 32) * 32), np.uint8)
     bits[:columns, : len(patterns)] = patterns >> np.arange(columns)[:, None] & 1
@@ -44,13 +47,13 @@ _COLUMNS = np.arange(MOST_COLUMNS)
 class Patterns(NamedTuple):
     table: np.ndarray  # the `truth_table`, which stands in for the data
     columns: np.ndarray  # 0, 1, 2, …: the working set's columns in that table
-    weights: np.ndarray  # (2^k,): each pattern's share of the rows
+    weights: np.ndarray  # (2^k,) each pattern's proportion of the rows
     column: np.ndarray  # (bytes,) scratch: one packed column
     waiting: np.ndarray  # (k, chunk) scratch for `expand_flags`
 
 
 def allocate_patterns(length: int) -> Patterns:
-    """For packed columns of `length` bytes."""
+    """Allocate `Patterns` for packed columns of `length` bytes."""
     return Patterns(
         table=_TABLE,
         columns=_COLUMNS,
@@ -66,11 +69,11 @@ def can_collapse(gram: Gram, size: int) -> bool:
 
 
 @inline
-def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) -> Rows:
-    """The same regression with one row for each pattern, on `patterns.columns`.
+def collapse(rows: NodeRows, gram: Gram, columns: np.ndarray, patterns: Patterns) -> NodeRows:
+    """Return the same regression with one weighted row for each pattern, on `patterns.columns`.
 
-    A Gray code reaches the mean product of every subset with one XOR each, and the weights are the
-    Walsh–Hadamard transform of those means. It is done in whole numbers, so it is exact.
+    A Gray code visits the product of every subset of the columns with one XOR each. The weights are
+    the Walsh–Hadamard transform of those products' sums, which is exact since they are integers.
     """
     weights = patterns.weights
     product = patterns.column
@@ -97,17 +100,17 @@ def collapse(rows: Rows, gram: Gram, columns: np.ndarray, patterns: Patterns) ->
     weights = weights[: max(count, 32)]
     for pattern in range(len(weights)):
         weights[pattern] = weights[pattern] / (count * gram.m) if pattern < count else 0.0
-    return Rows(patterns.table, 0, MOST_COLUMNS, weights, rows.loss, 0.0, weights, 0.0)
+    return NodeRows(patterns.table, 0, MOST_COLUMNS, weights, rows.loss, 0.0, weights, 0.0)
 
 
 @helper
 def expand_flags(
     bits: np.ndarray, target: int, columns: np.ndarray, signs: np.ndarray, patterns: Patterns
 ) -> None:
-    """Make `patterns.column` the packed column s_target · signs[the row's pattern].
+    """Set `patterns.column` to the packed column s_target · signs[the row's pattern].
 
-    The signs are the leaves of a tree that picks a branch by one column at each level. Branches are
-    merged as a binary counter carries, so only one waits at each level.
+    The signs are the leaves of a decision tree that tests one column at each level. Subtrees are
+    merged in the order in which a binary counter carries, so only one is pending at each level.
     """
     waiting = patterns.waiting
     for start in range(0, len(patterns.column), _CHUNK):

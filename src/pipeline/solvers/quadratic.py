@@ -9,19 +9,20 @@ from pipeline.jit import helper, inline
 from pipeline.jit.lanes import TINY, aligned_empty, at, load, multiply_add, put, store
 
 _MOST_SWEEPS = 20_000
-_DEPENDENT = 1e-10  # the share of a diagonal entry below which a pivot is only rounding
-_LEVEL = 1e-12  # a slope that is only rounding
+_DEPENDENT = 1e-10  # a pivot below this fraction of its diagonal entry counts as zero
+_FLAT = 1e-12  # a slope below this counts as zero
 
 
 class Quadratic(NamedTuple):
-    """Minimise a quadratic plus Σ penalty · |beta|, in the first `size` of K coefficients.
+    """The problem of minimising a quadratic plus Σ penalty · |beta|.
 
-    The arrays of floats have a spare vector at the end of each row, so loops need no remainder.
+    Only the first `size` of its K coefficients are in use. Each row of the float arrays is padded
+    with one vector, so that loops need no special case for their last elements.
     """
 
     beta: np.ndarray  # (K,)
     penalty: np.ndarray  # (K,)
-    gradient: np.ndarray  # (K,), of the quadratic at `beta`
+    gradient: np.ndarray  # (K,) the quadratic's gradient at `beta`
     hessian: np.ndarray  # (K, K)
     support: np.ndarray  # (K,) scratch: the positions that an exact step moves
     system: np.ndarray  # (K, K) scratch: the equations of that step
@@ -29,7 +30,7 @@ class Quadratic(NamedTuple):
 
 def allocate_quadratic(capacity: int) -> Quadratic:
     block = aligned_empty((3 + 2 * capacity, capacity + 8))
-    block.fill(0.0)  # lanes past the end are computed too, and stray subnormals are slow
+    block.fill(0.0)  # the padding is computed on too, and stray subnormal numbers would be slow
     return Quadratic(
         beta=block[0, :capacity],
         penalty=block[1],
@@ -42,9 +43,10 @@ def allocate_quadratic(capacity: int) -> Quadratic:
 
 @inline
 def optimality_violation(problem: Quadratic, size: int) -> float:
-    """The largest distance of a gradient from where the ℓ1 penalty requires it to be.
+    """Return the largest violation of the KKT conditions in the working set.
 
-    That is ∓penalty for a coefficient of sign ±, and anywhere between the two for a zero one.
+    They require a gradient of −penalty for a positive coefficient, +penalty for a negative one, and
+    anything between the two for a zero one.
     """
     worst = every = 0.0
     for a in range(size):
@@ -59,15 +61,19 @@ def optimality_violation(problem: Quadratic, size: int) -> float:
 
 @inline
 def is_slower_than(steps: float, violation: float, before: float, tol: float) -> bool:
-    """Would `tol` take more than so many steps like the last, from `before` to `violation`?"""
+    """Return whether `tol` is more than `steps` away, at the last step's rate of convergence.
+
+    That step took the violation from `before` to `violation`.
+    """
     return violation * (violation / before) ** float(steps) > tol
 
 
 @helper
 def solve_quadratic(problem: Quadratic, size: int, tol: float) -> None:
-    """Coordinate descent finds the signs; where it crawls, exact steps finish the job."""
-    # Both were timed: the sweeps that settle most signs, and those that an exact step costs.
-    settling = 3 + size // 8
+    """Minimise by coordinate descent, with exact active-set steps where that converges slowly."""
+    # Both numbers were measured: the sweeps that fix most signs, and an exact step's cost in
+    # sweeps.
+    sign_sweeps = 3 + size // 8
     exact_cost = 2 + size // 3
     violation = np.inf
     for sweep in range(1, _MOST_SWEEPS):
@@ -76,7 +82,7 @@ def solve_quadratic(problem: Quadratic, size: int, tol: float) -> None:
         violation = optimality_violation(problem, size)
         if violation <= tol:
             return
-        if sweep % settling == 0 and is_slower_than(exact_cost, violation, before, tol):
+        if sweep % sign_sweeps == 0 and is_slower_than(exact_cost, violation, before, tol):
             while not _step_exactly(problem, size):
                 pass
             if optimality_violation(problem, size) <= tol:
@@ -106,7 +112,7 @@ def _sweep(problem: Quadratic, size: int) -> None:
         change = -at(problem.beta, a)
         change = change if change < if_negative else if_negative
         change = change if change > if_positive else if_positive
-        # The next gradient is worked out here too, so that it need not wait for the vectors.
+        # The next gradient is updated here too, so that it need not wait for the vector update.
         gradient = at(problem.gradient, a + 1) + at(problem.hessian, (a, a + 1)) * change
         if change != 0.0:
             _move(problem, size, a, change)
@@ -114,7 +120,10 @@ def _sweep(problem: Quadratic, size: int) -> None:
 
 @inline
 def _step_exactly(problem: Quadratic, size: int) -> bool:
-    """Go to the optimum for the present signs, or return False at the first that would change."""
+    """Step to the optimum for the present signs, and return whether it was reached.
+
+    The step stops short where the first coefficient would change its sign.
+    """
     beta, penalty, gradient, hessian, support, system = problem
     count = 0
     for a in range(size):
@@ -144,13 +153,14 @@ def _step_exactly(problem: Quadratic, size: int) -> bool:
 
 @inline
 def _solve_symmetric(system: np.ndarray, count: int) -> int:
-    """Gaussian elimination in the upper triangle of `count` equations, which it overwrites.
+    """Solve `count` symmetric equations by Gaussian elimination in the upper triangle, in place.
 
-    Column `count` is the right side, and then the solution. The next takes the inverse pivots.
+    Column `count` holds the right side, and afterwards the solution. The next column receives the
+    inverse pivots. Returns the number of unknowns that were solved for.
 
-    A column that depends on the earlier ones stays as it is if the objective is level along that
-    dependence. If it slopes, the solution is a very long step down it, which some coefficient will
-    block, and the later columns are left out. Returns the number of columns solved for.
+    An unknown whose column depends linearly on the earlier ones gets a step of zero if the
+    objective is flat along that dependence. Otherwise the solution is a very long step downhill,
+    which some coefficient will block, and the later unknowns are left out.
     """
     solved = count
     for p in range(count):
@@ -161,9 +171,9 @@ def _solve_symmetric(system: np.ndarray, count: int) -> int:
                 above = load(system, (earlier, q))
                 store(system, (p, q), multiply_add(above, ratio, load(system, (p, q))))
         pivot = at(system, (p, p))
-        is_level = abs(at(system, (p, count))) < _LEVEL
-        put(system, (p, count + 1), 0.0 if pivot < floor and is_level else 1.0 / max(pivot, floor))
-        if pivot < floor and not is_level:
+        is_flat = abs(at(system, (p, count))) < _FLAT
+        put(system, (p, count + 1), 0.0 if pivot < floor and is_flat else 1.0 / max(pivot, floor))
+        if pivot < floor and not is_flat:
             solved = p + 1
             break
     for p in range(solved - 1, -1, -1):

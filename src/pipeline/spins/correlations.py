@@ -13,12 +13,12 @@ from pipeline.jit.lanes import at, load, splat, store, subtract_where, total
 def signed_sums(
     bits: np.ndarray, start: int, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[a] = Σ values[row] · spin[row, columns[a]], for a multiple of 8 rows."""
+    """Set out[a] = Σ values[row] · spin[row, columns[a]], over a multiple of 8 rows."""
     all_up = splat(0.0)
     for row in range(0, len(values), 8):
         all_up += load(values, row)
     last = len(columns) - 1
-    # Four columns share each load. Past the end, the last one is simply done again.
+    # Four columns share each load. If fewer remain, the last one is repeated.
     for a in range(0, len(columns), 4):
         b = min(a + 1, last)
         c = min(a + 2, last)
@@ -40,13 +40,14 @@ def signed_sums(
 def add_columns(
     bits: np.ndarray, start: int, columns: np.ndarray, factors: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[row] = Σ factors[a] · spin[row, columns[a]], for a multiple of 32 rows."""
+    """Set out[row] = Σ factors[a] · spin[row, columns[a]], for a multiple of 32 rows."""
     all_up = 0.0
     for a in range(len(columns)):
         all_up += factors[a]
     for row in range(0, len(out), 32):
         byte = start + row // 8
-        first = second = third = fourth = splat(0.5 * all_up)  # halves, since a flip takes twice
+        # The sums are halved, since a spin of −1 takes off twice its factor.
+        first = second = third = fourth = splat(0.5 * all_up)
         for a in range(len(columns)):
             column = at(columns, a)
             factor = at(factors, a)
@@ -64,7 +65,7 @@ def add_columns(
 def fill_signed_sums(
     bits: np.ndarray, columns: np.ndarray, values: np.ndarray, out: np.ndarray
 ) -> None:
-    """`signed_sums` from the first row, for Python."""
+    """Call `signed_sums` from Python, starting at the first row."""
     signed_sums(bits, 0, columns, values, out)
 
 
@@ -72,5 +73,5 @@ def fill_signed_sums(
 def fill_combination(
     bits: np.ndarray, start: int, columns: np.ndarray, factors: np.ndarray, out: np.ndarray
 ) -> None:
-    """`add_columns`, for Python."""
+    """Call `add_columns` from Python."""
     add_columns(bits, start, columns, factors, out)

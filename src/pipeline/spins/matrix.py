@@ -22,9 +22,9 @@ _CELLS_AT_ONCE = 2**22
 class Spins:
     """M rows of N spins. A set bit is −1, so that the product of two spins is their XOR.
 
-    `words[j]` is column j, as uint32 words of 32 rows. The padding is clear: rows up to a whole
-    block, and columns up to a whole batch. There is at least one more column, so column N is the
-    constant +1 that a field multiplies.
+    `words[j]` is column j, as uint32 words of 32 rows. The rows are padded to a multiple of BLOCK
+    and the columns to a multiple of BATCH, with bits of 0. There is at least one column of padding,
+    so column N is the constant +1 that a field multiplies.
     """
 
     words: np.ndarray
@@ -39,23 +39,26 @@ class Spins:
 
     @classmethod
     def pack(cls, values: np.ndarray) -> "Spins":
-        """From an (M, N) int8 or bool array, in which a positive cell is +1 and any other −1."""
+        """Pack an (M, N) int8 or bool array, in which a positive cell is +1 and any other −1."""
         spins = cls.all_up(*values.shape)
         spins._fill(values)
         return spins
 
     @classmethod
     def pack_numbers(cls, values: np.ndarray) -> tuple["Spins", int] | None:
-        """Pack an array that is all ±1 or all 0/1, and return its low value too; or else None."""
+        """Pack an array that is all ±1 or all 0/1, and also return its low value, −1 or 0.
+
+        Returns None for any other array.
+        """
         spins = cls.all_up(*values.shape)
-        faults = spins._fill(values)
-        if faults == NOT_SIGNS | NOT_BITS:
+        flags = spins._fill(values)
+        if flags == NOT_SIGNS | NOT_BITS:
             return None
-        return spins, 0 if faults & NOT_SIGNS else -1
+        return spins, 0 if flags & NOT_SIGNS else -1
 
     @classmethod
     def pack_sparse(cls, matrix: Any) -> "Spins":
-        """From a scipy CSC matrix without duplicates: stored cells are +1, and the rest −1."""
+        """Pack a scipy CSC matrix without duplicates. Stored cells are +1, and the rest −1."""
         m, n = matrix.shape
         spins = cls.from_bytes(np.broadcast_to(np.uint8(255), (n, -(-m // 8))), m)
         rows = matrix.indices
@@ -64,11 +67,11 @@ class Spins:
         return spins
 
     def _fill(self, values: np.ndarray) -> int:
-        """Returns the faults that `pack_rows` found."""
+        """Pack `values` into `words`, and return the flags of `pack_rows` for all of them."""
         step = max(1, _CELLS_AT_ONCE // (32 * self.n))  # in words
 
         def pack_part(part: slice) -> int:
-            faults = 0
+            flags = 0
             for first in range(part.start, part.stop, step):
                 chunk = values[32 * first : 32 * min(first + step, part.stop)]
                 if chunk.dtype.char in "b?":
@@ -77,16 +80,16 @@ class Spins:
                     with np.errstate(invalid="ignore"):
                         cells = chunk.astype(np.int8, order="C")
                     if not np.array_equal(cells, chunk):
-                        faults = NOT_SIGNS | NOT_BITS
-                faults |= pack_rows(cells, first, self.words)
-            return faults
+                        flags = NOT_SIGNS | NOT_BITS
+                flags |= pack_rows(cells, first, self.words)
+            return flags
 
         parts = split_work(-(-self.m // 32), values.nbytes / 8)
         return reduce(or_, map_threads(pack_part, parts))
 
     @classmethod
     def from_bytes(cls, packed: np.ndarray, m: int) -> "Spins":
-        """From (N, ⌈M/8⌉ or more) bytes, with the first row in the lowest bit."""
+        """Build from (N, ⌈M/8⌉ or more) bytes, with the first row in the lowest bit."""
         spins = cls.all_up(m, len(packed))
         whole, spare = divmod(m, 8)
         spins.bytes[: spins.n, :whole] = packed[:, :whole]
@@ -96,7 +99,7 @@ class Spins:
 
     @classmethod
     def from_blocks(cls, blocks: np.ndarray, m: int) -> "Spins":
-        """From the samplers' layout, (blocks, N, 8) words."""
+        """Build from the samplers' layout, which is (blocks, N, 8) words of 64 bits."""
         by_column = np.ascontiguousarray(blocks.transpose(1, 0, 2))
         return cls.from_bytes(by_column.reshape(len(by_column), -1).view(np.uint8), m)
 
@@ -108,7 +111,7 @@ class Spins:
         return by_column.transpose(1, 0, 2).copy()
 
     def unpack(self) -> np.ndarray:
-        """The (M, N) int8 array of ±1."""
+        """Return the (M, N) int8 array of ±1."""
         values = np.empty((self.m, self.n), np.int8)
 
         map_threads(
@@ -121,7 +124,7 @@ class Spins:
         return Spins.from_bytes(self.bytes[columns], self.m)
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The rows of `unpack`, a few at a time, so that the whole is never held as bytes."""
+        """Yield the rows of `unpack` in chunks, so that the whole array is never in memory."""
         step = max(1, _CELLS_AT_ONCE // (32 * max(1, self.n)))  # in words
         for first in range(0, -(-self.m // 32), step):
             rows = np.empty((min(32 * step, self.m - 32 * first), self.n), np.int8)
@@ -130,7 +133,7 @@ class Spins:
             yield rows
 
     def take_rows(self, rows: np.ndarray) -> "Spins":
-        """`rows` are positions, in any order and with repeats."""
+        """Return the rows at these positions, which may be in any order and may repeat."""
         taken = Spins.all_up(len(rows), self.n)
         step = max(BATCH, _CELLS_AT_ONCE // max(self.m, len(rows)))
         for first in range(0, self.n, step):
@@ -145,18 +148,18 @@ class Spins:
 
     @cached_property
     def tiles(self) -> np.ndarray:
-        """The same bytes with 64 columns side by side, to compare one column with 64 at once."""
+        """The same bytes with 64 columns side by side, to compare a column with 64 at once."""
         tiles = aligned_empty((-(-len(self.words) // TILE), -(-self.m // 8), TILE), np.uint8)
         fill_tiles(self.bytes, tiles)
         return tiles
 
     def empty_counts(self, count: int) -> np.ndarray:
-        """Room for `count` columns' mismatches with every column of `tiles`."""
-        # One vector more, since rows that lie a power of two apart evict each other from the cache.
+        """Allocate an array for the mismatches of `count` columns with every column of `tiles`."""
+        # Rows get an extra vector, since rows a power of two apart evict each other from the cache.
         return aligned_empty((count, TILE * len(self.tiles) + 16), np.uint32)
 
     def mismatches(self, columns: np.ndarray) -> np.ndarray:
-        """(columns, N + 1): in how many rows each of `columns` differs from each column."""
+        """Count the rows in which each of `columns` differs from each column: (columns, N + 1)."""
         counts = self.empty_counts(len(columns))
         columns = columns.astype(np.int64)
         map_threads(
@@ -166,7 +169,10 @@ class Spins:
         return counts[:, : self.n + 1]
 
     def all_mismatches(self) -> np.ndarray:
-        """The same for every column, in half the time, and with the padding of `empty_counts`."""
+        """Return `mismatches` for all pairs of columns, with the padding of `empty_counts`.
+
+        By symmetry, only half of the pairs are counted.
+        """
         counts = self.empty_counts(len(self.words))
         every = np.arange(len(counts))
 
@@ -184,7 +190,7 @@ class Spins:
         return np.bitwise_count(self.words[: self.n].view(np.uint64)).sum(axis=1, dtype=np.int64)
 
     def minus_counts_by_row(self) -> np.ndarray:
-        """(M,): how many of each row's spins are −1."""
+        """Return the number of spins that are −1 in each row, as an (M,) array."""
         sums = np.empty(round_up(self.m, 32))
         fill_combination(self.bytes, 0, np.arange(self.n), np.ones(self.n), sums)
         return (self.n - sums[: self.m].astype(np.int64)) // 2
@@ -193,5 +199,5 @@ class Spins:
         return 1 - 2 / self.m * self.minus_counts()
 
     def second_moments(self, columns: np.ndarray) -> np.ndarray:
-        """The mean product of each of `columns` with each column."""
+        """Return the mean product of each of `columns` with each column."""
         return 1 - 2 / self.m * self.mismatches(columns)[:, : self.n]

@@ -23,8 +23,8 @@ from pipeline.jit.lanes import (
 )
 
 TILE = VECTOR_BYTES  # columns in a tile
-BATCH = 16  # columns that meet a tile while it is in the cache
-_RUN = 31  # bytes whose mismatches, at most 8 each, can be counted in one byte
+BATCH = 16  # this many columns are compared with a tile while it is in the cache
+_RUN = 31  # the mismatches of this many bytes, at most 8 each, fit in a one-byte counter
 
 
 @kernel
@@ -60,7 +60,7 @@ def _count_one(
 def _count_four(
     bits: np.ndarray, tiles: np.ndarray, tile: int, columns: np.ndarray, a: int, out: np.ndarray
 ) -> None:
-    """They share the work on each vector, which pays even if the fourth is not there."""
+    """Count four columns together, which shares each load. That pays even if only three remain."""
     last = min(a + 3, len(columns) - 1)
     chosen = (at(columns, a), at(columns, a + 1), at(columns, a + 2), at(columns, last))
     for start in range(0, tiles.shape[1], _RUN):
@@ -82,7 +82,7 @@ def _count_four(
 def count_mismatches(
     bits: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[a, j] = the number of rows in which `columns[a]` and column j of `tiles` differ."""
+    """Set out[a, j] to the number of rows in which `columns[a]` and column j of `tiles` differ."""
     in_fours = (len(columns) + 1) // 4 * 4
     for tile in range(len(tiles) if len(columns) else 0):
         for a in range(0, in_fours, 4):
@@ -103,9 +103,9 @@ def fill_mismatches(
 def fill_all_mismatches(
     bits: np.ndarray, tiles: np.ndarray, columns: np.ndarray, out: np.ndarray
 ) -> None:
-    """out[i, j] and out[j, i], for each i of `columns` and each j up to the end of its tile.
+    """Set out[i, j] and out[j, i], for each i of `columns` and each j up to the end of i's tile.
 
-    The columns are consecutive, from one multiple of BATCH to another.
+    The columns must be consecutive, from one multiple of BATCH to another.
     """
     for first in range(0, len(columns), BATCH):
         start = columns[first]
@@ -118,7 +118,7 @@ def fill_all_mismatches(
 
 @inline
 def count_differences(left: np.ndarray, right: np.ndarray) -> int:
-    """The mismatches of two columns of bytes, each a whole number of vectors long."""
+    """Return the mismatches of two packed columns, each a whole number of vectors long."""
     counts = splat(np.uint64(0))
     for byte in range(0, len(left), TILE):
         counts += popcount(reinterpret(load(left, byte) ^ load(right, byte), np.uint64))

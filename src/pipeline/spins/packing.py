@@ -1,21 +1,24 @@
-"""Between (M, N) int8 cells and `Spins.words`, in which bit i of a word is row i of its 32."""
+"""Conversion between (M, N) int8 cells and `Spins.words`, in which each word holds 32 rows."""
 
 import numpy as np
 
 from pipeline.jit import kernel
 from pipeline.jit.lanes import VECTOR_BYTES, at, below, choose, load, put, splat, store, widen
 
-# What `pack_rows` can find, as bits of its result.
+# These flags in the result of `pack_rows` say what it found.
 NOT_SIGNS = 1  # a cell other than ±1
 NOT_BITS = 2  # a cell other than 0 and 1
-_HARMLESS = np.ones(VECTOR_BYTES, np.uint8)
+_VALID_PADDING = np.ones(VECTOR_BYTES, np.uint8)
 
 
 def pack_rows(cells: np.ndarray, first: int, words: np.ndarray) -> int:
-    """Pack contiguous cells into words[:, first:], with a bit set for each that is not positive."""
+    """Pack contiguous cells into words[:, first:], with a bit set for each that is not positive.
+
+    Returns the flags NOT_SIGNS and NOT_BITS, where they apply.
+    """
     flat = cells.reshape(-1).view(np.uint8)
     flat.flags.writeable = False  # or numba would compile once more for read-only arrays
-    tail = np.concatenate((flat[-VECTOR_BYTES:], _HARMLESS))
+    tail = np.concatenate((flat[-VECTOR_BYTES:], _VALID_PADDING))
     m, n = cells.shape
     return _pack(flat, tail, m, n, first, words, np.empty(VECTOR_BYTES, np.uint32))
 
@@ -30,7 +33,11 @@ def _pack(
     words: np.ndarray,
     scratch: np.ndarray,
 ) -> int:
-    """A vector may run on into the next row, which does no harm; `tail` has the last ones."""
+    """Pack the (M, N) cells, given as `flat` bytes.
+
+    A vector load may run past the end of a row, which does no harm. To keep it from running past
+    the end of the array, the last cells are read from `tail`, a padded copy.
+    """
     tail_start = len(flat) + VECTOR_BYTES - len(tail)
     not_signs = not_bits = splat(np.uint8(0))
     for word in range((m + 31) // 32):
@@ -61,7 +68,7 @@ def _pack(
 
 
 def unpack_rows(words: np.ndarray, first: int, last: int, cells: np.ndarray) -> None:
-    """Fill the rows of words first..last with ±1."""
+    """Fill `cells` with ±1, in the rows of the words from `first` up to `last`."""
     _unpack(words, first, last, cells, np.empty(cells.shape[1], np.uint32))
 
 

@@ -17,7 +17,7 @@ def is_axis(value: Any) -> bool:
 
 
 def values_of(value: Any) -> list[Any]:
-    """Of a list, a range or a single value.
+    """Return the values of a list, a range or a single value, as a list.
 
     >>> values_of({"from": 100, "to": 1000, "factor": 2})
     [100.0, 200.0, 400.0, 800.0]
@@ -28,7 +28,7 @@ def values_of(value: Any) -> list[Any]:
 
 
 def combinations(section: dict[str, Any]) -> list[dict[str, Any]]:
-    """The section once for each combination of its axes, with single values."""
+    """Return a copy of the section, with single values, for each combination of its axes."""
     values = {}
     for key, value in section.items():
         try:

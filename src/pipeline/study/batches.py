@@ -1,4 +1,4 @@
-"""The batch that each job is given, and the random streams, which no batching affects."""
+"""The description of each job's work, and random streams that do not depend on the batching."""
 
 from functools import cached_property
 from pathlib import Path
@@ -8,9 +8,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.choices import LARGEST_ENUMERATED_UNASKED, Sampling
+from pipeline.data.networks import read_model
 from pipeline.data.storage import digest
 from pipeline.models import IsingModel
-from pipeline.models.counting import worth_counting
+from pipeline.models.counting import is_cheaper_as_counts
 from pipeline.models.families import GraphFamily
 
 MODEL_STREAM, ROWS_STREAM, NODES_STREAM, THEORY_STREAM = range(4)
@@ -23,10 +24,10 @@ class _Frozen(BaseModel):
 
 
 class Graph(_Frozen):
-    """All that decides a simulated data set's model and rows, besides its N, M and seed."""
+    """Everything that determines a simulated data set, besides its N, M and seed."""
 
-    recipe: dict[str, str | int | float]  # only what differs from the defaults
-    temperature: float = 1.0  # no stream depends on it, so every temperature sees the same graphs
+    recipe: dict[str, str | int | float]  # the keys of `GraphFamily` that differ from the defaults
+    temperature: float = 1.0  # no random stream depends on it, so all temperatures share graphs
     files: tuple[Path, ...] = ()
     file_digests: tuple[str, ...] = ()
     redraw: bool = True
@@ -46,20 +47,21 @@ class Graph(_Frozen):
         return np.random.SeedSequence(identity, spawn_key=(purpose, *coordinates))
 
     def counts_rows(self, n: int, m: int) -> bool:
-        """Whether the rows are kept as the count of each pattern, which makes M free."""
+        """Return whether the rows are stored as counts of patterns, whose cost is free of M."""
         is_enumerated = self.sampler == "exact" or (
             self.sampler == "auto" and n <= LARGEST_ENUMERATED_UNASKED
         )
-        return is_enumerated and worth_counting(n, m)
+        return is_enumerated and is_cheaper_as_counts(n, m)
 
     def model(self, n: int, seed: int, previous: IsingModel | None = None) -> IsingModel:
-        """Returns `previous` if it is the same model, whose sampler is ready."""
+        """Return the model for this N and seed.
+
+        If that equals `previous`, it returns `previous` itself, whose sampler has run its pilot.
+        """
         if previous and not self.redraw:
             return previous
         stream = self.stream(MODEL_STREAM, n, seed * self.redraw)
         if self.files:
-            from pipeline.data.networks import read_model  # pandas is slow to import
-
             model = read_model(*self.files, recipe=self.family, seed=stream)
         else:
             model = self.family.build(n, stream)
@@ -69,22 +71,22 @@ class Graph(_Frozen):
 
 
 class Estimator(_Frozen):
-    key: str  # a digest of all that decides its results, code included
-    settings: dict[str, Any]  # of its specification
-    nodes: int = 0  # how many to regress; 0 for all
+    key: str  # a digest of everything that determines its results, code included
+    settings: dict[str, Any]  # the settings from which its `Spec` is rebuilt
+    nodes: int = 0  # the number of nodes to regress; 0 for all
 
 
 class RecordKey(NamedTuple):
-    """Names one fit or one prediction, among those of a graph."""
+    """Identifies one fit or one prediction among those of a graph."""
 
-    estimator: str  # its key
+    estimator: str  # the estimator's key
     n: int
     m: int
     seed: int | None = None  # a prediction has none
 
 
 class SampleBatch(_Frozen):
-    """One simulated data set for each M and seed."""
+    """The work of a sampling job: one simulated data set for each M and seed."""
 
     graph: Graph
     n: int
@@ -97,7 +99,7 @@ class SampleBatch(_Frozen):
 
 
 class FitBatch(_Frozen):
-    """One fit for each estimator and data set."""
+    """The work of a fitting job: one fit for each estimator and data set."""
 
     samples: SampleBatch
     estimators: tuple[Estimator, ...]
@@ -116,7 +118,7 @@ class FitBatch(_Frozen):
 
 
 class Curve(_Frozen):
-    """One estimator's predictions at one N, against M."""
+    """One estimator at one N, for several values of M."""
 
     estimator: Estimator
     n: int

@@ -47,7 +47,7 @@ class Study(Strict):
 
 
 def load_study(paths: Iterable[str | Path], overrides: dict[str, Any] | None = None) -> Study:
-    """Later files, and then `overrides`, are merged over earlier ones."""
+    """Read and check a study's config. Later files, and then `overrides`, override earlier ones."""
     settings: dict[str, Any] = {}
     paths = [Path(path) for path in paths]
     for path in paths:

@@ -1,7 +1,7 @@
-"""What a job will need, estimated from its batch, and refusing a study that needs too much.
+"""Estimates of a job's time, memory and disk, and the check that a study is affordable.
 
-The rates are rough fits to jobs on a recent x86 core. They size requests to a scheduler, decide
-which work shares a job, and catch a study that is far too large; no result depends on them.
+The rates are rough fits to jobs on a recent x86 core. They set the requests to a scheduler, decide
+which work shares a job, and catch a study that is far too large. No result depends on them.
 """
 
 import os
@@ -16,20 +16,20 @@ from pipeline.specs import Size, Spec, rebuilt
 from pipeline.study.batches import Curve, SampleBatch, Theory
 
 _MB = 2**20
-_BASE_MB = 700  # the interpreter, with the compiler at work
+_BASE_MB = 700  # the interpreter's own memory, while numba compiles
 _MEMORY_MARGIN = 1.3
 _BASE_MINUTES = 10  # to start and to compile
 _TIME_MARGIN = 10  # for a much slower core, or a bad estimate
 _MOST_THREADS = 8
 _SECONDS_PER_THREAD = 20
 _PADDING_ROWS = 512  # rows are drawn and held in blocks of this many
-_TYPICAL_COLUMNS = 100  # of a user's data set, which is not opened to estimate its cost
-_COMPRESSION = {".parquet": 10, ".xlsx": 10}  # entries of a table for each byte of its file
+_TYPICAL_COLUMNS = 100  # assumed for a user's data set, which is not opened to estimate its cost
+_COMPRESSION = {".parquet": 10, ".xlsx": 10}  # the cells of a table for each byte of its file
 
 
 @dataclass(frozen=True)
 class Cost:
-    seconds: float  # of CPU
+    seconds: float  # CPU time
     shared_bytes: float
     bytes_per_thread: float = 0
     disk_bytes: float = 0
@@ -38,23 +38,23 @@ class Cost:
     def threads(self) -> int:
         return min(_MOST_THREADS, 1 + int(self.seconds / _SECONDS_PER_THREAD))
 
-    def for_a_share(self, share: float) -> "Cost":
-        """Of computing only that share of the job, which takes the same room."""
-        return replace(self, seconds=share * self.seconds)
+    def for_fraction(self, fraction: float) -> "Cost":
+        """Return the cost of computing only a `fraction` of the job, which needs as much memory."""
+        return replace(self, seconds=fraction * self.seconds)
 
     def megabytes(self, threads: int, attempt: int = 1) -> int:
-        """To ask for. Each attempt gets twice as much."""
+        """Return the memory to request. Each further attempt gets twice as much."""
         arrays = (self.shared_bytes + threads * self.bytes_per_thread) / _MB
         return ceil((_BASE_MB + _MEMORY_MARGIN * arrays) * 2 ** (attempt - 1))
 
     def minutes(self, threads: int, attempt: int = 1) -> int:
-        """To ask for. Each attempt gets three times as much."""
+        """Return the time to request. Each further attempt gets three times as much."""
         work = self.seconds / 60 / threads
         return ceil((_BASE_MINUTES + _TIME_MARGIN * work) * 3 ** (attempt - 1))
 
 
-def in_turn(costs: Sequence[Cost]) -> Cost:
-    """Of doing one after the other."""
+def in_sequence(costs: Sequence[Cost]) -> Cost:
+    """Return the cost of doing these pieces of work one after the other."""
     return Cost(
         seconds=sum(cost.seconds for cost in costs),
         shared_bytes=max(cost.shared_bytes for cost in costs),
@@ -68,7 +68,7 @@ def _stored_rows(batch: SampleBatch, m: int) -> int:
 
 
 def _packed_bytes(batch: SampleBatch) -> float:
-    """Of its largest data set."""
+    """Return the size in memory of the batch's largest data set."""
     return batch.n * (max(_stored_rows(batch, m) for m in batch.ms) + _PADDING_ROWS) / 8
 
 
@@ -88,7 +88,7 @@ def sample_cost(batch: SampleBatch) -> Cost:
 
 
 def fit_cost(batch: SampleBatch, spec: Spec, nodes: int) -> Cost:
-    """Of one estimator on every data set of the batch. `nodes` is 0 for all."""
+    """Return the cost of one estimator on every data set of the batch. `nodes` is 0 for all."""
     degree = batch.graph.family.mean_degree(batch.n)
     sizes = (Size(batch.n, m, _stored_rows(batch, m), nodes or batch.n, degree) for m in batch.ms)
     works = [spec.work(size) for size in sizes]
@@ -103,7 +103,7 @@ def curve_cost(theory: Theory, curve: Curve) -> Cost:
     if theory == "replica":
         return Cost(seconds=0.1 * len(curve.ms), shared_bytes=100 * _MB)
     largest = max(curve.ms)
-    # The limits are those of theory/effort.py: 20,000 regressions, which read 4·10⁷ rows in all.
+    # These follow theory/effort.py: at most 20,000 regressions, which read 4·10⁷ rows in all.
     pool_rows = max(32768, 4 * largest, min(4e7, 2e4 * largest) / min(curve.n, 1000))
     return Cost(
         seconds=4e-8 * curve.n * pool_rows + sum(0.4 + 1e-4 * m for m in curve.ms),
@@ -113,7 +113,7 @@ def curve_cost(theory: Theory, curve: Curve) -> Cost:
 
 
 def dataset_cost(options: FitOptions) -> Cost:
-    entries = 2**18  # of the built-in table
+    entries = 2**18  # about the size of the built-in table
     if options.path:
         entries = options.path.stat().st_size * _COMPRESSION.get(options.path.suffix, 1)
     rows = entries // _TYPICAL_COLUMNS
@@ -128,7 +128,10 @@ def dataset_cost(options: FitOptions) -> Cost:
 
 
 def require_affordable(costs: list[Cost], max_cpu_hours: float, memory_mb: int | None) -> None:
-    """`memory_mb` is this machine's, or None if the jobs run elsewhere."""
+    """Raise InputError if the jobs need too much disk, memory or CPU time.
+
+    `memory_mb` is this machine's memory, or None if the jobs run elsewhere.
+    """
     hours = sum(cost.seconds for cost in costs) / 3600
     cores = os.cpu_count() or 1
     largest = max((cost.megabytes(min(cost.threads, cores)) for cost in costs), default=0)

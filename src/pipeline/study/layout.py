@@ -1,4 +1,4 @@
-"""The jobs of a study, which follow from its config alone.
+"""The division of a study into jobs, which follows from its config alone.
 
 Starting a job takes about a second, which is more than most fits and predictions take. So cheap
 ones share a job, and costly ones get their own.
@@ -13,58 +13,58 @@ from pipeline.data.storage import digest
 from pipeline.errors import require
 from pipeline.study.batches import Curve, Estimator, FitBatch, SampleBatch, Theory, TheoryBatch
 from pipeline.study.config import Study
-from pipeline.study.costs import Cost, curve_cost, fit_cost, in_turn, sample_cost
+from pipeline.study.costs import Cost, curve_cost, fit_cost, in_sequence, sample_cost
 from pipeline.study.sources import source_digest
 from pipeline.study.store import FIT, SAMPLE, THEORY
-from pipeline.study.sweep import Contender, Sweep
+from pipeline.study.sweep import Sweep, Variant
 
 MOST_JOBS = 50_000
-_SHARED_SECONDS = 20  # of work in one job, beside which its start is negligible
-_SHARED_BYTES = 2**28  # of samples in one file, which a job for another M would have to copy
+_SHARED_SECONDS = 20  # the work packed into one job, beside which its start-up is negligible
+_SHARED_BYTES = 2**28  # the samples packed into one file; adding an M copies that file
 
 Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
 class Job:
-    path: str  # of its output
+    path: str  # its output file
     batch: SampleBatch | FitBatch | TheoryBatch
     cost: Cost
-    samples: "Job | None" = None  # the job that a fit needs first
+    samples: "Job | None" = None  # the sampling job that a fitting job needs first
 
 
 @dataclass(frozen=True)
-class Use:
-    """What an experiment takes from a job: one contender's results at one N."""
+class JobUse:
+    """What an experiment takes from a job: one estimator variant's results at one N."""
 
     job: Job
     source: str  # "simulation", or a theory
     sweep: Sweep
-    contender: Contender
+    variant: Variant
     curve: Curve
 
 
 class _Task(NamedTuple):
-    contender: Contender
+    variant: Variant
     curve: Curve
     cost: Cost
 
 
 class _Group:
-    """Tasks that share a job. Contenders that differ only in name are computed once."""
+    """Tasks that share a job. Variants that differ only in name are computed once."""
 
     def __init__(self, tasks: list[_Task]) -> None:
         self._tasks = tasks
         distinct = {(task.curve.estimator.key, task.curve.n): task for task in tasks}.values()
         self.curves = tuple(task.curve for task in distinct)
-        self.cost = in_turn([task.cost for task in distinct])
+        self.cost = in_sequence([task.cost for task in distinct])
 
-    def uses(self, job: Job, source: str, sweep: Sweep) -> Iterator[Use]:
-        return (Use(job, source, sweep, task.contender, task.curve) for task in self._tasks)
+    def uses(self, job: Job, source: str, sweep: Sweep) -> Iterator[JobUse]:
+        return (JobUse(job, source, sweep, task.variant, task.curve) for task in self._tasks)
 
 
 class Layout:
-    """`jobs` by the paths of their outputs, and the `uses` of each experiment."""
+    """A study's `jobs`, by the paths of their outputs, and the `uses` of each experiment."""
 
     def __init__(self, study: Study) -> None:
         self._seeds_per_job = study.seeds_per_job
@@ -75,11 +75,14 @@ class Layout:
         }
 
     def job_at(self, path: str) -> Job:
-        """A cluster's node reads the config again, and so may find another."""
+        """Return the job that writes `path`.
+
+        A cluster's node reads the config again, so it finds no such job if the config has changed.
+        """
         require(path in self.jobs, "the config changed while the study ran; run it again")
         return self.jobs[path]
 
-    def _plan(self, sweep: Sweep) -> Iterator[Use]:
+    def _plan(self, sweep: Sweep) -> Iterator[JobUse]:
         for n in sweep.sizes:
             for ms in self._shared_ms(sweep, n):
                 yield from self._plan_fits(sweep, n, ms)
@@ -91,18 +94,18 @@ class Layout:
         return SampleBatch(graph=sweep.graph, n=n, ms=tuple(ms), seeds=tuple(seeds))
 
     def _shared_ms(self, sweep: Sweep, n: int) -> Iterator[list[int]]:
-        def share(m: int) -> float:
+        def load(m: int) -> float:
             return sample_cost(self._sample_batch(sweep, n, [m])).disk_bytes / _SHARED_BYTES
 
-        return _packed(sorted(sweep.ms(n)), share)
+        return _packed(sorted(sweep.ms(n)), load)
 
-    def _plan_fits(self, sweep: Sweep, n: int, ms: list[int]) -> Iterator[Use]:
+    def _plan_fits(self, sweep: Sweep, n: int, ms: list[int]) -> Iterator[JobUse]:
         full = self._sample_batch(sweep, n, ms)
         tasks = []
-        for contender in sweep.contenders:
-            nodes = sweep.nodes(contender, n)
-            curve = Curve(estimator=_estimator(contender, "fit", nodes), n=n, ms=full.ms)
-            tasks.append(_Task(contender, curve, fit_cost(full, contender.spec, nodes)))
+        for variant in sweep.variants:
+            nodes = sweep.nodes(variant, n)
+            curve = Curve(estimator=_estimator(variant, "fit", nodes), n=n, ms=full.ms)
+            tasks.append(_Task(variant, curve, fit_cost(full, variant.spec, nodes)))
         groups = list(_sharing_jobs(tasks))
         for first in range(0, sweep.experiment.seeds, self._seeds_per_job):
             samples = self._sample_batch(sweep, n, ms, first)
@@ -111,18 +114,18 @@ class Layout:
             for group in groups:
                 estimators = tuple(curve.estimator for curve in group.curves)
                 batch = FitBatch(samples=samples, estimators=estimators)
-                cost = group.cost.for_a_share(len(samples.seeds) / len(full.seeds))
+                cost = group.cost.for_fraction(len(samples.seeds) / len(full.seeds))
                 job = self._add(FIT, sweep, place, batch, cost, sampling)
                 yield from group.uses(job, "simulation", sweep)
 
-    def _plan_theory(self, sweep: Sweep, theory: Theory, sizes: Iterable[int]) -> Iterator[Use]:
+    def _plan_theory(self, sweep: Sweep, theory: Theory, sizes: Iterable[int]) -> Iterator[JobUse]:
         tasks = []
         for n in sizes:
             ms = tuple(sorted(sweep.ms(n)))
-            for contender in sweep.contenders:
-                if theory in contender.spec.theories:
-                    curve = Curve(estimator=_estimator(contender, "theory"), n=n, ms=ms)
-                    tasks.append(_Task(contender, curve, curve_cost(theory, curve)))
+            for variant in sweep.variants:
+                if theory in variant.spec.theories:
+                    curve = Curve(estimator=_estimator(variant, "theory"), n=n, ms=ms)
+                    tasks.append(_Task(variant, curve, curve_cost(theory, curve)))
         for group in _sharing_jobs(tasks):
             batch = TheoryBatch(graph=sweep.graph, theory=theory, curves=group.curves)
             job = self._add(THEORY, sweep, {"theory": theory}, batch, group.cost)
@@ -137,7 +140,7 @@ class Layout:
         cost: Cost,
         samples: Job | None = None,
     ) -> Job:
-        """Experiments that ask for the same batch get the same job."""
+        """Register a job and return it. Experiments that ask for the same batch share one job."""
         graph = digest(sweep.graph.key, source_digest("sample"))[:12]
         path = pattern.format(graph=graph, batch=batch.key[:12], **place)
         job = self.jobs.setdefault(path, Job(path, batch, cost, samples))
@@ -149,23 +152,23 @@ class Layout:
         return job
 
 
-def _estimator(contender: Contender, stage: str, nodes: int = 0) -> Estimator:
-    key = digest(contender.key, nodes, source_digest(stage))
-    return Estimator(key=key, settings=contender.spec.settings, nodes=nodes)
+def _estimator(variant: Variant, stage: str, nodes: int = 0) -> Estimator:
+    key = digest(variant.key, nodes, source_digest(stage))
+    return Estimator(key=key, settings=variant.spec.settings, nodes=nodes)
 
 
 def _sharing_jobs(tasks: list[_Task]) -> Iterator[_Group]:
-    """A user's class shares a job with no other code, since it may crash the process."""
-    for _, alike in groupby(tasks, lambda task: task.contender.outside_code):
+    """Group tasks into jobs. A user's class gets jobs of its own, since it may crash them."""
+    for _, alike in groupby(tasks, lambda task: task.variant.user_code):
         yield from map(_Group, _packed(alike, lambda task: task.cost.seconds / _SHARED_SECONDS))
 
 
-def _packed(items: Iterable[Item], share: Callable[[Item], float]) -> Iterator[list[Item]]:
-    """Runs of items whose shares of a job add up to at most 1. A larger item is alone."""
+def _packed(items: Iterable[Item], load: Callable[[Item], float]) -> Iterator[list[Item]]:
+    """Yield runs of consecutive items whose `load` sums to at most 1. A larger item is alone."""
     group: list[Item] = []
     total = 0.0
     for item in items:
-        own = share(item)
+        own = load(item)
         if group and total + own > 1:
             yield group
             group = []

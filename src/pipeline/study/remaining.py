@@ -10,7 +10,7 @@ from pipeline.study.store import array_names, earlier_files, read_records, rows_
 
 
 def costs_left(layout: Layout) -> list[Cost]:
-    """Of the jobs still to run, without the time of what they will copy from earlier ones."""
+    """Return the costs of the jobs still to run, less the time for results that they can copy."""
     used = {use.job.path: use.job for uses in layout.uses.values() for use in uses}
     needed = [job for job in used.values() if not Path(job.path).exists()]
     sampling = {job.samples.path: job.samples for job in needed if job.samples}
@@ -19,14 +19,14 @@ def costs_left(layout: Layout) -> list[Cost]:
     listing = cache(seed_folders)
     contents = cache(_contents)
 
-    def new_share(job: Job) -> float:
+    def new_fraction(job: Job) -> float:
         files = earlier_files(job.path, listing)
         if not files:
             return 1.0
         wanted = _wanted(job)
         return len(wanted.difference(*map(contents, files))) / len(wanted)
 
-    return [job.cost.for_a_share(new_share(job)) for job in needed]
+    return [job.cost.for_fraction(new_fraction(job)) for job in needed]
 
 
 def _wanted(job: Job) -> set:

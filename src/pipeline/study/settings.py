@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from pipeline.choices import Loss, Sampling
+from pipeline.data.networks import network_files
 from pipeline.data.storage import file_digest
 from pipeline.errors import require, require_choice
 from pipeline.models.families import GraphFamily
@@ -16,7 +17,7 @@ from pipeline.study.axes import values_of
 from pipeline.study.batches import Graph, Theory
 
 M_KEYS = ("M", "alpha", "c", "c_per_degree")
-MEASURES = (*NODE_METRICS, *GRAPH_METRICS, *M_STARS, "cpu_seconds", "c0")
+FIGURE_MEASURES = (*NODE_METRICS, *GRAPH_METRICS, *M_STARS, "cpu_seconds", "c0")
 
 _LISTED = BeforeValidator(values_of)
 _DISTINCT = AfterValidator(lambda values: tuple(dict.fromkeys(values)))
@@ -29,7 +30,7 @@ def _method(name: str) -> str:
 
 
 def _measure(name: str) -> str:
-    require_choice("a measure", name, MEASURES)
+    require_choice("a measure", name, FIGURE_MEASURES)
     return name
 
 
@@ -47,7 +48,7 @@ class Strict(BaseModel):
 
 
 class SharedAxes(Strict):
-    """Set on an experiment, these hold for each of its graphs that does not set them itself."""
+    """The keys that an experiment can set for all its graphs, and that a graph can override."""
 
     N: _Sizes = ()
     M: _Sizes = ()
@@ -68,7 +69,7 @@ class SharedAxes(Strict):
 
 
 class GraphSettings(SharedAxes, GraphFamily):
-    """One combination of a graph's lists."""
+    """A graph's keys in the config, with one value taken from each list."""
 
     temperature: Positive = 1.0
     path: Path | None = None
@@ -87,8 +88,6 @@ class GraphSettings(SharedAxes, GraphFamily):
     def graph(self, study_seed: int) -> Graph:
         files: list[Path] = []
         if self.path:
-            from pipeline.data.networks import network_files  # pandas is slow to import
-
             files = network_files(self.path, self.node_path)
             for file in files:
                 require(file.is_file(), f"{file}: no such file")
@@ -111,7 +110,7 @@ class FigureSettings(Strict):
 
 
 class Experiment(SharedAxes):
-    """The sections of graphs, estimators and the figure are checked when they are swept."""
+    """An experiment's keys. Its graphs, estimators and figure are checked later, in `sweep`."""
 
     graphs: Annotated[dict[str, dict[str, Any]], Field(min_length=1)]
     estimators: Annotated[dict[str, dict[str, Any]], OR_EMPTY] = {}

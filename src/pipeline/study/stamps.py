@@ -1,10 +1,11 @@
-"""Keeping the products, whose names are fixed, current with the config.
+"""Keeping the final outputs, whose file names are fixed, up to date with the config.
 
-Each product has an empty input, its stamp, named for a digest of all that it rests on. A change
-asks for a stamp that is not there, so Snakemake makes it, and then the product.
+Each output has an empty input file, its *stamp*, whose name is a digest of everything that the
+output depends on. After a change, the rule asks for a stamp that does not exist, so Snakemake makes
+it and then remakes the output.
 
-Snakemake's own trigger on `params` would not do. Its records are in .snakemake, and without them,
-as in a copied folder, it takes any result for current.
+Snakemake's own trigger on `params` is not enough. It keeps its records in .snakemake, and without
+them, as in a copied folder, it takes any result to be up to date.
 """
 
 import shutil
@@ -19,28 +20,29 @@ STAMP = f"{STAMPS.as_posix()}/{{kind}}/{{name}}/{{digest}}"
 
 
 def stamp(kind: str, name: str, *basis: Any) -> str:
-    """The path for a product that rests on `basis`, and on the code of the stage `kind`."""
+    """Return the stamp's path for an output that depends on `basis` and on the stage `kind`."""
     return STAMP.format(kind=kind, name=name, digest=digest(basis, source_digest(kind)))
 
 
 def retire_others(current: list[str]) -> None:
-    """Delete all other stamps, and move aside the products that the present config lacks."""
+    """Delete all stamps but the `current` ones, and set aside outputs that the config has lost."""
     stamps = set(map(Path, current))
-    products = {stamp.parent for stamp in stamps}
-    for product in list(STAMPS.glob("*/*")):
-        others = sorted(set(product.iterdir()) - stamps)
-        if product in products:
+    outputs = {stamp.parent for stamp in stamps}
+    for output in list(STAMPS.glob("*/*")):
+        others = sorted(set(output.iterdir()) - stamps)
+        if output in outputs:
             for stamp in others:
                 stamp.unlink()
         else:
             version = others[0].name if others else "unfinished"
-            _move(product.parent.name, product.name, Path("results/superseded", version))
-            shutil.rmtree(product)
+            _move(output.parent.name, output.name, Path("results/superseded", version))
+            shutil.rmtree(output)
 
 
 def _move(kind: str, name: str, folder: Path) -> None:
     for path in (Path("results", kind, name + suffix) for suffix in ("", ".png", ".pdf")):
         if path.exists():
-            shutil.rmtree(folder / path.name, ignore_errors=True)  # the same version, moved before
+            # the same version may have been moved before
+            shutil.rmtree(folder / path.name, ignore_errors=True)
             folder.mkdir(parents=True, exist_ok=True)
             path.replace(folder / path.name)

@@ -1,8 +1,8 @@
-"""The jobs' files under results/work, and finding what earlier jobs have stored.
+"""The jobs' files under results/work, and the reuse of what earlier jobs have stored.
 
-Which jobs a study has follows from its config alone. After a change there are other jobs, and each
-copies from the files beside its own whatever it need not compute again. That is safe because a
-folder or a key has a digest of all that a result depends on, code included.
+Which jobs a study has follows from its config alone. A changed config gives different jobs, and
+each copies what it can from the files beside its own. That is safe because a folder's name or a
+record's key contains a digest of everything that a result depends on, code included.
 """
 
 import gzip
@@ -30,16 +30,16 @@ Records = dict[RecordKey, dict[str, Any]]  # the measures of each fit or predict
 
 
 def seed_folders(parent: Path) -> dict[Path, range]:
-    """The folders in `parent`, with the seeds that each holds."""
+    """Return the folders in `parent`, with the seeds that each holds."""
     return {folder: _seeds_in(folder) for folder in parent.glob("seeds=*")}
 
 
 def earlier_files(
     path: str, listing: Callable[[Path], dict[Path, range]] = seed_folders
 ) -> list[Path]:
-    """The finished files of the same stage that may hold some of the same results.
+    """Return the finished files of the same stage as `path` that may hold some of its results.
 
-    Whoever asks for many paths passes a `listing` that remembers.
+    A caller with many paths can pass a cached `listing`.
     """
     folder = Path(path).parent
     stage = Path(path).name.partition("-")[0]
@@ -66,7 +66,10 @@ def _seeds_in(folder: Path) -> range:
 
 @contextmanager
 def unless_deleted(file: Path) -> Iterator[None]:
-    """Around reading an earlier file, which Snakemake deletes if it starts that job again."""
+    """Ignore a failure to read `file` if it has been deleted.
+
+    Snakemake deletes a job's file when it starts that job again.
+    """
     try:
         yield
     except InputError:
@@ -75,18 +78,18 @@ def unless_deleted(file: Path) -> Iterator[None]:
 
 
 def rows_name(seed: int, m: int) -> str:
-    """Of a simulated data set, in a file of samples."""
+    """Return the name of a simulated data set within a file of samples."""
     return f"{seed}/M={m}"
 
 
 def array_names(path: Path) -> set[str]:
-    """In a file of samples."""
+    """Return the names of the arrays in a file of samples."""
     with reading_stored(path), zipfile.ZipFile(path) as archive:
         return {name.removesuffix(".npy") for name in archive.namelist()}
 
 
 def read_records(path: str | Path) -> Records:
-    """gzip verifies the file's checksum."""
+    """Read a file of fits or predictions. gzip verifies its checksum."""
     with reading_stored(path):
         try:
             stored = json.loads(gzip.decompress(Path(path).read_bytes()))

@@ -1,4 +1,4 @@
-"""An experiment, unfolded into graphs and estimators that have one value for each key."""
+"""The expansion of an experiment into graphs and estimators that have one value for each key."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +15,8 @@ from pipeline.specs import Spec, shorthand, spec_class
 from pipeline.study.axes import MOST_POINTS, combinations, is_axis
 from pipeline.study.batches import Theory
 from pipeline.study.settings import (
+    FIGURE_MEASURES,
     M_KEYS,
-    MEASURES,
     Experiment,
     FigureSettings,
     GraphSettings,
@@ -27,7 +27,7 @@ from pipeline.theory.spectra import require_paramagnetic
 LARGEST_N = 10**6
 LARGEST_M = 10**8
 LARGEST_COUNTED_M = 10**10
-# Up to these, the local theory is solved without being asked for.
+# Up to these sizes, the local theory is solved by default.
 _LOCAL_N = 2000
 _LOCAL_M = 10**5
 _LOCAL_DEGREE = 40
@@ -35,13 +35,14 @@ _LOCAL_DEGREE = 40
 _TAKEN_COLUMNS = {
     "experiment", "graph", "estimator", "loss", "source", "fit_fields", "seeds", "failures",
     "caveats", "format_version", "package_version", "config_digest",
-    *GraphSettings.model_fields, *MEASURES, *(f"{measure}_se" for measure in MEASURES),
+    *GraphSettings.model_fields, *FIGURE_MEASURES,
+    *(f"{measure}_se" for measure in FIGURE_MEASURES),
 }  # fmt: skip
 
 
 @contextmanager
 def within(place: str) -> Iterator[None]:
-    """Say where in the config a mistake is."""
+    """Prefix an InputError's message with its `place` in the config."""
     try:
         yield
     except InputError as error:
@@ -50,25 +51,25 @@ def within(place: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Contender:
-    """One combination of an estimator's lists, under its name in the config."""
+class Variant:
+    """An estimator with one value taken from each of its lists, under its name in the config."""
 
     name: str
     spec: Spec
     listed: tuple[str, ...]  # the parameters that are axes
 
     @cached_property
-    def outside_code(self) -> str:
-        """A digest of a user's class. It is the same for all built-ins."""
+    def user_code(self) -> str:
+        """A digest of the source of a user's class. It is the same for all built-in estimators."""
         return digest(self.spec.source().hex())
 
     @cached_property
     def key(self) -> str:
-        return digest(self.spec.settings, self.outside_code)
+        return digest(self.spec.settings, self.user_code)
 
     @cached_property
     def labels(self) -> dict[str, Any]:
-        """Its name and every parameter, by their columns in the tables."""
+        """Its name and its parameters, keyed by their columns in the result tables."""
         return self._usual_labels | {
             self._column(key): value
             for key, value in self.spec.settings.items()
@@ -77,7 +78,7 @@ class Contender:
 
     @property
     def axes(self) -> list[str]:
-        """The columns that it adds. λ alone does not show that it was scaled."""
+        """The columns that it adds to the tables. λ alone would not show that it was scaled."""
         scaled = ["lam_scale"] * ("lam_scale" in self.labels)
         return [*map(self._column, self.listed), *scaled]
 
@@ -99,16 +100,17 @@ class Contender:
 
 
 class Sweep:
-    """One combination of one graph's lists, with every default filled in."""
+    """A graph with one value taken from each list, and its sizes, estimators and theories."""
 
     def __init__(
         self, experiment: Experiment, name: str, own: GraphSettings, study_seed: int
     ) -> None:
         section = _of_model(experiment.graphs[name])
-        self.name = name  # of the graph
+        self.name = name  # the graph's name in the config
         self.experiment = experiment
         self.graph = own.graph(study_seed)
-        # The graph's keys that are lists, and the value here of each key that the config gives.
+        # `axes` are the graph's keys that are lists, and `labels` this sweep's value of each given
+        # key.
         self.axes = [key for key, value in section.items() if is_axis(value)]
         self.labels = own.model_dump(mode="json", include=set(section))
         self.sizes = own.N or experiment.N  # its values of N
@@ -132,7 +134,7 @@ class Sweep:
         return model.degrees.mean() if model else self._own.mean_degree(n)
 
     def ms(self, n: int) -> dict[int, float]:
-        """Each M at this N, with the value in the config that it comes from."""
+        """Return each M at this N, mapped to the value in the config that it comes from."""
         factors = {"M": 1, "alpha": n, "c": log(n), "c_per_degree": self.degree(n) * log(n)}
         ms = {round(value * factors[self.m_key]): value for value in self._m_values}
         require(
@@ -141,10 +143,10 @@ class Sweep:
         )
         return ms
 
-    def nodes(self, contender: Contender, n: int) -> int:
-        """How many of the `n` it regresses; 0 for all."""
+    def nodes(self, variant: Variant, n: int) -> int:
+        """Return how many of the `n` nodes the estimator regresses, or 0 for all."""
         most = self.experiment.nodes or n
-        return most if most < n and contender.spec.fits_single_nodes else 0
+        return most if most < n and variant.spec.fits_single_nodes else 0
 
     def _check_size(self, n: int) -> None:
         require(n <= LARGEST_N, f"N = {n:,} is past the limit of {LARGEST_N:,}; theory_N has none")
@@ -159,11 +161,11 @@ class Sweep:
         return self._has_fields if given is None else given
 
     @cached_property
-    def contenders(self) -> list[Contender]:
+    def variants(self) -> list[Variant]:
         experiment = self.experiment
         lams = self._own.lam or experiment.lam
         losses = experiment.loss
-        if losses is None:  # the linear loss, unless it is plain that only others are meant
+        if losses is None:  # the default is the linear loss, unless only other estimators are named
             losses = (
                 () if experiment.estimators or (experiment.methods and not lams) else ("linear",)
             )
@@ -176,18 +178,16 @@ class Sweep:
             raise InputError(f"estimators.{name}: loss or methods has that name; choose another")
         sections |= experiment.estimators
         require(sections, "give estimators, a loss or methods")
-        contenders = []
+        variants = []
         for name, section in sections.items():
             with within(f"estimators.{name}"):
-                contenders += self._unfold(name, section, lams)
-        return contenders
+                variants += self._unfold(name, section, lams)
+        return variants
 
-    def _unfold(
-        self, name: str, section: dict[str, Any], lams: tuple[float, ...]
-    ) -> list[Contender]:
+    def _unfold(self, name: str, section: dict[str, Any], lams: tuple[float, ...]) -> list[Variant]:
         require("use" in section, "use is required, as in {use: lasso, loss: logistic, lam: 0.1}")
         listed = tuple(key for key, value in section.items() if is_axis(value))
-        contenders = []
+        variants = []
         for point in combinations(section):
             kind = spec_class(point["use"])
             if "fit_fields" in kind.model_fields:
@@ -200,13 +200,13 @@ class Sweep:
             if spec.needs_lam:
                 require(lams, "give lam or lam_scale, or lam on the graph or the experiment")
                 specs = [spec.with_lam(lam) for lam in lams]
-                contenders += [Contender(name, each, (*listed, "lam")) for each in specs]
+                variants += [Variant(name, each, (*listed, "lam")) for each in specs]
             else:
-                contenders.append(Contender(name, spec, listed))
-        return list({contender.key: contender for contender in contenders}.values())
+                variants.append(Variant(name, spec, listed))
+        return list({variant.key: variant for variant in variants}.values())
 
     def _theory_sizes(self) -> dict[Theory, tuple[int, ...]]:
-        """The N of each theory. Unless `theory` lists them, each is solved wherever it applies."""
+        """Return each theory's values of N: by default, all at which the theory applies."""
         return {"replica": self._replica_sizes(), "local": self._local_sizes()}
 
     def _replica_sizes(self) -> tuple[int, ...]:
@@ -242,7 +242,7 @@ class Sweep:
 
 
 def _of_model(section: dict[str, Any]) -> dict[str, Any]:
-    """A graph's keys, without N, M and λ."""
+    """Return the keys of a graph that describe its model, which leaves out N, M and λ."""
     return {key: value for key, value in section.items() if key not in SharedAxes.model_fields}
 
 
@@ -257,18 +257,18 @@ def unfold(experiment: Experiment, study_seed: int) -> list[Sweep]:
                 sweeps[name, sweep.graph.key] = sweep
     count = 0
     for sweep in sweeps.values():
-        count += len(sweep.contenders)
+        count += len(sweep.variants)
         require(count <= MOST_POINTS, f"it has more than the limit of {MOST_POINTS:,} combinations")
     return list(sweeps.values())
 
 
 def figure_settings(experiment: Experiment, sweeps: list[Sweep]) -> FigureSettings:
-    """With its measures filled in, and checked against what the experiment will have."""
+    """Return the figure's settings, with default measures, checked against the experiment."""
     figure = validated(FigureSettings, experiment.figure)
     axes = ["N", "M", "lam", "estimator"]
     for sweep in sweeps:
         axes += [sweep.m_key, *sweep.axes]
-        axes += [axis for contender in sweep.contenders for axis in contender.axes]
+        axes += [axis for variant in sweep.variants for axis in variant.axes]
     require(
         figure.x in (None, *axes),
         f"x must be one of {', '.join(dict.fromkeys(axes))}; got {figure.x!r}",
@@ -276,7 +276,7 @@ def figure_settings(experiment: Experiment, sweeps: list[Sweep]) -> FigureSettin
     if M_STARS.keys() & figure.measures:
         require(
             M_STARS.keys() >= set(figure.measures),
-            "M* stands for all of the M at once, so it cannot share a figure with other measures",
+            "M* summarises all values of M, so it cannot share a figure with other measures",
         )
         require(figure.x not in M_KEYS, f"M* cannot be drawn against {figure.x}")
     if experiment.nodes and all(experiment.nodes < min(sweep.sizes) for sweep in sweeps):

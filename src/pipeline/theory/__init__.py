@@ -1,15 +1,16 @@
 """Predictions of what the ℓ1 regressions will find; docs/theory.md has the equations.
 
-The *centre* is the spin that is regressed. It is regressed on its *near* spins, in Monte Carlo data
-sets (`near_spins`). The *far* spins, all the others, act through the replica equations
-(`far_spins`), as a smoothing χ of the loss and a noise Q on the margin. The two steps alternate.
+The *centre* is the spin that is regressed. It is regressed on its *near* spins in Monte Carlo data
+sets (`near_spins`). The *far* spins, which are all the others, act through the replica equations
+(`far_spins`), as a smoothing χ of the loss and a noise of variance Q on the margin. The two steps
+alternate until χ and Q converge. Read `replica` first, which is the simplest use of both.
 
-| Prediction | Near spins | Their rows | Spectrum |
+| Prediction | Near spins | Their rows | Spectrum of the correlations |
 |---|---|---|---|
 | `replica` | a tree's neighbours | `star_draws` | `spectra` |
-| `limit` | the same | infinitely many: `population` | `spectra` |
-| `local` | chosen by `split` | `supply`, drawn from the model | measured by `survey` |
+| `limit` | a tree's neighbours | infinitely many: `population` | `spectra` |
+| `local` | chosen by `split` | `sample_pool` | `correlation_estimates` |
 
-A *trial* is one regression. With several centres, a data set serves a trial for each.
-Terms such as 1e-100 only keep 0/0 and log 0 away, where a centre has no far spin or no noise.
+A *trial* is one regression. With several centres, one data set gives a trial for each. Terms such
+as 1e-100 only guard against 0/0 and log 0, where a centre has no far spin or no noise.
 """

@@ -6,7 +6,7 @@ import numpy as np
 
 from pipeline.choices import Loss, Signs
 from pipeline.errors import require
-from pipeline.theory.population import Population
+from pipeline.theory.population import PopulationLoss
 from pipeline.theory.replica import regular_far_spins
 from pipeline.theory.spectra import Quadrature
 from pipeline.theory.tails import excess_moments
@@ -45,12 +45,12 @@ def free_energy(
     *,
     signs: Signs = "random",
 ) -> float:
-    """The free energy per spin at zero temperature, at any `point`:
+    """Return the free energy per spin at zero temperature, at any `point`:
 
-        α⟨ℓ_χ⟩ + αλd|J̄| + (ER − Fη) G'(−Eη) + (Fχ − EQ + Hη − κR)/2 − H⟨soft(z, τ)²⟩/2κ
+          α⟨ℓ_χ⟩ + αλd|J̄| + (ER − Fη) G'(−Eη) + (Fχ − EQ + Hη − κR)/2 − H⟨soft(z, τ)²⟩/2κ
 
-    The replica equations say that it is stationary. There it is α = M/N times the least value of
-    one regression's objective.
+    The replica equations are the conditions for it to be stationary. At that point it is α = M/N
+    times the minimum of one regression's objective.
 
     >>> from pipeline import asymptotic_prediction
     >>> setting = 200, 80, 3, 0.4, 0.3
@@ -63,7 +63,7 @@ def free_energy(
         np.isfinite(point).all() and min(e, h, kappa) > 0 and min(q, chi, eta) >= 0,
         "the point must be finite, with E, H and κ above 0, and Q, χ and η at least 0",
     )
-    mean_loss = Population(degree, coupling, loss).at(neighbour, chi, q).loss
+    mean_loss = PopulationLoss(degree, coupling, loss).at(neighbour, chi, q).loss
     near = m / n * (mean_loss + lam * degree * abs(neighbour))
     correlations = (e * r - f * eta) * _spectral_slope(far.spectrum, e * eta)
     conjugates = (f * chi - e * q + h * eta - kappa * r) / 2
@@ -72,7 +72,7 @@ def free_energy(
 
 
 def _spectral_slope(spectrum: Quadrature, x: float) -> float:
-    """G'(−x), where G is the Harish-Chandra–Itzykson–Zuber integral of the covariance.
+    """Return G'(−x), where G is the Harish-Chandra–Itzykson–Zuber integral of the covariance.
 
     It is ⟨γf⟩/2⟨f⟩, with f = 1/(1 + gγ) at the g that solves g⟨f⟩ = x.
     """

@@ -6,22 +6,22 @@ import numpy as np
 
 from pipeline.choices import Loss, Signs
 from pipeline.errors import require, require_positive
-from pipeline.theory.far_spins import Moments, OrderParameters
+from pipeline.theory.far_spins import LossMoments, OrderParameters
 from pipeline.theory.free_energy import SaddlePoint, free_energy
-from pipeline.theory.population import Population
-from pipeline.theory.prediction import mean_order
+from pipeline.theory.population import PopulationLoss
+from pipeline.theory.predicted_metrics import mean_order
 from pipeline.theory.replica import regular_far_spins
 from pipeline.theory.spectra import require_paramagnetic
 
-_TOLERANCE = 1e-8  # of χ and Q
+_TOLERANCE = 1e-8  # the tolerance for χ and Q
 
 
 @dataclass(frozen=True)
 class ScalarEstimators:
-    """What the regression of one spin decouples into, one coefficient at a time.
+    """The scalar estimators into which one spin's regression decouples as M, N → ∞.
 
     A neighbour's estimate is `neighbour` times the sign of its coupling. Any other spin's is
-    `far(z)`, for a standard normal z. `free_energy` is taken at `saddle_point`.
+    `far(z)`, for a standard normal z. `free_energy` is the value at `saddle_point`.
     """
 
     neighbour: float
@@ -34,7 +34,7 @@ class ScalarEstimators:
     free_energy: float
 
     def far(self, z: np.ndarray) -> np.ndarray:
-        """A far spin's estimate, where its gradient is `z` standard deviations."""
+        """Return a far spin's estimate, given the z-score of its gradient."""
         return self.far_scale * np.sign(z) * np.maximum(np.abs(z) - self.order.threshold, 0)
 
 
@@ -48,18 +48,18 @@ def asymptotic_prediction(
     *,
     signs: Signs = "random",
 ) -> ScalarEstimators:
-    """The replica prediction with the mean over M rows replaced by its expectation.
+    """Return the replica prediction with the mean over M rows replaced by its expectation.
 
     >>> round(asymptotic_prediction(10**6, 400, degree=3, coupling=0.4, lam=0.3).neighbour, 3)
     0.062
     """
     far = regular_far_spins(n, m, degree, coupling, lam, signs)
-    population = Population(degree, coupling, loss)
+    population = PopulationLoss(degree, coupling, loss)
 
-    def measure(smoothing: np.ndarray, noise: np.ndarray) -> Moments:
+    def measure(smoothing: np.ndarray, noise: np.ndarray) -> LossMoments:
         means = population.solve(lam, smoothing.item(), noise.item())[1]
-        curvature = np.array([means.curvature])  # of infinitely many rows, none is absorbed
-        return Moments(np.array([means.slope_squared]), curvature, free_curvature=curvature)
+        curvature = np.array([means.curvature])  # with infinitely many rows, the leverage is 0
+        return LossMoments(np.array([means.slope_squared]), curvature, free_curvature=curvature)
 
     order = mean_order(far.solve(measure, _TOLERANCE).order)
     neighbour = population.solve(lam, float(order.smoothing), float(order.margin_noise))[0]
@@ -91,7 +91,7 @@ def asymptotic_prediction(
 def sample_complexity(
     lam: float, coupling: float, degree: int, loss: Loss = "linear", *, signs: Signs = "random"
 ) -> float:
-    """c₀: as N grows, M = c ln N rows recover a neighbourhood if c > c₀, and fail if c < c₀.
+    """Return c₀: as N grows, M = c ln N rows recover a neighbourhood if c > c₀, but not if c < c₀.
 
     >>> round(sample_complexity(lam=0.3, coupling=0.4, degree=3), 2)
     19.41
@@ -103,11 +103,11 @@ def sample_complexity(
         f"no sample size recovers the neighbours at λ = {lam:g}: it must be below their signal, "
         f"tanh K = {np.tanh(coupling):.4g}",
     )
-    return 2 * Population(degree, coupling, loss).solve(lam, 0.0, 0.0)[1].slope_squared / lam**2
+    return 2 * PopulationLoss(degree, coupling, loss).solve(lam, 0.0, 0.0)[1].slope_squared / lam**2
 
 
 def sample_complexity_bound(coupling: float) -> float:
-    """The least c₀ of any λ, degree and loss, which is approached as λ → tanh K.
+    """Return the least c₀ of any λ, degree and loss, which is approached as λ → tanh K.
 
     >>> round(sample_complexity_bound(coupling=0.4), 2)
     13.85

@@ -9,11 +9,12 @@ import numpy as np
 from pipeline.choices import RULES, Loss, Sampling
 from pipeline.errors import require, require_count, require_positive
 from pipeline.models.model import IsingModel, node_positions
+from pipeline.theory.correlation_estimates import CorrelationEstimates
 from pipeline.theory.effort import Effort
-from pipeline.theory.false_positives import FalsePositives, Residuals
+from pipeline.theory.false_positives import FalsePositives, ResidualMoments
 from pipeline.theory.far_spins import FarSpins, Solution
 from pipeline.theory.near_spins import NearProblem, Regression
-from pipeline.theory.prediction import (
+from pipeline.theory.predicted_metrics import (
     Prediction,
     caveats_that_apply,
     node_scores,
@@ -22,20 +23,19 @@ from pipeline.theory.prediction import (
 )
 from pipeline.theory.rare_spins import has_skewed_gradients, skewness_limits
 from pipeline.theory.recovery import HOPELESS, recovery
+from pipeline.theory.sample_pool import SamplePool
 from pipeline.theory.split import Split, Splitter
-from pipeline.theory.supply import RowSupply
-from pipeline.theory.survey import Survey
 
 DEFAULT_TRIALS = 20_000
-MOST_ROWS = 10**7
+MOST_PREDICTED_ROWS = 10**7
 _MOST_CENTRES = 1000  # a random sample of so many nodes gives their means to about 0.01
-_WORTH_EXTENDING = 1.2  # times the data sets so far
-_MOST_GROWTH = 8  # times, in one step: a few data sets say little about how many are needed
-_TOLERANCE = 2e-3  # of χ and Q
-_SCOUTING_DATA_SETS = 16  # that show the shape of the residuals, before the spins are split
-_MOSTLY_ACTIVE = 0.5  # the share of far spins above which exact recovery was measured to be rough
+_WORTH_EXTENDING = 1.2  # more data sets are run only if this many times as many are wanted
+_MOST_GROWTH = 8  # the data sets grow at most this much at once, since a few say little of the need
+_TOLERANCE = 2e-3  # the tolerance for χ and Q
+_TRIAL_RUN_DATA_SETS = 16  # these estimate the residuals' moments, to decide which spins are near
+# if more of the far spins are active, exact recovery was measured to be inaccurate
+_MOSTLY_ACTIVE = 0.5
 _ROUGH_RECOVERY = "under a threshold, exact recovery is rough for rare ones or a very small λ"
-_MOST_EXPLAINED = 0.4  # the share of a far spin's variance that the neighbours may explain
 
 
 def local_prediction(
@@ -50,11 +50,11 @@ def local_prediction(
     trials: int = DEFAULT_TRIALS,
     seed: int = 0,
 ) -> Prediction:
-    """Precision, recall, RSS and exact recovery of the ℓ1 regressions on `m` rows of `model`.
+    """Predict precision, recall, RSS and exact recovery for ℓ1 regressions on `m` rows of `model`.
 
-    Coefficients below `threshold` in size are dropped after the fit. Fields are fitted, by default,
+    Coefficients below `threshold` in size are dropped after the fit. By default, fields are fitted
     if the model has any. The means are over `nodes`: by default all, or 1,000 at random. `trials`
-    is the number of Monte Carlo regressions in all; more are run if exact recovery is in doubt.
+    is the total number of Monte Carlo regressions, and more are run if exact recovery is uncertain.
 
     >>> from pipeline import GraphFamily
     >>> model = GraphFamily(family="grid", coupling=0.3).build(64)
@@ -66,7 +66,7 @@ def local_prediction(
 
 
 class LocalTheory:
-    """What the predictions for one model share: a supply of rows, and the centres' surroundings."""
+    """Makes predictions for one model, which share a pool of rows and the correlation estimates."""
 
     def __init__(
         self,
@@ -79,16 +79,16 @@ class LocalTheory:
         require(isinstance(model, IsingModel), "model must be an IsingModel")
         self._model = model
         self._fit_fields = bool(model.fields.any()) if fit_fields is None else fit_fields
-        self._unseen = 0.0  # the share of the nodes that are left out at random
+        self._unseen = 0.0  # the fraction of the nodes that are left out at random
         if nodes is None:
             nodes = np.random.default_rng([seed, 1]).permutation(model.n)[:_MOST_CENTRES]
             self._unseen = 1 - len(nodes) / model.n
         self._centres = node_positions(nodes, model.n)
-        self._supply = RowSupply(model.sampler(sampler), seed)
-        survey = Survey(model, self._supply.first_chunk, self._fit_fields)
-        self._means = survey.means
-        self._spectrum = survey.spectrum()
-        self._splitter = Splitter(model, survey, self._centres, self._fit_fields)
+        self._pool = SamplePool(model.sampler(sampler), seed)
+        estimates = CorrelationEstimates(model, self._pool.first_chunk, self._fit_fields)
+        self._means = estimates.means
+        self._spectrum = estimates.spectrum()
+        self._splitter = Splitter(model, estimates, self._centres, self._fit_fields)
 
     def predict(
         self,
@@ -99,15 +99,18 @@ class LocalTheory:
         *,
         threshold: float = 0.0,
         stop_early: bool = True,
-        settle: bool = True,
+        refine_recovery: bool = True,
     ) -> Prediction:
-        """As `local_prediction`.
+        """Return the prediction that `local_prediction` describes.
 
-        With `stop_early`, it runs fewer trials where the means over nodes are already precise.
-        With `settle`, it runs more where exact recovery is in doubt.
+        With `stop_early`, it runs fewer trials if the means over nodes are already precise. With
+        `refine_recovery`, it runs more if the probability of exact recovery is uncertain.
         """
         require_count("m", m, least=2)
-        require(m <= MOST_ROWS, f"the local prediction takes at most M = {MOST_ROWS:,}")
+        require(
+            m <= MOST_PREDICTED_ROWS,
+            f"the local prediction takes at most M = {MOST_PREDICTED_ROWS:,}",
+        )
         require_count("trials", trials)
         require_threshold(threshold)
         require_positive("lam", lam)
@@ -115,38 +118,35 @@ class LocalTheory:
         lasso = Regression(loss, lam, threshold)
         split = self._split(m, lasso)
         far = self._far(split, m, lasso)
-        effort = Effort(int(trials), len(self._centres), m, stop_early, settle)
+        effort = Effort(int(trials), len(self._centres), m, stop_early, refine_recovery)
         problem = self._problem(split, m, lasso, effort.pilot)
         solution = far.solve(problem.measure, _TOLERANCE)
-        if split.kinds.pulls.any():
-            problem.give_up(far.signal_taken(solution.order))
-            solution = far.solve(problem.measure, _TOLERANCE, solution)
         while True:
             prediction = self._summarise(split, far, problem, solution)
             wanted = effort.wanted(prediction, problem.data_sets)
             if wanted <= _WORTH_EXTENDING * problem.data_sets:
                 return prediction
             data_sets = min(wanted, _MOST_GROWTH * problem.data_sets)
-            problem.extend(self._supply.draws(m, data_sets, len(self._centres)))
+            problem.extend(self._pool.draws(m, data_sets, len(self._centres)))
             solution = far.solve(problem.measure, _TOLERANCE, solution)
 
     def _split(self, m: int, lasso: Regression) -> Split:
-        """Rare spins are near too, where the far equations would not hold for them."""
+        """Choose the near spins, adding the rare ones for which the far equations would fail."""
         usual = self._splitter.usual
         if not has_skewed_gradients(self._means, m):
             return usual
-        scout = self._problem(usual, m, lasso, _SCOUTING_DATA_SETS)
-        scout.measure(*np.zeros((2, len(self._centres))))
-        residuals = Residuals.of(scout.outcomes, m)
+        trial_run = self._problem(usual, m, lasso, _TRIAL_RUN_DATA_SETS)
+        trial_run.measure(*np.zeros((2, len(self._centres))))
+        residuals = ResidualMoments.of(trial_run.outcomes, m)
         limits = skewness_limits(self._far(usual, m, lasso), residuals, self._means[self._centres])
         return self._splitter.with_rare(limits)
 
     def _far(self, split: Split, m: int, lasso: Regression) -> FarSpins:
         counts = np.maximum(split.far_counts, 1e-9)  # the equations divide by them
-        return FarSpins(counts, m, lasso.lam, self._spectrum, split.kinds)
+        return FarSpins(counts, m, lasso.lam, self._spectrum, split.bins)
 
     def _problem(self, split: Split, m: int, lasso: Regression, data_sets: int) -> NearProblem:
-        draws = self._supply.draws(m, data_sets, len(self._centres))
+        draws = self._pool.draws(m, data_sets, len(self._centres))
         return NearProblem(split.near, draws, m, lasso, leverage=True)
 
     def _summarise(
@@ -155,7 +155,7 @@ class LocalTheory:
         m = far.m
         order = solution.order
         false_positives = FalsePositives(far, order, problem.lasso)
-        residuals = Residuals.of(problem.outcomes, m)
+        residuals = ResidualMoments.of(problem.outcomes, m)
         rate = false_positives.tail_rate(residuals, self._means[self._centres])
 
         whole_graph = {}
@@ -182,10 +182,8 @@ class LocalTheory:
 
     def _caveats(self, split: Split, m: float, active: float) -> tuple[str, ...]:
         is_unfitted = bool(self._model.fields.any()) and not self._fit_fields
-        kinds = split.kinds
-        is_ordered = np.sum(kinds.shares * (1 - kinds.unexplained), axis=1).mean() > _MOST_EXPLAINED
         checks = {
-            "far spins move as one, as in an ordered phase": bool(is_ordered),
+            "too many spins are correlated, as in an ordered phase": self._splitter.is_truncated,
             "too many spins take their rarer value in too few rows": split.has_skewed_far,
             "a regression selects more than M/2 spins": active > m / 2,
             "the model has fields, but none are fitted": is_unfitted,

@@ -1,6 +1,7 @@
 """The compiled loop of the theory: one small ℓ1 regression for each centre and data set.
 
-`owner` is a centre's position among the centres. A `pair` is a centre and one of its near spins.
+An `owner` is the index of a centre among the centres. A `pair` is a centre and one of its near
+spins.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 
 from pipeline.jit import inline, kernel
 from pipeline.jit.lanes import at, load, splat, total
-from pipeline.solvers.objective import CURVATURE, SLOPE, Rows, spins_at
+from pipeline.solvers.objective import CURVATURE, SLOPE, NodeRows, spins_at
 from pipeline.solvers.working_set import solve_node
 from pipeline.solvers.workspace import Workspace
 from pipeline.theory.draws import Draws
@@ -24,7 +25,8 @@ class NearSets(NamedTuple):
     starts: np.ndarray  # (centres + 1,)
     columns: np.ndarray  # (pairs,) the near spin
     couplings: np.ndarray  # (pairs,) its true coupling to the centre
-    mirrors: np.ndarray  # (pairs,) the same pair seen from its other end; empty if some have none
+    # (pairs,) the index of the reversed pair; empty unless all spins are centres
+    mirrors: np.ndarray
     constant: int  # the column that a field multiplies, or NO_FIELD
 
     @property
@@ -32,44 +34,43 @@ class NearSets(NamedTuple):
         return self.sum_by_centre(self.couplings != 0)
 
     def sum_by_centre(self, values: np.ndarray) -> np.ndarray:
-        """From (pairs,) to (centres,)."""
+        """Sum (pairs,) `values` over each centre's pairs."""
         return np.diff(np.append(0, np.cumsum(values))[self.starts])
 
 
 class Outcomes(NamedTuple):
-    """What each regression gave, as (centres, data sets) arrays."""
+    """The results of each regression, as (centres, data sets) arrays."""
 
-    hits: np.ndarray  # neighbours that pass the threshold
-    selected: np.ndarray  # near spins that do
+    hits: np.ndarray  # the neighbours that are selected, after the threshold
+    selected: np.ndarray  # the near spins that are selected, neighbours included
     squared_error: np.ndarray  # over the near spins
     active: np.ndarray  # nonzero coefficients before the threshold, the field included
     overlap: np.ndarray  # Σ Ĵ J
     field: np.ndarray
-    # Means over the rows. A residual is the loss's slope times the centre's spin.
-    curvature: np.ndarray  # of ℓ″
-    slope: np.ndarray  # of ℓ′
+    # The rest are means over the rows. A residual is the loss's slope times the centre's spin.
+    curvature: np.ndarray  # the mean of ℓ″
+    slope: np.ndarray  # the mean of ℓ′
     residual_squared: np.ndarray
     residual_cubed: np.ndarray
     residual_fourth: np.ndarray
 
 
-class Settings(NamedTuple):
+class NearSettings(NamedTuple):
     loss: int  # from `loss_code`
     lam: float
-    tol: float  # of the optimality conditions
+    tol: float  # the tolerance for the KKT conditions
     threshold: float  # the least size at which a coefficient counts
     smoothing: np.ndarray  # (centres,) χ
     noise_scales: np.ndarray  # (centres,) √Q
-    signal_lost: np.ndarray  # (centres,) see `NearProblem.give_up`
-    gains: np.ndarray  # (centres,) each solve starts from the true couplings times this,
-    fields: np.ndarray  # (centres,) and from this field
+    gains: np.ndarray  # (centres,) each solve starts from the true couplings times this
+    fields: np.ndarray  # (centres,) the field from which each solve starts
 
 
 @kernel
 def solve_data_sets(
     near: NearSets,
     draws: Draws,
-    settings: Settings,
+    settings: NearSettings,
     first: int,
     last: int,
     work: Workspace,
@@ -78,16 +79,16 @@ def solve_data_sets(
     outcomes: Outcomes,
     wrong_edges: np.ndarray,
 ) -> bool:
-    """Solve the data sets from `first` up to `last`, and say if every regression converged.
+    """Solve the data sets from `first` up to `last`, and return whether all regressions converged.
 
-    estimates : (columns,) zeros, and zeros again afterwards
-    kept : (pairs,) scratch: whether the data set's regression kept that near spin
-    outcomes : those data sets' entries are overwritten
-    wrong_edges : (data sets, 3), likewise: see `_count_wrong_edges`
+    estimates : (columns,) scratch, which must be zero, and is zero again afterwards
+    kept : (pairs,) scratch: whether the data set's regression selected that near spin
+    outcomes : receives the results of those data sets
+    wrong_edges : (data sets, 3), receives the counts of `_count_wrong_edges`
     """
     for data_set in range(first, last):
         for owner, centre in enumerate(near.centres):
-            rows = Rows(
+            rows = NodeRows(
                 draws.bits,
                 data_set * draws.stride,
                 centre,
@@ -112,7 +113,7 @@ def solve_data_sets(
 
 
 @inline
-def _start(near: NearSets, settings: Settings, owner: int, work: Workspace) -> int:
+def _start(near: NearSets, settings: NearSettings, owner: int, work: Workspace) -> int:
     """Put the first guess in the working set, and return its size."""
     work.columns[0] = near.constant
     work.problem.beta[0] = settings.fields[owner]
@@ -129,7 +130,7 @@ def _start(near: NearSets, settings: Settings, owner: int, work: Workspace) -> i
 @inline
 def _record_estimates(
     near: NearSets,
-    settings: Settings,
+    settings: NearSettings,
     place: tuple[int, int],
     work: Workspace,
     size: int,
@@ -141,15 +142,12 @@ def _record_estimates(
     owner = place[0]
     for member in range(size):
         estimates[work.columns[member]] = work.problem.beta[member]
-    shrinkage = settings.signal_lost[owner] / max(size, 1)
     hits = selected = 0
     squared_error = overlap = 0.0
     for pair in range(near.starts[owner], near.starts[owner + 1]):
         coupling = at(near.couplings, pair)
         estimate = at(estimates, at(near.columns, pair))
         overlap += estimate * coupling
-        lost = shrinkage if coupling != 0.0 else 0.0
-        estimate -= max(-lost, min(lost, estimate))  # towards 0, and no further
         passes = abs(estimate) >= settings.threshold
         error = passes * estimate - coupling
         kept[pair] = passes
@@ -168,9 +166,9 @@ def _record_estimates(
 
 @inline
 def _record_residuals(
-    rows: Rows, terms: np.ndarray, place: tuple[int, int], outcomes: Outcomes
+    rows: NodeRows, terms: np.ndarray, place: tuple[int, int], outcomes: Outcomes
 ) -> None:
-    """`terms` is (4, rows), as the solver left it: each row's derivatives, times its weight."""
+    """Record the residuals' moments from the solver's (4, rows) `terms`, which are weighted."""
     curvature = slope = squared = cubed = fourth = splat(0.0)
     for row in range(0, len(rows.weights), 8):
         weighted = load(terms, (SLOPE, row))
@@ -190,7 +188,7 @@ def _record_residuals(
 
 @inline
 def _count_wrong_edges(near: NearSets, kept: np.ndarray, by_rule: np.ndarray) -> None:
-    """Into `by_rule`: the near pairs that are wrong at either end, by AND, and by OR."""
+    """Count the wrong near pairs into `by_rule`: wrong at either end, under AND, and under OR."""
     wrong = wrong_and = wrong_or = 0
     for pair in range(len(near.mirrors)):
         is_edge = at(near.couplings, pair) != 0.0

@@ -7,16 +7,16 @@ import numpy as np
 from pipeline.errors import ConvergenceError
 from pipeline.jit import map_threads, split_work
 from pipeline.jit.lanes import round_up
-from pipeline.models.metrics import NEGLIGIBLE
-from pipeline.solvers.losses import loss_code, loss_derivatives
+from pipeline.models.metrics import ZERO_COEFFICIENT
+from pipeline.solvers.compiled_losses import loss_code, loss_derivatives
 from pipeline.solvers.workspace import allocate_workspace
 from pipeline.theory.draws import Draws
-from pipeline.theory.far_spins import Moments
-from pipeline.theory.near_kernel import NO_FIELD, NearSets, Outcomes, Settings, solve_data_sets
+from pipeline.theory.far_spins import LossMoments
+from pipeline.theory.near_kernel import NO_FIELD, NearSets, NearSettings, Outcomes, solve_data_sets
 
-# Of the optimality conditions, in units of a gradient's noise, 1/√M: far below the sampling error.
+# The tolerance for the KKT conditions, in units of a gradient's sampling error, 1/√M.
 _TOLERANCE = 1e-3
-_OPERATIONS_PER_ROW = 100  # of one regression, roughly; it only decides whether threads pay
+_OPERATIONS_PER_ROW = 100  # roughly, for one regression; it only decides whether threads are used
 
 
 class Regression(NamedTuple):
@@ -32,23 +32,22 @@ class Regression(NamedTuple):
 
 
 class NearProblem:
-    """Regressions on fixed draws, so that they are a smooth function of χ and Q.
+    """The near regressions, on fixed draws so that their results are smooth in χ and Q.
 
-    `measure` overwrites `outcomes` and `wrong_edges`, as `solve_data_sets` describes. The latter
-    needs `near.mirrors`.
+    `measure` overwrites `outcomes` and `wrong_edges`, as `solve_data_sets` describes. `wrong_edges`
+    is zero unless `near.mirrors` is given.
     """
 
     def __init__(
         self, near: NearSets, draws: Draws, m: float, lasso: Regression, leverage: bool
     ) -> None:
-        """With `leverage`, each active coefficient absorbs one row's worth of curvature."""
+        """With `leverage`, each active coefficient absorbs the curvature of one row."""
         self.near = near
         self.lasso = lasso
         self.outcomes = Outcomes(*np.zeros((len(Outcomes._fields), len(near.centres), 0)))
         self.wrong_edges = np.zeros((0, 3))
         self._m = m
         self._leverage = leverage
-        self._signal_lost = np.zeros(len(near.centres))
         self._gains = np.zeros(len(near.centres))
         self._fields = np.zeros(len(near.centres))
         self._state = np.empty(0)  # the χ and Q of the last measurement,
@@ -56,48 +55,45 @@ class NearProblem:
         self.extend(draws)
 
     def extend(self, draws: Draws) -> None:
-        """Go on to `draws`, which start with the present ones."""
+        """Switch to more `draws`, which must start with the present data sets."""
         self.draws = draws
         self.data_sets = len(draws.noise_starts)
         more = self.data_sets - len(self.wrong_edges)
         self.outcomes = Outcomes(*np.pad(self.outcomes, ((0, 0), (0, 0), (0, more))))
         self.wrong_edges = np.pad(self.wrong_edges, ((0, more), (0, 0)))
 
-    def give_up(self, signal: np.ndarray) -> None:
-        """From now on, far spins take this much of the signal of each centre's active spins.
+    def measure(self, smoothing: np.ndarray, noise: np.ndarray) -> LossMoments:
+        """Solve the data sets at each centre's χ and Q, and return the moments of the loss.
 
-        An equal share comes off each neighbour's estimate, after the fit.
+        Data sets that were last solved at the same χ and Q are not solved again.
         """
-        self._signal_lost = signal
-        self._solved = 0
-
-    def measure(self, smoothing: np.ndarray, noise: np.ndarray) -> Moments:
-        """Solve every data set with each centre's χ and Q, unless it was last solved with them."""
         state = np.array([smoothing, noise])
         first = self._solved if np.array_equal(state, self._state) else 0
         self._solve_from(first, smoothing, noise)
         self._state = state
         self._solved = self.data_sets
 
-        # The next solves start from these solutions, on average.
+        # The next solves are warm-started from the average of these solutions.
         outcomes = self.outcomes
         true_power = self.near.sum_by_centre(self.near.couplings**2)
         self._gains = outcomes.overlap.mean(axis=1) / np.where(true_power > 0, true_power, 1)
-        self._fields = np.median(outcomes.field, axis=1)  # a constant centre's is unbounded
+        # a centre that never varies has an unbounded field
+        self._fields = np.median(outcomes.field, axis=1)
         free_curvature = outcomes.curvature * (1 - self._leverage * outcomes.active / self._m)
         moments = outcomes.residual_squared, outcomes.curvature, free_curvature
-        return Moments(*(self.draws.steadied(values).mean(axis=1) for values in moments))
+        return LossMoments(
+            *(self.draws.with_control_variates(values).mean(axis=1) for values in moments)
+        )
 
     def _solve_from(self, first: int, smoothing: np.ndarray, noise: np.ndarray) -> None:
         tol = _TOLERANCE / np.sqrt(self._m)
-        settings = Settings(
+        settings = NearSettings(
             loss=loss_code(self.lasso.loss),
             lam=float(self.lasso.lam),
             tol=tol,
-            threshold=max(float(self.lasso.threshold), NEGLIGIBLE),
+            threshold=max(float(self.lasso.threshold), ZERO_COEFFICIENT),
             smoothing=np.where(smoothing > tol, smoothing, 0.0),  # at 0, a solve is much cheaper
             noise_scales=np.where(noise > tol**2, np.sqrt(noise), 0.0),
-            signal_lost=self._signal_lost,
             gains=self._gains,
             fields=self._fields,
         )
@@ -109,7 +105,7 @@ class NearProblem:
                 f"the theory's regressions did not converge at λ = {self.lasso.lam:g}"
             )
 
-    def _solve(self, settings: Settings, data_sets: range) -> bool:
+    def _solve(self, settings: NearSettings, data_sets: range) -> bool:
         near = self.near
         penalty_scales = np.ones(len(self.draws.bits))
         if near.constant != NO_FIELD:

@@ -7,33 +7,37 @@ from scipy import special
 
 from pipeline.choices import Loss
 from pipeline.errors import ConvergenceError
-from pipeline.solvers.losses import loss_derivatives
+from pipeline.solvers.compiled_losses import loss_derivatives
 
-_Z, _Z_SHARES = np.polynomial.hermite_e.hermegauss(32)  # for means over a standard normal z
+_Z, _Z_SHARES = np.polynomial.hermite_e.hermegauss(32)  # quadrature for a standard normal z
 _MOST_STEPS = 200
-_RESOLUTION = 1e-12  # of the estimate
-_LONGEST_STEP = 1.0  # where the loss is nearly flat, Newton's method would leap
+_RESOLUTION = 1e-12  # the estimate's tolerance
+_LONGEST_STEP = 1.0  # caps Newton's step, which is huge where the loss is nearly flat
 
 
 class Expectations(NamedTuple):
-    """Of the smoothed loss, when every neighbour has the same estimate."""
+    """Expectations of the smoothed loss, when every neighbour has the same estimate."""
 
     loss: float
     slope_squared: float
     curvature: float
     gradient: float  # with respect to one neighbour's coefficient
-    gradient_slope: float  # how that changes as all of them move together
+    gradient_slope: float  # the gradient's derivative as all neighbours' estimates move together
 
 
-class Population:
-    """A centre's products with its neighbours are independent, each with the mean tanh K."""
+class PopulationLoss:
+    """The population loss of a centre on a regular tree, as a function of the estimate.
+
+    The centre's products with its neighbours are independent, each with the mean tanh K.
+    """
 
     def __init__(self, degree: int, coupling: float, loss: Loss) -> None:
         self._degree = degree
         self._loss = loss
         opposed = np.arange(degree + 1)
         cumulative = special.bdtr(opposed, int(degree), (1 - np.tanh(coupling)) / 2)
-        # (opposed neighbours, z): the chance of each margin, and the products' sum there.
+        # For each number of opposed neighbours and each z: its probability, and the sum of the
+        # products.
         self._chances = np.outer(np.diff(cumulative, prepend=0), _Z_SHARES / _Z_SHARES.sum())
         self._sums = (degree - 2 * opposed)[:, None]
 
@@ -46,7 +50,7 @@ class Population:
         return Expectations(*(float(np.vdot(self._chances, term)) for term in terms))
 
     def solve(self, lam: float, smoothing: float, noise: float) -> tuple[float, Expectations]:
-        """The neighbours' common estimate, by Newton's method within a shrinking bracket."""
+        """Return the neighbours' common estimate and the expectations there, by Newton's method."""
         estimate = low = 0.0
         high = np.inf
         for _ in range(_MOST_STEPS):

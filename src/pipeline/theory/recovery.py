@@ -2,17 +2,17 @@
 
 import numpy as np
 
-# How the names of fields end, in the order of `NearProblem.wrong_edges`.
+# These end the names of `Prediction`'s fields, in the order of `NearProblem.wrong_edges`.
 RULE_SUFFIXES = ("", "_and", "_or")
-HOPELESS = 8.0  # wrong edges on average; if they came one at a time, recovery would be e⁻⁸
+HOPELESS = 8.0  # with this many wrong edges on average, exact recovery has probability about e⁻⁸
 
 
 def recovery(near_wrong: np.ndarray, far_passes: float, mutual: float) -> dict[str, float]:
-    """`Prediction`'s fields about the whole graph.
+    """Return the fields of `Prediction` that describe the whole graph.
 
-    `near_wrong` is (data sets, rules), the near pairs that each gets wrong. All regressions
-    together keep `far_passes` far spins, of which the share `mutual` is kept from both ends. Far
-    pairs are many and each is unlikely, so their false edges are a Poisson number.
+    `near_wrong` is the (data sets, rules) numbers of wrong near pairs. All regressions together
+    select `far_passes` far spins, of which the proportion `mutual` is selected from both ends. Far
+    pairs are many and each is unlikely, so the number of false far edges is Poisson.
     """
     far_wrong = far_passes * np.array([1 - mutual / 2, mutual / 2, 1 - mutual / 2])
     data_sets = len(near_wrong)

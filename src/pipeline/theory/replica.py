@@ -9,7 +9,7 @@ from pipeline.theory.false_positives import FalsePositives
 from pipeline.theory.far_spins import FarSpins
 from pipeline.theory.near_kernel import NO_FIELD, NearSets
 from pipeline.theory.near_spins import NearProblem, Regression
-from pipeline.theory.prediction import (
+from pipeline.theory.predicted_metrics import (
     Prediction,
     caveats_that_apply,
     node_scores,
@@ -19,15 +19,15 @@ from pipeline.theory.prediction import (
 from pipeline.theory.spectra import regular_tree_spectrum, require_paramagnetic
 from pipeline.theory.star_draws import ROWS_PER_PATTERN, draw_patterns, draw_rows
 
-_MOST_ROWS = 2**17  # of one draw
+_MOST_ROWS = 2**17  # the most rows in one data set
 _ROWS_IN_ALL_TRIALS = 2**20  # sets the default number of trials, within these limits
 _FEWEST_TRIALS = 64
 _MOST_TRIALS = 4000
-_TOLERANCE = 1e-3  # of χ and Q
+_TOLERANCE = 1e-3  # the tolerance for χ and Q
 _LOOPS = "the graph has short loops, which the replica theory leaves out"
 _THRESHOLD = "under a threshold, the replica theory is rough; the local one is not"
 _PILOT_SHARE = 8  # the equations are first solved on one trial in this many,
-_LEAST_PILOT = 16  # or on this many
+_LEAST_PILOT = 16  # but on at least this many
 
 
 def replica_prediction(
@@ -44,12 +44,12 @@ def replica_prediction(
     trials: int | None = None,
     seed: int | np.random.SeedSequence = 0,
 ) -> Prediction:
-    """Precision, recall and RSS of the ℓ1 regression of one of `n` spins on `m` rows.
+    """Predict precision, recall and RSS for the ℓ1 regression of one of `n` spins on `m` rows.
 
-    `signs` only decides where the paramagnetic phase ends; beyond it this raises InputError.
+    `signs` only decides where the paramagnetic phase ends, beyond which this raises InputError.
     Coefficients below `threshold` in size are dropped after the fit. `loops` says that the graph
-    is not tree-like, as a lattice is not; it only adds a caveat. `trials` is the number of Monte
-    Carlo draws, by default 4,000 up to degree 6.
+    has short loops, as a lattice does, and only adds a caveat. `trials` is the number of Monte
+    Carlo data sets, by default 4,000 up to degree 6.
 
     >>> round(replica_prediction(200, 80, degree=3, coupling=0.4, lam=0.3).recall, 1)
     0.7
@@ -58,7 +58,8 @@ def replica_prediction(
     require_threshold(threshold)
     m = int(m)
     degree = int(degree)
-    pattern_rows = ROWS_PER_PATTERN * 2 ** min(degree, 60)  # no M is larger than that
+    # the cap avoids a huge power; no M is larger
+    pattern_rows = ROWS_PER_PATTERN * 2 ** min(degree, 60)
     rows = round_up(min(m, pattern_rows), 32)
     require(rows <= _MOST_ROWS, f"above degree 15, M is limited to {_MOST_ROWS:,}")
     if trials is None:

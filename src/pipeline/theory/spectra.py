@@ -9,7 +9,7 @@ from pipeline.errors import require, require_choice, require_count, require_posi
 
 
 class Quadrature(NamedTuple):
-    """The mean of f over the eigenvalues is f(values) @ shares."""
+    """A discrete distribution of eigenvalues: the mean of f over them is f(values) @ shares."""
 
     values: np.ndarray  # (points,)
     shares: np.ndarray  # (points,), which sum to 1
@@ -31,7 +31,7 @@ def require_paramagnetic(degree: int, coupling: float, signs: Signs) -> None:
 
 
 def regular_tree_spectrum(degree: int, coupling: float, points: int = 400) -> Quadrature:
-    """From the Kesten–McKay law of a random regular graph's adjacency eigenvalues."""
+    """Return the spectrum for a random regular graph, from the Kesten–McKay law."""
     t = np.tanh(coupling)
     if degree == 1:  # separate pairs, whose spectrum is two atoms
         return Quadrature(np.array([1 - t, 1 + t]), np.full(2, 0.5))
@@ -43,7 +43,7 @@ def regular_tree_spectrum(degree: int, coupling: float, points: int = 400) -> Qu
 
 
 def binned(values: np.ndarray, bins: int) -> Quadrature:
-    """Positive values, merged in bins of equal width in their logarithm."""
+    """Return a quadrature rule for positive `values`, merged in bins of equal logarithmic width."""
     logs = np.log(values)
     counts, edges = np.histogram(logs, bins, (logs.min() - 1e-6, logs.max() + 1e-6))
     sums = np.histogram(logs, edges, weights=values)[0]

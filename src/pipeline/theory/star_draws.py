@@ -1,7 +1,7 @@
 """Draws of M rows for one spin of a regular tree and its neighbours.
 
 Only a neighbour's product with the centre matters, so the centre is +1 in every row. Each neighbour
-is then −1 with the same `chance`, independently of the others.
+is then −1, or *opposed*, with the same probability `chance`, independently of the others.
 """
 
 import numpy as np
@@ -15,14 +15,14 @@ from pipeline.theory.draws import Draws
 _POINTS = np.sqrt(3) * np.array([-1, 0, 1])
 _POINT_SHARES = np.array([1, 4, 1]) / 6
 ROWS_PER_PATTERN = len(_POINTS)
-_STEPS = np.linspace(-2.4, 2.4, 21)  # where the controls cut a count, in standard deviations
-_LEAST_EVENTS = 10  # expected on either side of a cut, or its slope would be mostly noise
+_STEPS = np.linspace(-2.4, 2.4, 21)  # the control variates' cuts of a count, in standard deviations
+_LEAST_EVENTS = 10  # a cut needs this many expected on each side, or its slope is mostly noise
 
 
 def draw_rows(
     m: int, degree: int, chance: float, data_sets: int, random: np.random.Generator
 ) -> Draws:
-    """The rows themselves. The neighbours are the first columns, and the centre is the last."""
+    """Draw each row. The neighbours are the first columns, and the centre is the last."""
     rows = round_up(m, 32)
     is_real = np.arange(rows) < m
     bits = np.zeros((degree + 1, data_sets, rows // 8), np.uint8)
@@ -43,17 +43,16 @@ def draw_rows(
 def draw_patterns(
     m: int, degree: int, chance: float, data_sets: int, random: np.random.Generator
 ) -> Draws:
-    """Counts of the 2^d patterns, at a cost that does not grow with M.
+    """Draw the counts of the 2^d patterns, at a cost that does not grow with M.
 
-    The rows of a pattern differ only in their noise. Three points stand in for them, placed by
-    that noise's sample mean and variance, which is exact for the linear loss.
+    The rows of a pattern differ only in their noise. Three quadrature points stand in for them,
+    matched to that noise's sample mean and variance, which is exact for the linear loss.
     """
     # (patterns, neighbours): 1 where that neighbour is −1.
     patterns = np.arange(1 << degree)[:, None] >> np.arange(degree) & 1
     chances = np.where(patterns, chance, 1 - chance).prod(axis=1)
-    counts = random.multinomial(
-        m, chances / chances.sum(), (data_sets, 1)
-    )  # (data sets, 1, patterns)
+    # (data sets, 1, patterns)
+    counts = random.multinomial(m, chances / chances.sum(), (data_sets, 1))
     sizes = np.maximum(counts, 1)
     means = random.standard_normal(counts.shape) / np.sqrt(sizes)
     deviations = np.sqrt(2 * random.standard_gamma((sizes - 1) / 2) / sizes)
@@ -61,7 +60,7 @@ def draw_patterns(
     rows = 8 * bits.shape[1]
 
     def padded(values: np.ndarray) -> np.ndarray:
-        """From (data sets, points, patterns) to (data sets, rows)."""
+        """Flatten and pad (data sets, points, patterns) `values` to (data sets, rows)."""
         return np.pad(values.reshape(data_sets, -1), ((0, 0), (0, rows - values[0].size)))
 
     return Draws(
@@ -75,10 +74,10 @@ def draw_patterns(
 
 
 def _controls(opposed: np.ndarray, m: int, chance: float) -> np.ndarray:
-    """Control variates, from the (data sets, neighbours) numbers of rows in which one is −1.
+    """Return control variates, from the (data sets, neighbours) counts of opposed rows.
 
-    That number all but decides a neighbour's estimate, and it is binomial. So its sum, and how
-    many neighbours fall below each of a few cuts, have known means.
+    That count nearly determines a neighbour's estimate, and it is binomial. So its sum, and the
+    number of neighbours below each of a few cuts, have known means.
     """
     deviation = np.sqrt(m * chance * (1 - chance))
     linear = ((opposed - m * chance) / deviation).sum(axis=1)

@@ -6,35 +6,31 @@ from scipy import special
 # A Gauss–Legendre rule on (0, 1).
 _POINTS = (np.polynomial.legendre.leggauss(4)[0] + 1) / 2
 _SHARES = np.polynomial.legendre.leggauss(4)[1] / 2
-_NEAREST = 1e-3  # at a cut of 0, the saddle-point formula is 0/0
-_FARTHEST = 30.0  # standard deviations; the tail beyond is 10⁻¹⁹⁸
-_LEAST_VARIANCE = 1e-3  # stands for the end of a bounded sum's range, where there is none left
+_NEAREST = 1e-3  # the smallest cut, since at 0 the saddle-point formula is 0/0
+_FARTHEST = 30.0  # the largest cut, in standard deviations; the tail beyond is 10⁻¹⁹⁸
+_LEAST_VARIANCE = 1e-3  # a floor, since the variance vanishes at the end of a bounded sum's range
 
 
 def excess_moments(cut: np.ndarray, gap: np.ndarray | float = 0.0) -> tuple[np.ndarray, np.ndarray]:
-    """P(z > cut + gap), and the mean of (z − cut)² over that event, for a standard normal z."""
+    """Return P(z > cut + gap) and E[(z − cut)²; z > cut + gap], for a standard normal z."""
     edge = cut + gap
     chance = special.ndtr(-edge)
     density = np.exp(-(edge**2) / 2) / np.sqrt(2 * np.pi)
     return chance, np.maximum((1 + cut**2) * chance + (gap - cut) * density, 0)
 
 
-def mean_excess(cut: np.ndarray) -> np.ndarray:
-    """The mean of max(z − cut, 0), for a standard normal z."""
-    return np.exp(-(cut**2) / 2) / np.sqrt(2 * np.pi) - cut * special.ndtr(-cut)
-
-
 def spin_skewness(means: np.ndarray) -> np.ndarray:
-    """Of ±1 spins with these means. Their excess kurtosis is its square, less 2."""
+    """Return the skewness of ±1 spins with these means. Excess kurtosis is its square, less 2."""
     return -2 * means / np.sqrt(1 - means**2)
 
 
 def normal_equivalent(cut: np.ndarray, skewness: np.ndarray, kurtosis: np.ndarray) -> np.ndarray:
-    """The z whose normal tail is that of a standardised sum beyond `cut`, by the saddle point.
+    """Return the normal z-score with the tail probability of a standardised sum beyond `cut`.
 
-    Tilting the sum moves its mean to x and its variance to V(x). The skewness and the excess
-    kurtosis fix V to second order, which is exact for binomial, Poisson and gamma sums. Then z is
-    Barndorff-Nielsen's r* = r + ln(u/r)/r, with r²/2 = ∫(cut − x)/V dx and u = √V(cut) ∫1/V dx.
+    This is a saddle-point approximation. Exponential tilting moves the sum's mean to x and its
+    variance to V(x). The skewness and the excess kurtosis fix V to second order, which is exact for
+    binomial, Poisson and gamma sums. Then z is Barndorff-Nielsen's r* = r + ln(u/r)/r, with r²/2 =
+    ∫(cut − x)/V dx and u = √V(cut) ∫1/V dx.
     """
     cut = np.clip(cut, _NEAREST, _FARTHEST)
     bend = (kurtosis - skewness**2) / 2
@@ -51,7 +47,7 @@ def normal_equivalent(cut: np.ndarray, skewness: np.ndarray, kurtosis: np.ndarra
 
 
 def both_exceed(first: np.ndarray, second: np.ndarray, correlation: np.ndarray) -> np.ndarray:
-    """P(X > first and Y > second) for standard normals, by Owen's T function."""
+    """Return P(X > first and Y > second) for correlated standard normals, by Owen's T function."""
     first = np.maximum(first, 1e-6)  # the formula takes positive cuts
     second = np.maximum(second, 1e-6)
     spread = np.sqrt(1 - correlation**2)

@@ -5,21 +5,22 @@ from functools import cache
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from pipeline.choices import RULES, Loss, Rule
 from pipeline.errors import require, require_choice, require_count
 from pipeline.models.model import IsingModel
 from pipeline.theory.local import DEFAULT_TRIALS, LocalTheory
-from pipeline.theory.prediction import Prediction
+from pipeline.theory.predicted_metrics import Prediction
 
 Goal = Literal["rss", "recovery"]
 
 _LARGEST_LAM = 1.0  # no gradient at zero is larger, so nothing is selected
-_SMALLEST_LAM = 0.01  # times 1/√M, the noise of a gradient
-_STEP = 1.5  # between the penalties of the first, coarse pass
-_CLEARLY_WORSE = 1.5  # times the best so far, which ends that pass
-_RESOLUTION = 0.02  # of ln λ
-_NO_DIFFERENCE = {"rss": 0.0, "recovery": 1e-3}  # the latter in wrong edges
+_SMALLEST_LAM = 0.01  # times 1/√M, which is the sampling error of a gradient
+_STEP = 1.5  # the ratio of consecutive penalties in the first, coarse pass
+_CLEARLY_WORSE = 1.5  # that pass ends at a cost this many times the best so far
+_RESOLUTION = 0.02  # the search's resolution in ln λ
+_NO_DIFFERENCE = {"rss": 0.0, "recovery": 1e-3}  # costs this close count as tied
 
 
 @dataclass(frozen=True)
@@ -42,18 +43,17 @@ def best_lam(
     trials: int = DEFAULT_TRIALS,
     seed: int = 0,
 ) -> BestLam:
-    """The λ with the least RSS, or with the fewest missed and false edges under `rule`.
+    """Return the λ with the least predicted RSS, or the fewest wrong edges under `rule`.
 
-    Fewest wrong edges is the goal `recovery`. Unlike the chance of exact recovery, it still tells
-    penalties apart where that chance is 0. Other arguments are those of `local_prediction`.
+    The latter is the goal `recovery`, and counts missed and false edges. Unlike the probability of
+    exact recovery, that count still tells penalties apart where the probability is 0. The other
+    arguments are those of `local_prediction`.
 
     >>> from pipeline import GraphFamily
     >>> model = GraphFamily(family="grid", coupling=0.3).build(36)
     >>> 0.1 < best_lam(model, 500, goal="recovery", trials=1000).lam < 0.3
     True
     """
-    from scipy.optimize import minimize_scalar  # slow to import, and no job needs it
-
     require(isinstance(model, IsingModel), "model must be an IsingModel")
     require_count("m", m, least=2)
     require_choice("goal", goal, get_args(Goal))
@@ -63,10 +63,10 @@ def best_lam(
 
     @cache
     def cost(log_lam: float) -> float:
-        """Every λ sees the same rows, so this is smooth."""
+        """Return the quantity to minimise, which is smooth because every λ sees the same rows."""
         lam = np.exp(log_lam)
         prediction = theory.predict(
-            m, lam, loss, trials, threshold=threshold, stop_early=False, settle=False
+            m, lam, loss, trials, threshold=threshold, stop_early=False, refine_recovery=False
         )
         return getattr(prediction, measure)
 

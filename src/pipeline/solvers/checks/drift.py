@@ -1,6 +1,7 @@
-"""Reading the rows for the suspects' gradients, but for those that an earlier reading clears.
+"""Exact gradients of the KKT candidates, except those that an earlier gradient rules out.
 
-Spins are ±1, so no gradient can move by more than the rows' weighted slopes have moved in all.
+Spins are ±1, so no gradient can change by more than the *drift*: the sum over the rows of the
+absolute change in the weighted slope of the loss.
 """
 
 from typing import NamedTuple
@@ -9,51 +10,54 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
-from pipeline.solvers.checks.suspects import Suspects
-from pipeline.solvers.objective import SLOPE, Rows, fill_gradient
+from pipeline.solvers.checks.candidates import Candidates
+from pipeline.solvers.objective import SLOPE, NodeRows, fill_gradient
 
 
-class Readings(NamedTuple):
-    """What the readings of one regression have left behind."""
+class GradientCache(NamedTuple):
+    """What is remembered of the gradients that one regression has computed so far."""
 
-    slopes: np.ndarray  # (rows,): terms[SLOPE] at the last one
-    drift: np.ndarray  # (1,): how far the slopes have moved since the first; NaN before that
-    sizes: np.ndarray  # (N,): |gradient| when the column was last read, less the drift until then
-
-
-@inline
-def forget_readings(readings: Readings) -> None:
-    readings.drift[0] = np.nan
+    slopes: np.ndarray  # (rows,) terms[SLOPE] when gradients were last computed
+    drift: np.ndarray  # (1,) the total drift since gradients were first computed; NaN until then
+    sizes: np.ndarray  # (N,) the column's last computed |gradient|, less the drift until then
 
 
 @inline
-def read_gradients(
-    rows: Rows,
+def clear_cache(cache: GradientCache) -> None:
+    cache.drift[0] = np.nan
+
+
+@inline
+def compute_gradients(
+    rows: NodeRows,
     terms: np.ndarray,
     eligible: np.ndarray,
-    readings: Readings,
-    suspects: Suspects,
+    cache: GradientCache,
+    candidates: Candidates,
     found: int,
     lam: float,
 ) -> int:
-    """Fill in the exact gradients of the suspects that are left, and return their number."""
+    """Drop the candidates that the drift rules out, and compute the others' gradients exactly.
+
+    Returns the number of candidates that remain.
+    """
     moved = splat(0.0)
     for row in range(0, len(rows.weights), 8):
-        moved += magnitude(load(terms, (SLOPE, row)) - load(readings.slopes, row))
-        store(readings.slopes, row, load(terms, (SLOPE, row)))
-    drift = readings.drift[0] + total(moved)
+        moved += magnitude(load(terms, (SLOPE, row)) - load(cache.slopes, row))
+        store(cache.slopes, row, load(terms, (SLOPE, row)))
+    drift = cache.drift[0] + total(moved)
     if np.isnan(drift):
         drift = 0.0
         for column in eligible:
-            put(readings.sizes, column, np.inf)
-    readings.drift[0] = drift
+            put(cache.sizes, column, np.inf)
+    cache.drift[0] = drift
 
     kept = 0
     for s in range(found):
-        column = at(suspects.columns, s)
-        put(suspects.columns, kept, column)
-        kept += at(readings.sizes, column) + drift > lam * at(suspects.scales, column)
-    fill_gradient(rows, suspects.columns[:kept], terms, suspects.gradients)
+        column = at(candidates.columns, s)
+        put(candidates.columns, kept, column)
+        kept += at(cache.sizes, column) + drift > lam * at(candidates.scales, column)
+    fill_gradient(rows, candidates.columns[:kept], terms, candidates.gradients)
     for s in range(kept):
-        put(readings.sizes, at(suspects.columns, s), abs(at(suspects.gradients, s)) - drift)
+        put(cache.sizes, at(candidates.columns, s), abs(at(candidates.gradients, s)) - drift)
     return kept

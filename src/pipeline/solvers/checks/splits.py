@@ -1,9 +1,10 @@
-"""Tightening the bound on a few suspects, when the rows have collapsed to patterns.
+"""A tighter screening bound for a few KKT candidates, when the rows are collapsed to patterns.
 
-ℓ' is then a function of the pattern. It is fitted by least squares on more and more features whose
-correlation with a column can be counted: a constant, the margin, and then splits. A split is the
-sign of what the fit so far leaves, which can be packed like a column. This is orthogonal matching
-pursuit, and as for a line, the remainder's mean size bounds the error of every gradient.
+The loss's slope ℓ' is then a function of the pattern. It is fitted by least squares on a growing
+set of features whose correlation with a column can be found by counting bits: a constant, the
+margin, and then *splits*. A split is the sign of the current fit's residual, which can be packed
+like a column. This is orthogonal matching pursuit. As in `linear_bound`, the mean absolute residual
+bounds the error of every gradient.
 """
 
 from typing import NamedTuple
@@ -12,60 +13,65 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
-from pipeline.solvers.checks.suspects import Suspects
+from pipeline.solvers.checks.candidates import Candidates
 from pipeline.solvers.gram import Gram
-from pipeline.solvers.objective import MARGIN, SLOPE, Rows
+from pipeline.solvers.objective import MARGIN, SLOPE, NodeRows
 from pipeline.solvers.patterns import MOST_COLUMNS, Patterns, expand_flags
 from pipeline.spins.mismatches import count_differences
 
 CONSTANT, LINE = range(2)  # the first two features; the second is the margin
 _MOST_FEATURES = 16
-_LEAST_NORM = 1e-6  # of what a feature adds to the earlier ones; less would magnify rounding
-# Timed, in counts of one packed column: evaluating the rows, and summing one suspect over them.
-# A split costs one for each pattern and each suspect, and about four splits are needed.
+_LEAST_NORM = 1e-6  # of a feature after orthogonalisation; a smaller one would magnify rounding
+# These measured costs are in units of counting the bits of one packed column. The first is that of
+# evaluating the loss on all rows, and the second that of one candidate's exact gradient. A split
+# costs one unit for each pattern and each candidate, and about four splits are needed.
 _ROWS_COST = 600
-_SUSPECT_COST = 16
+_CANDIDATE_COST = 16
 _USUAL_SPLITS = 4
 
 
 class Features(NamedTuple):
-    """F is the most features. A recipe writes a function of the pattern in the raw features."""
+    """The state of the matching pursuit, for at most F features.
 
-    correlations: np.ndarray  # (F, N), of each raw feature · s_target with each suspect
-    values: np.ndarray  # (F, patterns): a raw feature, then made orthonormal under the weights
-    recipes: np.ndarray  # (F, F), of those
-    remainder: np.ndarray  # (patterns,), weight · (ℓ' − the fit)
-    fit: np.ndarray  # (F,), its recipe
+    A *raw* feature is the constant, the margin or a split, before it is orthogonalised.
+    """
+
+    correlations: np.ndarray  # (F, N) each raw feature · s_target, correlated with each candidate
+    values: np.ndarray  # (F, patterns) the features, made orthonormal under the weights
+    loadings: np.ndarray  # (F, F) each orthonormal feature as a combination of the raw ones
+    remainder: np.ndarray  # (patterns,) weight · (ℓ' − the fit)
+    fit: np.ndarray  # (F,) the fit as a combination of the raw features
 
 
 def allocate_features(width: int) -> Features:
     return Features(
         correlations=np.empty((_MOST_FEATURES, width)),
         values=np.empty((_MOST_FEATURES, 1 << MOST_COLUMNS)),
-        recipes=np.empty((_MOST_FEATURES, _MOST_FEATURES)),
+        loadings=np.empty((_MOST_FEATURES, _MOST_FEATURES)),
         remainder=np.empty(1 << MOST_COLUMNS),
         fit=np.empty(_MOST_FEATURES),
     )
 
 
 @inline
-def narrow_suspects(
+def narrow_candidates(
     gram: Gram,
     target: int,
     columns: np.ndarray,
-    collapsed: Rows,
+    collapsed: NodeRows,
     terms: np.ndarray,
     patterns: Patterns,
     features: Features,
-    suspects: Suspects,
+    candidates: Candidates,
     found: int,
     lam: float,
     tol: float,
 ) -> tuple[int, bool]:
-    """Estimate the suspects' gradients ever better, while that is cheaper than reading the rows.
+    """Refine the candidates' gradients by splits, while that is cheaper than reading the rows.
 
-    The correlations of the first two features must be in place. Returns how many suspects are
-    left, and whether that settles it: none is, or one is certain to violate.
+    The correlations of the first two features must already be filled in. Returns the number of
+    candidates that remain, and whether the check is decided: either none remains, or one is certain
+    to violate the KKT conditions.
     """
     weights = collapsed.weights
     for p in range(len(weights)):
@@ -75,7 +81,7 @@ def narrow_suspects(
     for k in range(_MOST_FEATURES):
         put(features.fit, k, 0.0)
 
-    budget = _ROWS_COST + _SUSPECT_COST * found
+    budget = _ROWS_COST + _CANDIDATE_COST * found
     for k in range(_MOST_FEATURES):
         if k > LINE:
             if len(columns) == 0 or budget <= _USUAL_SPLITS << len(columns):
@@ -84,13 +90,14 @@ def narrow_suspects(
             _choose_split(features, k, len(weights))
             expand_flags(gram.bits, target, columns, features.values[k], patterns)
             for s in range(found):
-                column = gram.bits[at(suspects.columns, s)]
+                column = gram.bits[at(candidates.columns, s)]
                 mismatches = count_differences(patterns.column, column)
                 put(features.correlations, (k, s), 1.0 - 2.0 / gram.m * mismatches)
-        reach = _fit_feature(features, k, weights)
-        # Without a split this is hardly better than the line that left these suspects.
-        if k > LINE or (k == LINE and reach <= tol):
-            found, is_certain = _drop_cleared(suspects, found, features, k + 1, lam, reach, tol)
+        bound = _fit_feature(features, k, weights)
+        # Without a split, the bound is hardly tighter than the linear one that left these
+        # candidates.
+        if k > LINE or (k == LINE and bound <= tol):
+            found, is_certain = _drop_ruled_out(candidates, found, features, k + 1, lam, bound, tol)
             if is_certain or found == 0:
                 return found, True
     return found, False
@@ -98,7 +105,7 @@ def narrow_suspects(
 
 @inline
 def _choose_split(features: Features, k: int, count: int) -> None:
-    # Pattern 0 gets +1, because the padding rows have that pattern and must stay clear.
+    # Pattern 0 gets +1, because the padding rows have that pattern and their bits must stay 0.
     is_first_low = at(features.remainder, 0) < 0.0
     for p in range(count):
         is_low = at(features.remainder, p) < 0.0
@@ -107,11 +114,11 @@ def _choose_split(features: Features, k: int, count: int) -> None:
 
 @inline
 def _fit_feature(features: Features, k: int, weights: np.ndarray) -> float:
-    """Make feature k orthonormal (Gram–Schmidt), add it to the fit, and return the new reach."""
-    _, values, recipes, remainder, fit = features
+    """Make feature k orthonormal (Gram–Schmidt), add it to the fit, and return the new bound."""
+    _, values, loadings, remainder, fit = features
     vectors = range(0, len(weights), 8)
     for raw in range(k + 1):
-        put(recipes, (k, raw), 1.0 if raw == k else 0.0)
+        put(loadings, (k, raw), 1.0 if raw == k else 0.0)
     for earlier in range(k):
         products = splat(0.0)
         for p in vectors:
@@ -120,7 +127,7 @@ def _fit_feature(features: Features, k: int, weights: np.ndarray) -> float:
         for p in vectors:
             store(values, (k, p), load(values, (k, p)) - overlap * load(values, (earlier, p)))
         for raw in range(earlier + 1):
-            put(recipes, (k, raw), at(recipes, (k, raw)) - overlap * at(recipes, (earlier, raw)))
+            put(loadings, (k, raw), at(loadings, (k, raw)) - overlap * at(loadings, (earlier, raw)))
 
     squares = products = sizes = splat(0.0)
     for p in vectors:
@@ -134,35 +141,38 @@ def _fit_feature(features: Features, k: int, weights: np.ndarray) -> float:
         store(remainder, p, load(remainder, p) - factor * load(weights, p) * load(values, (k, p)))
         sizes += magnitude(load(remainder, p))
     for raw in range(k + 1):
-        put(recipes, (k, raw), scale * at(recipes, (k, raw)))
-        put(fit, raw, at(fit, raw) + factor * at(recipes, (k, raw)))
+        put(loadings, (k, raw), scale * at(loadings, (k, raw)))
+        put(fit, raw, at(fit, raw) + factor * at(loadings, (k, raw)))
     return total(sizes)
 
 
 @inline
-def _drop_cleared(
-    suspects: Suspects,
+def _drop_ruled_out(
+    candidates: Candidates,
     found: int,
     features: Features,
     count: int,
     lam: float,
-    reach: float,
+    bound: float,
     tol: float,
 ) -> tuple[int, bool]:
-    """Estimate from `count` features. Returns how many are left, and if one surely violates."""
+    """Estimate the gradients from `count` features, and drop the candidates that are ruled out.
+
+    Returns the number that remain, and whether one of them is certain to violate.
+    """
     kept = 0
     is_certain = False
     for s in range(found):
-        column = at(suspects.columns, s)
+        column = at(candidates.columns, s)
         gradient = 0.0
         for raw in range(count):
             gradient += at(features.fit, raw) * at(features.correlations, (raw, s))
-        excess = abs(gradient) - lam * at(suspects.scales, column)
-        if excess > -reach:
-            put(suspects.columns, kept, column)
-            put(suspects.gradients, kept, gradient)
+        excess = abs(gradient) - lam * at(candidates.scales, column)
+        if excess > -bound:
+            put(candidates.columns, kept, column)
+            put(candidates.gradients, kept, gradient)
             for raw in range(count):
                 put(features.correlations, (raw, kept), at(features.correlations, (raw, s)))
             kept += 1
-            is_certain |= excess > reach + tol
+            is_certain |= excess > bound + tol
     return kept, is_certain

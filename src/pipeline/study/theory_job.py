@@ -1,4 +1,4 @@
-"""The theory job."""
+"""The theory job, which computes the replica and local predictions of an experiment."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -14,12 +14,12 @@ from pipeline.study.batches import THEORY_STREAM, Graph, RecordKey, TheoryBatch
 from pipeline.study.store import complete_records
 from pipeline.theory.limit import asymptotic_prediction, sample_complexity, sample_complexity_bound
 from pipeline.theory.local import DEFAULT_TRIALS, LocalTheory
-from pipeline.theory.prediction import Prediction
+from pipeline.theory.predicted_metrics import Prediction
 from pipeline.theory.replica import replica_prediction
 
-_GRAPHS = 4  # that the local prediction averages over, where every seed has its own
+_GRAPHS = 4  # where each seed draws its own graph, the local prediction averages this many
 
-Predictor = Callable[[Lasso, int, int], dict[str, Any]]  # from N and M to a row of the table
+Predictor = Callable[[Lasso, int, int], dict[str, Any]]  # maps an estimator, N and M to a table row
 
 
 def write_predictions(batch: TheoryBatch, path: str) -> None:
@@ -32,7 +32,8 @@ def _predictions(
     predict = _THEORIES[batch.theory](batch.graph)
     for curve in batch.curves:
         lasso = Lasso.model_validate(curve.estimator.settings)
-        for m in sorted(curve.ms, reverse=True):  # the largest M's rows serve the others
+        # the rows drawn for the largest M serve the others
+        for m in sorted(curve.ms, reverse=True):
             key = RecordKey(curve.estimator.key, curve.n, m)
             if key not in missing:
                 continue
@@ -77,7 +78,7 @@ def _replica(graph: Graph) -> Predictor:
 
 
 def _local(graph: Graph) -> Predictor:
-    @lru_cache(maxsize=1)  # curves come in order of N, and share the pools of rows
+    @lru_cache(maxsize=1)  # curves come in order of N, and those of one N share the sample pools
     def theories_at(n: int, fit_fields: bool) -> list[LocalTheory]:
         models: list[IsingModel] = []
         for seed in range(_GRAPHS):
@@ -107,7 +108,11 @@ _THEORIES = {"replica": _replica, "local": _local}
 
 
 def _record(predictions: list[Prediction]) -> dict[str, Any]:
-    """The mean over graphs. Its error is that of the trials or that of the graphs, if larger."""
+    """Average the predictions for several graphs into one record.
+
+    The standard error comes from the variance within the graphs or between them, whichever is
+    larger.
+    """
     record: dict[str, Any] = {}
     for name in (*NODE_METRICS, *M_STARS.values()):
         values = [getattr(prediction, name) for prediction in predictions]

@@ -1,4 +1,4 @@
-"""The losses of `pipeline.losses`, compiled. Kernels know a loss by its place in that list."""
+"""The losses of `pipeline.losses`, compiled. Kernels identify a loss by its index in `LOSSES`."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from pipeline.losses import DEFINITIONS
 from pipeline.solvers import arithmetic
 
 _MOST_STEPS = 200
-_SHORT_STEP = 1e-6  # of Newton's method, whose error is then about its square
+_SHORT_STEP = 1e-6  # after a Newton step this short, the error is about its square
 
 
 def loss_code(loss: str) -> int:
@@ -26,7 +26,7 @@ LOGISTIC = loss_code("logistic")
 
 
 def _choice_from(code: int) -> Callable:
-    """An if–else chain over the losses from `code` on, so that one kernel serves them all."""
+    """Build an if–else chain over the losses from `code` on, so that one kernel serves them all."""
     terms = inline(DEFINITIONS[LOSSES[code]].terms)
     if code == len(LOSSES) - 1:
         return inline(lambda loss, margin: terms(margin, arithmetic))
@@ -41,9 +41,10 @@ loss_terms = _choice_from(0)  # (code, margins) → ℓ, ℓ' and ℓ''
 
 @inline
 def smoothed_terms(loss: int, chi: float, margin: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """The same for the theory's smoothed loss, ℓ_χ(u) = min over y of ℓ(y) + (y − u)²/2χ.
+    """Return the value, slope and curvature of the smoothed loss that the theory uses.
 
-    Newton's method finds that y. If it does not, the result is NaN.
+    That is the Moreau envelope, ℓ_χ(u) = min over y of ℓ(y) + (y − u)²/2χ. Newton's method finds
+    the minimising y. If it does not converge, the result is NaN.
     """
     inner = margin if chi < 1.0 else splat(0.0)  # y, from a start that suits the logistic loss
     low = splat(-np.inf)
@@ -55,7 +56,7 @@ def smoothed_terms(loss: int, chi: float, margin: Lanes) -> tuple[Lanes, Lanes, 
         if not below(_SHORT_STEP, magnitude(step)):
             slope += curvature * step  # so short a step needs only the first order
             return value + slope * (step + 0.5 * chi * slope), slope, curvature * damping
-        # Where a loss flattens, steps can swing for ever. So none may cross the bracket's middle.
+        # Where a loss is flat, Newton steps can cycle, so none may pass the bracket's midpoint.
         low = choose(below(0.0, step), inner, low)
         high = choose(below(step, 0.0), inner, high)
         longest = 0.5 * (high - low)
@@ -64,7 +65,7 @@ def smoothed_terms(loss: int, chi: float, margin: Lanes) -> tuple[Lanes, Lanes, 
 
 
 def loss_derivatives(loss: str, margins: np.ndarray, chi: float = 0.0) -> np.ndarray:
-    """The value, slope and curvature of the (smoothed) loss, stacked along a new first axis."""
+    """Return the value, slope and curvature of the loss smoothed by `chi`, on a new first axis."""
     terms = np.zeros((3, round_up(margins.size, 8)))
     terms[0, : margins.size] = margins.ravel()
     _fill_terms(loss_code(loss), float(chi), terms)
@@ -73,7 +74,7 @@ def loss_derivatives(loss: str, margins: np.ndarray, chi: float = 0.0) -> np.nda
 
 @kernel
 def _fill_terms(loss: int, chi: float, terms: np.ndarray) -> None:
-    """terms[0] holds the margins, and is overwritten."""
+    """Overwrite `terms` with the value, slope and curvature at the margins in terms[0]."""
     for i in range(0, terms.shape[1], 8):
         value, slope, curvature = smoothed_terms(loss, chi, load(terms, (0, i)))
         store(terms, (0, i), value)

@@ -1,9 +1,9 @@
-"""What a study shows its users: tables, figures and fitted data sets, and what each rests on."""
+"""A study's final outputs (tables, figures and fitted data sets), and what each depends on."""
 
 import re
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 
@@ -11,12 +11,10 @@ from pipeline.data.options import FitOptions
 from pipeline.data.storage import digest, file_digest, provenance
 from pipeline.study.config import Study
 from pipeline.study.costs import Cost, dataset_cost, require_affordable
-from pipeline.study.layout import Layout, Use
+from pipeline.study.layout import JobUse, Layout
 from pipeline.study.remaining import costs_left
+from pipeline.study.result_tables import Part
 from pipeline.study.stamps import stamp
-
-if TYPE_CHECKING:
-    from pipeline.study.tables import Part
 
 
 def machine_memory_mb() -> int:
@@ -24,15 +22,15 @@ def machine_memory_mb() -> int:
 
 
 def slug(name: str) -> str:
-    """A user's name, as a file name that is safe in a path and in a shell."""
+    """Turn a user's name into a file name that is safe in a path and in a shell."""
     if re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,59}", name):
         return name
     return f"{re.sub('[^A-Za-z0-9]+', '_', name).strip('_')[:40] or 'name'}-{digest(name)[:6]}"
 
 
 @dataclass
-class Products:
-    """Experiments and data sets go by their file names here."""
+class Targets:
+    """What the Snakemake rules ask of a study. A `name` here is a file name, made by `slug`."""
 
     study: Study
 
@@ -42,7 +40,7 @@ class Products:
 
     @cached_property
     def experiments(self) -> dict[str, str]:
-        """Their names in the config."""
+        """Each experiment's name in the config, by its file name."""
         return {slug(name): name for name in self.study.experiments}
 
     @cached_property
@@ -57,17 +55,17 @@ class Products:
         memory_mb = machine_memory_mb() if on_this_machine else None
         require_affordable(self.costs_left, self.study.max_cpu_hours, memory_mb)
 
-    def parts(self, name: str | None = None) -> "list[Part]":
-        """Of one experiment, or of all."""
+    def parts(self, name: str | None = None) -> list[Part]:
+        """Return the parts of the result tables, for one experiment or for all."""
         experiments = [self.experiments[name]] if name else self.study.experiments
         return [part for experiment in experiments for part in self._parts[experiment]]
 
     def paths(self, name: str | None = None) -> list[str]:
-        """The files that hold those parts."""
+        """Return the job files that hold the parts of one experiment, or of all."""
         return list(dict.fromkeys(part["path"] for part in self.parts(name)))
 
     def figure(self, name: str) -> dict[str, Any]:
-        """What `plot_comparison` takes besides the tables."""
+        """Return the arguments of `plot_experiment`, other than the tables."""
         experiment = self.experiments[name]
         models = {
             sweep.name: {key: value for key, value in sweep.labels.items() if key not in sweep.axes}
@@ -78,7 +76,7 @@ class Products:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """What the tables record: all that decides their numbers, and nothing of how they ran."""
+        """The settings that the tables record: those that affect results, but not scheduling."""
         graphs = [sweep.graph for sweeps in self.study.sweeps.values() for sweep in sweeps]
         files = {
             str(file): content
@@ -112,7 +110,11 @@ class Products:
         return stamp("datasets", name, self.datasets[name].model_dump(), self._data_digests[name])
 
     def stamps(self) -> list[str]:
-        """They must be targets, since Snakemake makes no missing input of a file that exists."""
+        """Return every current stamp.
+
+        They must be targets of the workflow, since Snakemake does not make a missing input of a
+        file that already exists.
+        """
         return [
             self.config_stamp(),
             *([self.tables_stamp()] if self.experiments else []),
@@ -121,12 +123,12 @@ class Products:
         ]
 
     @cached_property
-    def _parts(self) -> "dict[str, list[Part]]":
+    def _parts(self) -> dict[str, list[Part]]:
         return {name: [_part(name, use) for use in uses] for name, uses in self.layout.uses.items()}
 
     @cached_property
     def _data_digests(self) -> dict[str, list[str]]:
-        """Of each data set's table, and its files about nodes. The job names any that is lost."""
+        """The digests of each data set's table and node files. Its job reports a missing one."""
         return {
             name: [
                 file_digest(path)
@@ -137,21 +139,21 @@ class Products:
         }
 
 
-def _part(experiment: str, use: Use) -> "Part":
+def _part(experiment: str, use: JobUse) -> Part:
     sweep = use.sweep
     n = use.curve.n
     given = sweep.ms(n)
     by_m = {m: {sweep.m_key: given[m]} for m in use.curve.ms}
     for m, labels in by_m.items():
-        if (lam := use.contender.spec.penalty(n, m)) is not None:
+        if (lam := use.variant.spec.penalty(n, m)) is not None:
             labels["lam"] = lam
     place = {"experiment": experiment, "graph": sweep.name, "N": n, "source": use.source}
     return {
         "path": use.job.path,
         "estimator": use.curve.estimator.key,
-        "labels": place | sweep.labels | use.contender.labels,
+        "labels": place | sweep.labels | use.variant.labels,
         "by_m": by_m,
         "graph_axes": sweep.axes,
-        "estimator_axes": use.contender.axes,
+        "estimator_axes": use.variant.axes,
         "probability": sweep.experiment.exact,
     }

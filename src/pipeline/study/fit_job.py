@@ -1,4 +1,4 @@
-"""The fitting job."""
+"""The fitting job, which fits estimators to stored samples and scores them against the truth."""
 
 import logging
 import time
@@ -16,14 +16,14 @@ from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS, score
 from pipeline.solvers import Sample
 from pipeline.specs import Spec, rebuilt
 from pipeline.study.batches import NODES_STREAM, FitBatch, RecordKey, SampleBatch
-from pipeline.study.sample import Simulated, read_samples
+from pipeline.study.sample_job import Simulated, read_samples
 from pipeline.study.store import complete_records
 
 _log = logging.getLogger(__name__)
 
 
 def write_fits(batch: FitBatch, samples: str, path: str) -> None:
-    """`samples` is the path of the batch's data sets."""
+    """Write the batch's fits to `path`. `samples` is the path of its simulated data sets."""
     complete_records(path, batch.record_keys(), partial(_fits, batch, samples))
 
 
@@ -48,7 +48,7 @@ def _fits(
 
 
 def _chosen_nodes(batch: SampleBatch, count: int, seed: int) -> np.ndarray | None:
-    """So many nodes at random, or None for all."""
+    """Return `count` nodes at random, or None, which means all, if `count` is 0."""
     if not count:
         return None
     random = np.random.default_rng(batch.graph.stream(NODES_STREAM, batch.n, seed))
@@ -56,8 +56,12 @@ def _chosen_nodes(batch: SampleBatch, count: int, seed: int) -> np.ndarray | Non
 
 
 def _fit_and_score(spec: Spec, data: Simulated, nodes: np.ndarray | None) -> dict[str, Any]:
-    """A fit that fails is a result too. One that runs out of memory is tried again with more."""
-    spins = copy(data.spins)  # what one fit caches on them must not shorten the next one's time
+    """Fit one data set, and return the record of its metrics or of its failure.
+
+    A MemoryError is raised instead, so that the job can be tried again with more memory.
+    """
+    # so that what one fit caches on them cannot shorten the next one's time
+    spins = copy(data.spins)
     sample = Sample(spins, None if data.counts is None else data.counts.astype(float))
     start = time.process_time()
     try:

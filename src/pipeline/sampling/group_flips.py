@@ -1,6 +1,6 @@
-"""Flips of whole groups of spins, each followed by a heat-bath sweep.
+"""Joint flips of fixed groups of spins, each round followed by a heat-bath sweep.
 
-Spins that are nearly copies of each other hardly ever turn one at a time. Unlike Swendsen and
+Spins that are nearly copies of each other hardly ever flip one at a time. Unlike Swendsen and
 Wang's clusters, the groups are fixed, so a flip is decided by the net field on a group. That suits
 sparse data, in which strong fields nearly cancel the couplings.
 """
@@ -21,30 +21,30 @@ from pipeline.sampling.streams import draw, open_stream, subkey, uniform
 from pipeline.sampling.updates import Scratch, allocate_scratch
 from pipeline.spins import BLOCK
 
-_LEAST_BINDING = 1.0  # the sum of |J| between two parts, below which they turn separately anyway
-_VISITS_PER_FLIP = 20  # that its decision costs as much as, in the units of Chains.sweep_cost
-_MOST_VISITS = 7  # for all the flips, times the model's bonds
+_LEAST_BINDING = 1.0  # two parts with a smaller sum of |J| between them flip separately anyway
+_VISITS_PER_FLIP = 20  # the cost of deciding a flip, in the units of Chains.sweep_cost
+_MOST_VISITS = 7  # all flips together may cost this many visits for each bond of the model
 
 
 class _Candidate(NamedTuple):
-    """A group of the first `size` of the `sites`. Nested groups share one list."""
+    """A group that consists of the first `size` of `sites`. Nested groups share one list."""
 
     binding: float  # the sum of |J| that holds it together
     sites: list[int]
     size: int
 
 
-class Groups(NamedTuple):
-    """Group g owns the entries from `starts[g]` up to `starts[g + 1]`, for each kind of start."""
+class FlipGroups(NamedTuple):
+    """The groups in CSR form: group g has the sites and bonds from its start up to the next's."""
 
     site_starts: np.ndarray  # (groups + 1,)
     sites: np.ndarray
     bond_starts: np.ndarray  # (groups + 1,)
-    bonds: Bonds  # those whose product a flip reverses: the group's fields, and the edges out of it
+    bonds: Bonds  # those whose sign a flip reverses: the group's fields and its outgoing edges
 
 
-def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]:
-    """The groups that are bound the most strongly and can be afforded, and their flips' cost."""
+def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[FlipGroups, int]:
+    """Return the most strongly bound groups that fit the budget, and the cost of flipping them."""
     strengths = abs(couplings)
     budget = _MOST_VISITS * len(bonds.strengths)
     candidates = _strongest_pairs(strengths) + _agglomerate(strengths)
@@ -63,7 +63,7 @@ def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]
     costs = np.diff(is_reversed.indptr) + np.diff(starts) + _VISITS_PER_FLIP
     count = int(np.sum(np.cumsum(costs) <= budget))
     is_reversed = is_reversed[:count].sorted_indices()
-    groups = Groups(
+    groups = FlipGroups(
         site_starts=starts[: count + 1],
         sites=sites,
         bond_starts=is_reversed.indptr.astype(np.int64),
@@ -73,17 +73,21 @@ def find_groups(couplings: sparse.csr_array, bonds: Bonds) -> tuple[Groups, int]
 
 
 def _strongest_pairs(strengths: sparse.csr_array) -> list[_Candidate]:
-    """Each site with its closest neighbour. Flipping two levels of a category exchanges them."""
-    partners = strengths.argmax(axis=1)
+    """Pair each site with its most strongly coupled neighbour.
+
+    Flipping such a pair lets a one-hot category move from one level to another.
+    """
+    partners = np.ravel(strengths.argmax(axis=1))
     bindings = strengths.max(axis=1).toarray().ravel()
     sites = np.flatnonzero(bindings > _LEAST_BINDING).tolist()
     return [_Candidate(bindings[site], [site, partners[site]], 2) for site in sites]
 
 
 def _agglomerate(strengths: sparse.csr_array) -> list[_Candidate]:
-    """Hierarchical clustering, which always merges the two groups with the most |J| between them.
+    """Cluster the sites hierarchically, always merging the two groups with the most |J| between.
 
-    Returns each group whose last two parts were bound more strongly than it is to any other.
+    Returns each group whose last two parts are bound to each other more strongly than the group is
+    bound to the one that it merges with next.
     """
     n = strengths.shape[0]
     rows = strengths.tolil()
@@ -121,7 +125,7 @@ def _agglomerate(strengths: sparse.csr_array) -> list[_Candidate]:
 
 
 def run_groups(
-    bath: Bath, groups: Groups, blocks: np.ndarray, keys: np.ndarray, sweeps: int
+    bath: Bath, groups: FlipGroups, blocks: np.ndarray, keys: np.ndarray, sweeps: int
 ) -> None:
     """Advance (blocks, N, WORDS) words in place, with one key for each block."""
     _run(bath, groups, blocks, keys, sweeps, aligned_empty((BLOCK,)), allocate_scratch(bath))
@@ -130,7 +134,7 @@ def run_groups(
 @kernel
 def _run(
     bath: Bath,
-    groups: Groups,
+    groups: FlipGroups,
     blocks: np.ndarray,
     keys: np.ndarray,
     sweeps: int,

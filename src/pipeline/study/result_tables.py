@@ -15,19 +15,19 @@ from pipeline.study.store import read_records
 
 
 class Part(TypedDict):
-    """One estimator's records at one N in one job's file, and what the tables call them."""
+    """One estimator's records at one N in one job's file, and their labels in the tables."""
 
     path: str
-    estimator: str  # its key in the file
-    labels: dict[str, Any]  # of all its records
+    estimator: str  # the estimator's key in the file
+    labels: dict[str, Any]  # the labels that all its records share
     by_m: dict[int, dict[str, Any]]  # the labels that depend on M
     graph_axes: list[str]
     estimator_axes: list[str]
-    probability: float  # for M*
+    probability: float  # the probability of exact recovery that defines M*
 
 
 class _Stack(NamedTuple):
-    """Records, as two tables with the same index. Both may have a column of the same name."""
+    """Records, as labels and values with the same index. A column name may occur in both."""
 
     labels: pd.DataFrame
     values: pd.DataFrame
@@ -42,7 +42,7 @@ _MOST_WARNINGS = 10
 
 
 class Tables:
-    """Each table is in an order that no batching affects."""
+    """The result tables of some `parts`. The order of their rows does not depend on batching."""
 
     def __init__(self, parts: list[Part]) -> None:
         self.parts = parts
@@ -68,7 +68,7 @@ class Tables:
 
     @property
     def timings(self) -> pd.DataFrame:
-        """Apart from `runs`, so that every other table is the same from run to run."""
+        """The CPU times. They are kept out of `runs`, so that it is exactly reproducible."""
         labels, values = self._simulated
         return _beside(labels, values[["seed", "nodes", "cpu_seconds"]]).drop(columns="source")
 
@@ -82,7 +82,7 @@ class Tables:
 
     @cached_property
     def means(self) -> pd.DataFrame:
-        """`comparison`, with the CPU time and the theory's c₀ for figures."""
+        """The table `comparison`, with the CPU time and the theory's c₀ added for figures."""
         labels, values = self._simulated
         points = values.groupby([labels[key] for key in self._labels], dropna=False, sort=False)
         measures = points[[*_METRICS, "cpu_seconds"]]
@@ -104,7 +104,7 @@ class Tables:
 
     @cached_property
     def m_star(self) -> pd.DataFrame:
-        """One row for each curve of exact recovery against M."""
+        """The table of M*, with one row for each curve of exact recovery against M."""
         table = self.means.dropna(subset="exact")
         table = table.assign(lam=fixed_lam(table))
         keys = [key for key in self._labels if key not in _BY_M]
@@ -117,7 +117,7 @@ class Tables:
         return pd.DataFrame(records, columns=[*keys, "probability", *measures, "caveats"])
 
     def warnings(self) -> list[str]:
-        """For each estimator that failed: how often, and the first such fit."""
+        """Return a warning for each estimator that failed, with the count and the first failure."""
         labels, values = self._simulated
         lines = []
         for (experiment, name), fits in labels.groupby(["experiment", "estimator"]):
@@ -138,7 +138,7 @@ class Tables:
         return lines
 
     def _stack(self, parts: list[Part], always: list[str]) -> _Stack:
-        """In the tables' order. The columns `always` are there even if no record has them."""
+        """Read the records of `parts`, sorted. The columns in `always` exist even if empty."""
         labels = []
         values = []
         stored = defaultdict(list)
@@ -158,12 +158,12 @@ class Tables:
 
 
 def fixed_lam(table: pd.DataFrame) -> pd.Series:
-    """λ, except where it follows from `lam_scale`, N and M."""
+    """Return each row's λ, or NaN where it is derived from `lam_scale`, N and M."""
     return table["lam"].where(table["lam_scale"].isna()) if "lam_scale" in table else table["lam"]
 
 
 def _uniform(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
-    """One type for each label, as Parquet and sorting need: a user's list may mix them."""
+    """Give each label column one type, as Parquet and sorting need. A user's list may mix types."""
     table = table.astype(dict.fromkeys(("lam", "alpha", "c"), float))
     for key in labels:
         if table[key].dtype == object:
@@ -172,7 +172,7 @@ def _uniform(table: pd.DataFrame, labels: list[str]) -> pd.DataFrame:
 
 
 def _beside(labels: pd.DataFrame, values: pd.DataFrame) -> pd.DataFrame:
-    """A parameter gives way to a column of the table's own, such as the theory's `threshold`."""
+    """Join labels and values. A label whose name is taken gets the prefix `estimator_`."""
     return labels.rename(columns=lambda key: f"estimator_{key}" if key in values else key).join(
         values
     )
@@ -188,19 +188,22 @@ def _m_stars(curve: pd.DataFrame, probability: float) -> dict[str, Any]:
         record[name] = record[f"{name}_se"] = np.nan
         if curve[metric].isna().any():
             continue
-        shares = curve[metric].to_numpy(float)
-        m_star = crossing(ms, shares, probability)
+        rates = curve[metric].to_numpy(float)
+        m_star = crossing(ms, rates, probability)
         if not 0 < m_star < np.inf:
             caveats.append(f"{name} is {'above the largest' if m_star else 'below the least'} M")
             continue
         record[name] = m_star
         if pd.notna(seeds):
-            record[f"{name}_se"] = crossing_error(ms, shares, int(seeds), probability)
+            record[f"{name}_se"] = crossing_error(ms, rates, int(seeds), probability)
     return record | {"caveats": "; ".join(caveats)}
 
 
 def write_tables(parts: list[Part], paths: Mapping[str, str], config: Any) -> list[str]:
-    """`paths` are named like runs_parquet. Returns the warnings."""
+    """Write each table to its path, and return the warnings about failed fits.
+
+    A key of `paths` names a table and a format, as in runs_parquet.
+    """
     tables = Tables(parts)
     for name, path in paths.items():
         write_table(getattr(tables, name.rpartition("_")[0]), path, config)

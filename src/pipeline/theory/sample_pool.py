@@ -1,4 +1,4 @@
-"""Rows of a model, which the local theory cuts into data sets."""
+"""A pool of rows sampled from a model, which the local theory cuts into data sets."""
 
 from math import ceil
 
@@ -11,13 +11,18 @@ from pipeline.sampling.sampler import MOST_CELLS
 from pipeline.spins import Spins
 from pipeline.theory.draws import Draws
 
-CHUNK = 8192  # rows; they measure a correlation to ±0.011
-_NOISE_STARTS = 2**16  # each regression reads one shared list of normal numbers from its own start
+CHUNK_ROWS = 8192  # the rows drawn at a time, which estimate a correlation to ±0.011
+# each regression reads one shared array of normal numbers from its own offset
+_NOISE_STARTS = 2**16
 _ROWS_STREAM, _NOISE_STREAM, _STARTS_STREAM = range(2, 5)
 
 
-class RowSupply:
-    """It grows by chunks with seeds of their own, so no result depends on what was asked before."""
+class SamplePool:
+    """The rows drawn so far.
+
+    It grows by chunks that have their own seeds, so no result depends on what was requested
+    earlier.
+    """
 
     def __init__(self, sampler: Sampler, seed: int) -> None:
         self._sampler = sampler
@@ -27,7 +32,7 @@ class RowSupply:
         self._noise = np.empty(0)
 
     def draws(self, m: int, data_sets: int, centres: int) -> Draws:
-        """A larger number of data sets starts with the same ones."""
+        """Return so many data sets of `m` rows. A larger number starts with the same ones."""
         rows = round_up(m, 32)  # the solver reads whole words; the padding gets no weight
         n = self.first_chunk.n
         require(
@@ -35,8 +40,8 @@ class RowSupply:
             f"the local prediction needs {data_sets} data sets of {m:,} × {n:,}, which is past the "
             f"limit of {MOST_CELLS:,} cells",
         )
-        chunks = 8 * self._bits.shape[1] // CHUNK
-        if missing := range(chunks, ceil(data_sets * rows / CHUNK)):
+        chunks = 8 * self._bits.shape[1] // CHUNK_ROWS
+        if missing := range(chunks, ceil(data_sets * rows / CHUNK_ROWS)):
             self._bits = np.hstack([self._bits, *(self._chunk(index).bytes for index in missing)])
         if len(self._noise) < rows + _NOISE_STARTS:
             self._noise = self._random(_NOISE_STREAM).standard_normal(rows + 2 * _NOISE_STARTS)
@@ -52,7 +57,7 @@ class RowSupply:
         )
 
     def _chunk(self, index: int) -> Spins:
-        return self._sampler.draw(CHUNK, self._random(_ROWS_STREAM, index))
+        return self._sampler.draw(CHUNK_ROWS, self._random(_ROWS_STREAM, index))
 
     def _random(self, *stream: int) -> np.random.Generator:
         return np.random.default_rng([self._seed, *stream])

@@ -1,4 +1,4 @@
-"""A network as a figure for a journal: `network_data` says what it shows, and `drawing` how."""
+"""The public functions that draw a network. `network_data` decides what, and `drawing` how."""
 
 from pathlib import Path
 from typing import Any
@@ -12,9 +12,10 @@ from pipeline.plots.style import save
 
 
 def network_layout(fit: Any, layout: Any = None) -> pd.DataFrame:
-    """The places that `plot_network` gives the nodes, as a table of `node`, `x` and `y`.
+    """Return the nodes' coordinates in `plot_network`, as a table of `node`, `x` and `y`.
 
-    Edit it, save it as CSV, and pass either as `layout` to draw other networks alike.
+    The table, or a CSV file of it, can be edited and passed as `layout` to draw other networks
+    alike.
 
     >>> from pipeline import GraphFamily
     >>> network_layout(GraphFamily(family="chain").build(4)).shape
@@ -40,12 +41,13 @@ def plot_network(
     ----------
     fit : a fitted IsingSelector or IsingLasso, or an IsingModel; or a dictionary of them by title,
         which are drawn side by side with one layout and one scale.
-    groups : colours the nodes. {group: names or patterns such as "A*"}; {node: group}; a group for
-        each node; a table or file with `node` and `group`; "prefix", for the letters that each name
-        starts with; or "communities", for those that the network has.
-    layout : `network_layout`'s table, its file, or the folder of a fit; {node: (x, y)}; "circle".
+    groups : groups by which to colour the nodes. It is {group: names or patterns such as "A*"};
+        {node: group}; a group for each node; a table or file with `node` and `group`; "prefix", for
+        the letters that each name starts with; or "communities", for those found in the network.
+    layout : the nodes' coordinates. It is the table of `network_layout`, a file of it or the folder
+        of a fit; {node: (x, y)}; or "circle".
     labels : long labels for the legend: {node: label}, one for each node, or a table or file with
-        `node` and `label`. Names that do not fit in their nodes go there too.
+        `node` and `label`. Names that do not fit in their nodes go in the legend too.
     widest : the coupling of the widest line, to give several figures one scale.
     axes : matplotlib axes to draw on, one for each network. The legend goes below the first.
     key : whether to draw the legend.

@@ -9,7 +9,7 @@ from pipeline.plots.style import styled
 
 @styled()
 def plot_plan(plan: Plan) -> Figure:
-    """Precision, recall and the share of studies that meet the goal, against M.
+    """Draw precision, recall and the share of studies that meet the goal, against M.
 
     >>> from pipeline import GraphFamily, plan_samples
     >>> plan = plan_samples(GraphFamily(family="chain").build(4), loss="linear", lam=0.15)

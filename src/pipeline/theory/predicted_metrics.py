@@ -1,4 +1,4 @@
-"""A prediction, from the near and the far spins together."""
+"""`Prediction`, and the metrics that combine the results for the near and the far spins."""
 
 from dataclasses import dataclass, field
 
@@ -10,22 +10,22 @@ from pipeline.theory.false_positives import Binomial, expected_precision
 from pipeline.theory.far_spins import OrderParameters, Solution
 from pipeline.theory.near_spins import NearProblem
 
-_FEWEST_VALIDATED = 40  # rows; the least M in benchmarks/theory_errors.py
+_FEWEST_VALIDATED = 40  # the least M at which benchmarks/theory_errors.py checks the theories
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Means over nodes, each with its Monte Carlo standard error.
+    """Predicted means over nodes, each with its Monte Carlo standard error.
 
-    `per_node` has the same quantities as columns, beside `node`. `order` has the solution of the
-    replica equations, averaged over nodes. `far_share` is the share of the other spins that those
-    equations stand for; the rest are regressed on. `caveats` says how the inputs fall outside the
+    `per_node` has the same quantities for each `node`. `order` has the solution of the replica
+    equations, averaged over nodes. `far_share` is the proportion of the other spins that those
+    equations stand for; the rest are simulated. `caveats` says how the inputs fall outside the
     range in which the theory was validated.
 
     `exact` is the probability that every regression finds its neighbours and nothing else, and
-    `wrong_edges` is the mean number of pairs that spoil that. With `_and` they are of the graph in
-    which an edge needs both of its regressions; with `_or`, one is enough. These are NaN unless the
-    local theory predicted every node.
+    `wrong_edges` is the mean number of pairs that are wrong at either end. With `_and`, they refer
+    to the graph in which both regressions must select an edge, and with `_or`, one is enough. These
+    are NaN unless the local theory predicted every node.
     """
 
     precision: float
@@ -65,7 +65,7 @@ def require_threshold(threshold: float) -> None:
 def node_scores(
     problem: NearProblem, far_passes: Binomial, far_rss: np.ndarray
 ) -> dict[str, np.ndarray]:
-    """Each metric as (centres, data sets), with the far spins' part added to the near spins'."""
+    """Return each metric as (centres, data sets), for the near and the far spins together."""
     outcomes = problem.outcomes
     far_mean = far_passes.tries * far_passes.chance
     return {
@@ -84,12 +84,15 @@ def summarise(
     unseen: float = 0.0,
     **details: object,
 ) -> Prediction:
-    """Average the `scores`. `unseen` is the share of nodes left out; `details` are more fields."""
+    """Average the `scores` into a `Prediction`, whose further fields are the `details`.
+
+    `unseen` is the fraction of the nodes that were left out at random, which adds to the error.
+    """
     degrees = problem.near.degrees
     fields: dict = {"order": mean_order(solution.order), "iterations": solution.rounds, **details}
     per_node = {"node": problem.near.centres}
     for name, raw in scores.items():
-        values = problem.draws.steadied(raw)
+        values = problem.draws.with_control_variates(raw)
         # Centres share a data set's rows, so only whole data sets are independent.
         by_data_set = connected_mean(values, degrees) if name == "recall" else values.mean(axis=0)
         per_node[name] = np.clip(values.mean(axis=1), raw.min(), raw.max())
@@ -102,7 +105,7 @@ def summarise(
 
 
 def caveats_that_apply(m: float, checks: dict[str, bool]) -> tuple[str, ...]:
-    """From a theory's own checks, and the one that both share."""
+    """Return the caveats in `checks` that apply, and the one on small M that the theories share."""
     checks = {f"M is below {_FEWEST_VALIDATED}": m < _FEWEST_VALIDATED} | checks
     return tuple(caveat for caveat, applies in checks.items() if applies)
 

@@ -1,6 +1,7 @@
-"""The sampling job, and reading back what it stored.
+"""The sampling job, which simulates data sets, and the reader of its files.
 
-A file is an npz archive. Each seed has the arrays of its model, and its packed rows for each M.
+A file is an npz archive. For each seed it holds the arrays of the model, and the packed rows for
+each M.
 """
 
 import json
@@ -28,13 +29,13 @@ class Simulated(NamedTuple):
     m: int
     seed: int
     model: IsingModel
-    evidence: dict[str, Any]  # of the sampler
+    evidence: dict[str, Any]  # the sampler's evidence that the rows are in equilibrium
     spins: Spins
-    counts: np.ndarray | None  # of each row, where only the distinct ones are kept
+    counts: np.ndarray | None  # each row's count, if only the distinct rows are stored
 
 
 def write_samples(batch: SampleBatch, path: str) -> None:
-    """Array by array, so that memory holds one data set at a time."""
+    """Write the batch's data sets to `path`, one at a time so that memory holds only one."""
     written: set[str] = set()
     with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
 
@@ -56,7 +57,7 @@ def write_samples(batch: SampleBatch, path: str) -> None:
 
 
 def _stored_arrays(batch: SampleBatch, path: str) -> NamedArrays:
-    """Those of the batch that earlier jobs drew."""
+    """Yield the batch's arrays that earlier jobs have already stored."""
     wanted = {f"{seed}/{name}" for seed in batch.seeds for name in (*_MODEL_ARRAYS, "evidence")}
     rows = {rows_name(seed, m) for seed in batch.seeds for m in batch.ms}
     wanted |= rows | {f"{name}/counts" for name in rows}
@@ -94,7 +95,7 @@ def _drawn_arrays(batch: SampleBatch, model: IsingModel, seed: int, ms: list[int
 
 
 def read_samples(batch: SampleBatch, path: str) -> Iterator[Simulated]:
-    """The archive's checksums are verified."""
+    """Yield the batch's data sets from `path`, verifying the archive's checksums."""
     with reading_stored(path), np.load(path) as archive:
         names = set(archive)
         for seed in batch.seeds:

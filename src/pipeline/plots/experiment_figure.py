@@ -20,7 +20,7 @@ from pipeline.plots.arrangement import Panel, arrange, is_number
 from pipeline.plots.labels import axis_label, caption, describe_model, setting
 from pipeline.plots.names import shorten
 from pipeline.plots.style import styled
-from pipeline.study.tables import Tables
+from pipeline.study.result_tables import Tables
 
 _MOST_PANELS = 12
 _MOST_SERIES = 24
@@ -31,18 +31,18 @@ _COLOURS = [
     "#0173b2", "#de8f05", "#029e73", "#d55e00", "#cc78bc",
     "#ca9161", "#5d3a9b", "#949494", "#000000", "#56b4e9",
 ]  # fmt: skip
-_WIDEST_LINEAR_SPAN = 12  # the ratio of an axis's ends, beyond which it is logarithmic
+_WIDEST_LINEAR_SPAN = 12  # an axis whose ends have a larger ratio is logarithmic
 _UNBOUNDED = ("relative_error", "cpu_seconds", *M_STARS)  # measures that can span decades
-_LETTERS_PER_INCH = 15  # of 9-point text
-_LETTERS_OF_A_HANDLE = 7
+_LETTERS_PER_INCH = 15  # for 9-point text
+_LETTERS_OF_A_HANDLE = 7  # the width of a legend entry's symbol, in letters
 _LINE_INCHES = 0.17
-_LONE_AXES = (6.4, 4.0)  # width and height, in inches
-_SHARED_AXES = (3.3, 2.8)  # of each of several
+_LONE_AXES = (6.4, 4.0)  # the width and height of a single plot, in inches
+_SHARED_AXES = (3.3, 2.8)  # the same for each of several plots
 _MOST_ACROSS = 3
 
 
-class _Look(NamedTuple):
-    """Later series are drawn smaller and thinner, so that curves that coincide nest."""
+class _SeriesStyle(NamedTuple):
+    """A series' style. Later ones are smaller and thinner, so that overlaps stay visible."""
 
     colour: Any
     marker: str
@@ -50,14 +50,17 @@ class _Look(NamedTuple):
     width: float
 
 
-def plot_comparison(
+def plot_experiment(
     tables: Tables,
     models: Mapping[str, Mapping[str, Any]],
     measures: Sequence[str],
     x: str | None = None,
     log: Collection[str] | None = None,
 ) -> Figure:
-    """Of one experiment. `models` has each graph's keys, and the rest is its `figure` section."""
+    """Draw the figure of one experiment.
+
+    `models` has the keys of each graph. The other arguments are the experiment's `figure` section.
+    """
     table = tables.m_star if measures[0] in M_STARS else tables.means
     thresholds = {part["labels"].get("threshold") for part in tables.parts}
     if "threshold" not in table and len(thresholds) == 1 and any(thresholds):
@@ -67,7 +70,7 @@ def plot_comparison(
     if has_c0 and "precision" in measures and all(panel.x == "lam" for panel in panels):
         measures = list(dict.fromkeys([*measures, "c0"]))
     series = list(dict.fromkeys(label for panel in panels for label in panel.table["_series"]))
-    looks = _looks(series[:_MOST_SERIES])
+    styles = _series_styles(series[:_MOST_SERIES])
     note = caption(table, measures, has_c0 and ("c0" in measures or table["c"].notna().any()))
     if len(panels) > _MOST_PANELS or len(series) > _MOST_SERIES:
         panels = panels[:_MOST_PANELS]
@@ -79,12 +82,16 @@ def plot_comparison(
     width = each_width * side_by_side
     down = ceil(len(panels) / across)
     with sns.axes_style("ticks"), styled([*series, *models]):
-        handles = _legend_handles(looks, set(table.dropna(how="all", subset=measures)["source"]))
+        handles = _legend_handles(styles, set(table.dropna(how="all", subset=measures)["source"]))
         letters = [len(str(handle.get_label())) + _LETTERS_OF_A_HANDLE for handle in handles]
-        room = width * _LETTERS_PER_INCH
-        columns = len(handles) if sum(letters) <= room else max(1, int(room // max(letters)))
+        letters_across = width * _LETTERS_PER_INCH
+        columns = (
+            len(handles)
+            if sum(letters) <= letters_across
+            else max(1, int(letters_across // max(letters)))
+        )
         legend_height = 0.15 + 0.2 * ceil(len(handles) / columns)
-        lines = textwrap.wrap(note, int(room * 9 / 8))  # the caption is in 8 points
+        lines = textwrap.wrap(note, int(letters_across * 9 / 8))  # the caption is in 8 points
         heights = [height * down, legend_height, 0.1 + _LINE_INCHES * len(lines)]
         figure = Figure((width, sum(heights)), layout="constrained")
         body, legend, foot = figure.subfigures(3, height_ratios=heights, squeeze=False).ravel()
@@ -93,7 +100,7 @@ def plot_comparison(
             title = _title(panel, models)
             title = textwrap.fill(title, int(width / across * _LETTERS_PER_INCH))
             strip.suptitle(title.replace("\xa0", " "), x=0.01, ha="left", size=9)
-            _draw_panel(strip, panel.table, panel.x, measures, looks, log)
+            _draw_panel(strip, panel.table, panel.x, measures, styles, log)
         legend.legend(
             handles=handles, loc="center", ncols=columns, frameon=False, columnspacing=1.2
         )
@@ -101,19 +108,21 @@ def plot_comparison(
     return figure
 
 
-def _looks(series: list[str]) -> dict[str, _Look]:
+def _series_styles(series: list[str]) -> dict[str, _SeriesStyle]:
     count = len(series)
     colours = _COLOURS if count <= len(_COLOURS) else sns.color_palette("husl", count)
     sizes = np.linspace(min(3.5 + 1.5 * count, 8), 3.5, count)
     widths = np.linspace(min(0.6 + 0.6 * count, 2.2), 0.8, count)
     return {
-        label: _Look(colours[place], _MARKERS[place % len(_MARKERS)], sizes[place], widths[place])
+        label: _SeriesStyle(
+            colours[place], _MARKERS[place % len(_MARKERS)], sizes[place], widths[place]
+        )
         for place, label in enumerate(series)
     }
 
 
 def _title(panel: Panel, models: Mapping[str, Mapping[str, Any]]) -> str:
-    """The model, and each setting that the whole panel shares."""
+    """Return a panel's title: the model, and each setting that the whole panel shares."""
     table = panel.table
     model = models[panel.graph]
     axes = [key for key, value in model.items() if value is None]
@@ -136,15 +145,15 @@ def _draw_panel(
     panel: pd.DataFrame,
     x: str,
     measures: Sequence[str],
-    looks: dict[str, _Look],
+    styles: dict[str, _SeriesStyle],
     log: Collection[str] | None,
 ) -> None:
     grid = strip.subplots(1, len(measures), squeeze=False).ravel()
     on_scale = is_number(panel[x])
     panel = panel.sort_values(x, kind="stable") if on_scale else panel.astype({x: str})
     for axes, measure in zip(grid, measures, strict=True):
-        for label, look in looks.items():
-            _draw_series(axes, panel[panel["_series"] == label], x, measure, look)
+        for label, style in styles.items():
+            _draw_series(axes, panel[panel["_series"] == label], x, measure, style)
         if panel[measure].isna().all():
             axes.text(0.5, 0.5, "no values; see the tables", ha="center", transform=axes.transAxes)
         if measure == "c0":
@@ -162,7 +171,7 @@ def _draw_panel(
         sns.despine(ax=axes)
 
 
-def _draw_series(axes: Axes, rows: pd.DataFrame, x: str, measure: str, look: _Look) -> None:
+def _draw_series(axes: Axes, rows: pd.DataFrame, x: str, measure: str, style: _SeriesStyle) -> None:
     sources = rows.dropna(subset=measure)["source"].unique()
     for source in sources:
         part = rows[rows["source"] == source]
@@ -172,8 +181,8 @@ def _draw_series(axes: Axes, rows: pd.DataFrame, x: str, measure: str, look: _Lo
                 part[x],
                 part[measure],
                 _LINES[source],
-                color=look.colour,
-                lw=look.width,
+                color=style.colour,
+                lw=style.width,
                 marker=marker,
             )
             continue
@@ -181,10 +190,10 @@ def _draw_series(axes: Axes, rows: pd.DataFrame, x: str, measure: str, look: _Lo
             part[x],
             part[measure],
             part[f"{measure}_se"],
-            color=look.colour,
-            marker=look.marker,
+            color=style.colour,
+            marker=style.marker,
             ls=":" if len(sources) == 1 and is_number(part[x]) else "none",
-            ms=look.size,
+            ms=style.size,
             mfc="none",
             lw=1,
             zorder=3,
@@ -209,7 +218,7 @@ def _is_logarithmic(values: pd.Series, asked: bool | None) -> bool:
 
 
 def _plain_log_ticks(axis: Axis, values: pd.Series) -> None:
-    """matplotlib's own need mathtext, which is off."""
+    """Label a logarithmic axis in plain text, since matplotlib's own labels need mathtext."""
     span = values.max() / values[values > 0].min()
     steps = (1,) if span > 100 else (1, 2, 5) if span > 10 else (1, 1.5, 2, 3, 4, 5, 6, 8)
     raised = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -227,19 +236,19 @@ def _plain_log_ticks(axis: Axis, values: pd.Series) -> None:
     )
 
 
-def _legend_handles(looks: dict[str, _Look], sources: set[str]) -> list[Line2D]:
+def _legend_handles(styles: dict[str, _SeriesStyle], sources: set[str]) -> list[Line2D]:
     handles = [
         Line2D(
             [],
             [],
-            color=look.colour,
-            marker=look.marker,
-            ms=look.size,
+            color=style.colour,
+            marker=style.marker,
+            ms=style.size,
             mfc="none",
             lw=1,
             label=label,
         )
-        for label, look in looks.items()
+        for label, style in styles.items()
     ]
     theories = [
         Line2D([], [], color="black", ls=style, lw=1.1, label=f"{name} theory")

@@ -8,17 +8,17 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import TINY, aligned_empty, at, choose, load, round_up, splat, store, total
-from pipeline.solvers.objective import Rows
+from pipeline.solvers.objective import NodeRows
 from pipeline.spins import Spins
 from pipeline.spins.correlations import fill_signed_sums, signed_sums
 
-_CONSTANT = 1e-11  # a variance that is only rounding
-_NO_WEIGHT = 1e-9  # stands for 0, for a node whose rows are all left out
+_CONSTANT = 1e-11  # a column with a smaller variance counts as constant
+_NO_WEIGHT = 1e-9  # replaces a total weight of 0, for a node whose rows are all left out
 _NO_BITS = np.empty((0, 0), np.uint8)
 
 
 class Packed(NamedTuple):
-    """A `Sample` as kernels take it."""
+    """The arrays of a `Sample`, in a form that kernels accept."""
 
     bits: np.ndarray  # `Spins.bytes`
     n: int
@@ -28,7 +28,7 @@ class Packed(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Spins, how often each row counts, and the rows that each node's own regression leaves out."""
+    """A binary matrix, its rows' weights, and the rows that each node's regression leaves out."""
 
     spins: Spins
     weights: np.ndarray | None = None  # (M,)
@@ -40,7 +40,7 @@ class Sample:
 
     @property
     def is_plain(self) -> bool:
-        """Then every row counts once for every node, and correlations can be counted."""
+        """Whether every row counts once for every node, so that correlations are bit counts."""
         return self.weights is None and self.left_out is None
 
     @cached_property
@@ -68,7 +68,7 @@ class Sample:
         return self.size * (1 + self._weighted_means(self.left_out)) / 2
 
     def node_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        """Over each node's own rows: its mean, and every column's standard deviation."""
+        """Return each node's mean, and every column's standard deviation, over that node's rows."""
         if self.left_out is None:
             return self.means(), _deviations(self.means())
         sums = (self.means() + self._products(self.left_out)) * self.size / 2
@@ -82,7 +82,7 @@ class Sample:
         return self._products(self.spins) - np.outer(means, means)
 
     def _products(self, left: Spins) -> np.ndarray:
-        """The weighted mean product of each column of `left` with each of this sample's."""
+        """Return the weighted mean product of each column of `left` with each of this sample's."""
         weights = self.packed.weights
         columns = np.arange(self.n)
         out = np.empty((self.n, self.n))
@@ -103,8 +103,8 @@ def _deviations(means: np.ndarray) -> np.ndarray:
 
 
 @inline
-def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
-    """The rows of one node's regression. `buffer` takes their weights, if they are its own."""
+def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> NodeRows:
+    """Return one node's regression data. If it leaves rows out, `buffer` holds its weights."""
     weights = data.weights
     if len(data.left_out):
         kept = splat(0.0)
@@ -116,12 +116,12 @@ def node_rows(data: Packed, node: int, loss: int, buffer: np.ndarray) -> Rows:
         for row in range(0, len(weights), 8):
             store(buffer, row, scale * load(buffer, row))
         weights = buffer
-    return Rows(data.bits, 0, node, weights, loss, 0.0, weights, 0.0)
+    return NodeRows(data.bits, 0, node, weights, loss, 0.0, weights, 0.0)
 
 
 @inline
-def fill_deviations(rows: Rows, columns: np.ndarray, out: np.ndarray) -> None:
-    """out[a] = the standard deviation of columns[a] over the rows; infinite for a constant one."""
+def fill_deviations(rows: NodeRows, columns: np.ndarray, out: np.ndarray) -> None:
+    """Set out[a] to the standard deviation of columns[a], or to infinity if it is constant."""
     signed_sums(rows.bits, rows.start, columns, rows.weights, out)
     for j in range(len(columns)):
         variance = 1.0 - out[j] * out[j]
