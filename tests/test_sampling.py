@@ -8,10 +8,12 @@ from hypothesis import strategies as st
 from scipy import linalg, sparse, special, stats
 
 from pipeline import ConvergenceError, GraphFamily, IsingModel
+from pipeline.choices import SAMPLINGS
 from pipeline.jit import limit_threads
 from pipeline.jit.lanes import store
 from pipeline.sampling import Sampler, redraw_cells
 from pipeline.sampling.bath import prepare_bath
+from pipeline.sampling.chains import COST_PER_VISIT
 from pipeline.sampling.heat_bath import couple_from_past
 from pipeline.sampling.streams import block_keys, draw, open_stream
 from pipeline.sampling.umbrella import Umbrella
@@ -312,3 +314,7 @@ def test_a_block_whose_bounds_need_longer_gives_the_same_rows():
     rows = sampler.draw(4096, seed=0).unpack()
     sampler.evidence = replace(sampler.evidence, sweeps=5)
     assert np.array_equal(sampler.draw(4096, seed=0).unpack(), rows)
+
+
+def test_the_config_and_the_command_offer_every_method():
+    assert set(SAMPLINGS) == {"auto", "exact", *COST_PER_VISIT}

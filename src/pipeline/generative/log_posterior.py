@@ -24,7 +24,7 @@ _LEAST_VARIANCE = 0.25  # a floor on an edge statistic's variance, relative to i
 _ARRIVED = 1e-9  # a held coupling within this distance of its given value has reached it
 _DAMPING = 0.02  # this fraction of each statistic's variance is added to the curvature
 _NOISE_DAMPING = 0.25  # so is this fraction, times the number of parameters per row
-# so is this number over the rows, times each statistic's mean square in the tail
+# So is each statistic's mean square in the tail, times this number divided by the rows.
 _TAIL_DAMPING = 100
 _SOLVED = 0.3  # a step is solved once its gradient is below this many standard errors
 _MOST_POLISHED_ROWS = 1e7  # for that purpose, exact probabilities count as this many rows

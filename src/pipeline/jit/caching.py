@@ -40,7 +40,7 @@ def cache_folder() -> Path:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:  # on a read-only home, compile for this process alone
         folder = Path(tempfile.mkdtemp(prefix="ising-select-"))
-        # worker processes skip atexit
+        # Worker processes skip atexit.
         Finalize(None, shutil.rmtree, (folder, True), exitpriority=0)
     return folder
 

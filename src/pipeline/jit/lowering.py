@@ -42,7 +42,7 @@ def shuffle(builder: Any, vector: Any, picks: list[int]) -> Any:
 
 
 def as_vectors(context: Any, builder: Any, lanes: LanesType, kinds: Any, values: Any) -> list[Any]:
-    """The values as vectors of type `lanes`; a scalar fills every lane."""
+    """Return the values as vectors of type `lanes`; a scalar fills every lane."""
     vectors = []
     for kind, value in zip(kinds, values, strict=True):
         if not isinstance(kind, LanesType):

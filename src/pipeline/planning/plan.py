@@ -148,7 +148,7 @@ def plan_samples(
             bar.set_description_str(f"Trying M = {m:,}", refresh=False)
             bar.update()
 
-        # run each sampler's pilot once, not in every thread
+        # Run each sampler's pilot once, not in every thread.
         map_threads(IsingModel.sampler, models)
         kind = AssurancePlanner if goal.level else AveragePlanner
         planner = kind(models, spec, goal, int(max_m), seed, on_run)

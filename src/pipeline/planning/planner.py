@@ -19,7 +19,7 @@ FIRST_STEP = 1.5  # the factor by which M first moves from a guess
 LEAST_RAISE = 1.02  # the least factor by which M rises when new studies do not confirm it
 ROUGH_ERROR = 0.01  # the standard error of a rough mean precision or recall
 _CURVE = (0.35, 0.5, 0.75, 1.0, 1.4, 2.0)  # multiples of the planned M
-# at the first M, the weakest edge to find is this many standard errors above λ
+# At the first M, the weakest edge to find is this many standard errors above λ.
 _GUESS_DEVIATIONS = 2
 _AMPLE_ROWS = 100_000  # with this many rows, recall under a fixed λ is close to its limit
 _HOPELESS_GAP = 0.05  # if that recall falls this far short of the goal, no search is made
@@ -54,7 +54,7 @@ class Planner(ABC):
         self._confirming = Simulation(models, spec, goal, (seed, 1), on_run)
         self._refining = Simulation(models, spec, goal, (seed, 2), on_run)
         sizes = np.abs(np.concatenate([model.couplings.data for model in models]))
-        # of the edges that must be found
+        # An edge's signal is tanh|J|. Only the edges that must be found count.
         self._signals = np.tanh(sizes[sizes >= goal.min_coupling])
         self._users_lam = spec.lam if isinstance(spec, Lasso) else None
 

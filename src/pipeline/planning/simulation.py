@@ -22,9 +22,10 @@ from pipeline.spins import Spins
 _FEWEST_FIRST_RUNS = 4
 _MOST_FIRST_RUNS = 50
 _FIRST_RUNS_FOR_A_RATE = 12
-# the first runs cover this many regressions, so that their spread is reliable,
+# The first runs cover this many regressions, so that their spread is reliable, or else this many
+# rows, since with very many rows a regression hardly varies.
 _ENOUGH_NODES = 1000
-_ENOUGH_ROWS = 2e6  # or this many rows, since with very many a regression hardly varies
+_ENOUGH_ROWS = 2e6
 _MOST_NODES = 1000  # the most nodes that are regressed in one data set
 _CLEAR_MEAN = 4  # a mean this many standard errors from the goal needs no more runs
 _CLEAR_RATE = 2  # the same for a success rate; it is lower because a later stage refines M

@@ -61,7 +61,7 @@ class Chains:
         return prepare_bath(self.couplings, self.fields, self.betas)
 
     def split(self, blocks: int, sweeps: int) -> list[slice]:
-        """Split the blocks into parts, one for each thread that is worth using."""
+        """Split the blocks into parts for the threads."""
         return split_work(blocks, _OPERATIONS_PER_VISIT * blocks * sweeps * self.sweep_cost)
 
     def random_start(self, seeds: list[Seed]) -> np.ndarray:

@@ -24,7 +24,7 @@ _SEED = 2021  # fixed, so that the method depends on the model alone
 
 # These limit one method's pilot, so that giving up on a model takes well under a minute.
 _BUDGET = 3e8  # in the units of Chains.sweep_cost
-_SHARED_BUDGET = 6e7  # for the methods other than tempering, the most general, when all are tried
+_SHARED_BUDGET = 6e7  # when all methods are tried, only tempering gets the full budget
 _LEAST_SWEEPS = 128  # allowed even to a model too large for the budget, except under tempering
 _MOST_SWEEPS = 2**16
 _MOST_EXACT_SWEEPS = 512  # if coupling from the past needs more, the other methods are tried
@@ -33,7 +33,7 @@ _TOO_LARGE = "even its first round would exceed the budget of work"
 
 _FIRST_LAG = 8  # sweeps
 _LAGS_PER_ROW = 4  # a safety margin: an undetectable autocorrelation at one lag is far less at four
-# a model with fewer visits per sweep gets more chains, for a more powerful test
+# A model with fewer visits per sweep gets more chains, for a more powerful test.
 _CHEAP_VISITS = 1000
 _MOST_BLOCKS_PER_START = 8
 
@@ -131,7 +131,7 @@ def _start(chains: Chains, is_alone: bool) -> tuple[_Pilot, float]:
 
 
 def _certify(chains: Chains, most_sweeps: int) -> _Pilot:
-    """The pilot of heat_bath, which passes if the bounding chains meet within `most_sweeps`."""
+    """Run the pilot of heat_bath, which passes if the bounding chains meet within `most_sweeps`."""
     yield _Request(most_sweeps * chains.sweep_cost, _TOO_LARGE)
     keys = block_keys(_SEED, 1)
     met = int(couple_from_past(chains.bath, keys, most_sweeps, stop_on_meeting=True)[0][0])
@@ -184,7 +184,7 @@ class _PilotChains:
 
 
 def _check(chains: Chains, blocks: int) -> _Pilot:
-    """The pilot of an approximate method, which doubles the lag until the diagnostics pass."""
+    """Run the pilot of an approximate method, doubling the lag until the diagnostics pass."""
     pilot_chains = _PilotChains(chains, blocks)
     ratio, test = np.inf, ""
     while ratio >= 1:
@@ -194,7 +194,7 @@ def _check(chains: Chains, blocks: int) -> _Pilot:
 
 
 def _stratify(chains: Chains) -> _Pilot:
-    """The pilot of `stratified`: check mixing within each mode, then estimate their weights."""
+    """Run the pilot of `stratified`: check mixing within the modes, then estimate their weights."""
     pilot_chains = _PilotChains(chains, _STRATIFIED_BLOCKS)
     ratio, test = np.inf, ""
     while ratio >= 1:

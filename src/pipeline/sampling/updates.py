@@ -37,7 +37,7 @@ _MANTISSA_BITS = 23  # of a float32
 _ONE = np.float32(1).view(np.uint32)
 _TWO = np.float32(2).view(np.uint32)
 _ROUNDER = 1.5 * 2**_MANTISSA_BITS  # adding it leaves the nearest integer in the low bits
-_LARGEST_EXPONENT = 60.0  # of 2: far past what 23 random bits resolve, and far from overflow
+_LARGEST_EXPONENT = 60.0  # 2^60 is far past what 23 random bits resolve, and far from overflow
 _POWER_SERIES = tuple(math.log(2) ** power / math.factorial(power) for power in range(4, -1, -1))
 _POWER_ERROR = 1e-4  # relative: the series is within 6e-5, and rounding adds under 1e-5
 

@@ -60,7 +60,7 @@ def _fit_and_score(spec: Spec, data: Simulated, nodes: np.ndarray | None) -> dic
 
     A MemoryError is raised instead, so that the job can be tried again with more memory.
     """
-    # so that what one fit caches on them cannot shorten the next one's time
+    # Each fit gets a copy, so that what one caches cannot shorten the next one's time.
     spins = copy(data.spins)
     sample = Sample(spins, None if data.counts is None else data.counts.astype(float))
     start = time.process_time()

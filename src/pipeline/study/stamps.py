@@ -42,7 +42,7 @@ def retire_others(current: list[str]) -> None:
 def _move(kind: str, name: str, folder: Path) -> None:
     for path in (Path("results", kind, name + suffix) for suffix in ("", ".png", ".pdf")):
         if path.exists():
-            # the same version may have been moved before
+            # The same version may have been moved before.
             shutil.rmtree(folder / path.name, ignore_errors=True)
             folder.mkdir(parents=True, exist_ok=True)
             path.replace(folder / path.name)

@@ -32,7 +32,7 @@ def _predictions(
     predict = _THEORIES[batch.theory](batch.graph)
     for curve in batch.curves:
         lasso = Lasso.model_validate(curve.estimator.settings)
-        # the rows drawn for the largest M serve the others
+        # The rows drawn for the largest M serve the others.
         for m in sorted(curve.ms, reverse=True):
             key = RecordKey(curve.estimator.key, curve.n, m)
             if key not in missing:

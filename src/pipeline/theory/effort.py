@@ -12,7 +12,7 @@ _PILOT_SHARE = 6  # the first prediction uses one data set in this many
 _LARGEST_VARIANCE = 0.25  # the variance of a success whose probability is ½
 _ROWS_FOR_MEANS = 4 * 10**7  # the rows that all regressions together may read, for the means
 _ROWS_FOR_RECOVERY = 4 * 10**8  # the same limit, for exact recovery
-# for recovery, 20,000 trials allow 800 data sets, and so an error of 0.018
+# For recovery, 20,000 trials allow 800 data sets, and so an error of 0.018.
 _TRIALS_PER_DATA_SET = 25
 # The standard deviation of one regression's recall where it is noisiest on the paper's grid, which
 # is where half of the neighbours are found.

@@ -242,7 +242,7 @@ def _highest_root(
         if np.all((np.abs(excess) < tol) | (high - low < _RESOLUTION)):
             break
         is_low = excess > 0
-        # the Illinois step, without which one end would never move
+        # Without this Illinois step, one end of the bracket would never move.
         easing = np.where(is_low == was_low, 0.5, 1.0)
         low = np.where(is_low, guess, low)
         below = np.where(is_low, excess, easing * below)

@@ -33,9 +33,9 @@ _WORTH_EXTENDING = 1.2  # more data sets are run only if this many times as many
 _MOST_GROWTH = 8  # the data sets grow at most this much at once, since a few say little of the need
 _TOLERANCE = 2e-3  # the tolerance for χ and Q
 _TRIAL_RUN_DATA_SETS = 16  # these estimate the residuals' moments, to decide which spins are near
-# if more of the far spins are active, exact recovery was measured to be inaccurate
+# If more of the far spins are active, exact recovery was measured to be inaccurate.
 _MOSTLY_ACTIVE = 0.5
-_ROUGH_RECOVERY = "under a threshold, exact recovery is rough for rare ones or a very small λ"
+_ROUGH_RECOVERY = "under a threshold, exact recovery is rough for rare spins or a very small λ"
 
 
 def local_prediction(

@@ -77,7 +77,7 @@ class NearProblem:
         outcomes = self.outcomes
         true_power = self.near.sum_by_centre(self.near.couplings**2)
         self._gains = outcomes.overlap.mean(axis=1) / np.where(true_power > 0, true_power, 1)
-        # a centre that never varies has an unbounded field
+        # A centre that never varies has an unbounded field.
         self._fields = np.median(outcomes.field, axis=1)
         free_curvature = outcomes.curvature * (1 - self._leverage * outcomes.active / self._m)
         moments = outcomes.residual_squared, outcomes.curvature, free_curvature

@@ -36,8 +36,7 @@ class PopulationLoss:
         self._loss = loss
         opposed = np.arange(degree + 1)
         cumulative = special.bdtr(opposed, int(degree), (1 - np.tanh(coupling)) / 2)
-        # For each number of opposed neighbours and each z: its probability, and the sum of the
-        # products.
+        # The rows are the numbers of opposed neighbours, and the columns the values of z.
         self._chances = np.outer(np.diff(cumulative, prepend=0), _Z_SHARES / _Z_SHARES.sum())
         self._sums = (degree - 2 * opposed)[:, None]
 

@@ -58,7 +58,7 @@ def replica_prediction(
     require_threshold(threshold)
     m = int(m)
     degree = int(degree)
-    # the cap avoids a huge power; no M is larger
+    # The cap avoids a huge power; no M is larger.
     pattern_rows = ROWS_PER_PATTERN * 2 ** min(degree, 60)
     rows = round_up(min(m, pattern_rows), 32)
     require(rows <= _MOST_ROWS, f"above degree 15, M is limited to {_MOST_ROWS:,}")

@@ -12,7 +12,7 @@ from pipeline.spins import Spins
 from pipeline.theory.draws import Draws
 
 CHUNK_ROWS = 8192  # the rows drawn at a time, which estimate a correlation to ±0.011
-# each regression reads one shared array of normal numbers from its own offset
+# Each regression reads one shared array of normal numbers from its own offset.
 _NOISE_STARTS = 2**16
 _ROWS_STREAM, _NOISE_STREAM, _STARTS_STREAM = range(2, 5)
 

@@ -18,7 +18,7 @@ class Candidates(NamedTuple):
     columns: np.ndarray
     gradients: np.ndarray  # exact, or estimated while the bounds are still being tightened
     excesses: np.ndarray  # the amount by which each |gradient| exceeds its penalty
-    # the penalty divided by λ: 0 for the field, and infinite to exclude a column
+    # The penalty divided by λ: 0 for the field, and infinite to exclude a column.
     scales: np.ndarray
     single_scales: np.ndarray  # `scales` in float32, padded to whole tiles
     is_inside: np.ndarray  # scratch, which marks the working set and the target

@@ -32,7 +32,7 @@ from pipeline.solvers.objective import MARGIN, SLOPE, SPARE, NodeRows, spins_at
 from pipeline.spins.mismatches import TILE
 
 _NEARLY_ZERO = 1e-9  # a variance of the margins, or a bound, that counts as zero
-# times the bound, so that reweighting gives no row over 50 times the usual weight
+# A row's error counts as at least this fraction of the bound, which caps its weight in reweighting.
 _LEAST_ERROR = 0.02
 _SINGLE_ROUNDING = 2.0**-22  # four times the relative error of one operation in float32
 

@@ -21,7 +21,7 @@ from pipeline.spins.mismatches import count_differences
 
 CONSTANT, LINE = range(2)  # the first two features; the second is the margin
 _MOST_FEATURES = 16
-_LEAST_NORM = 1e-6  # of a feature after orthogonalisation; a smaller one would magnify rounding
+_LEAST_NORM = 1e-6  # an orthogonalised feature with a smaller norm would magnify rounding
 # These measured costs are in units of counting the bits of one packed column. The first is that of
 # evaluating the loss on all rows, and the second that of one candidate's exact gradient. A split
 # costs one unit for each pattern and each candidate, and about four splits are needed.
