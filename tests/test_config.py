@@ -187,3 +187,8 @@ def test_a_stage_covers_the_modules_that_it_loads(stage, modules):
     # Whatever reads a sample's file, or a fit's, has the sample's digest in that file's path.
     upstream = set() if stage == "datasets" else sources.source_files("sample")
     assert {file for file in files if file.is_file()} <= sources.source_files(stage) | upstream
+
+
+def test_planning_a_study_does_not_load_numba():
+    code = "import sys, pipeline.study.targets; assert 'numba' not in sys.modules"
+    subprocess.run([sys.executable, "-c", code], check=True)

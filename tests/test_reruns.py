@@ -190,6 +190,6 @@ def test_a_damaged_file_is_named_and_deleting_it_is_enough(stage, is_truncated):
 
 
 def test_an_earlier_file_may_vanish_while_a_job_starts(monkeypatch):
-    for module in ("store", "sample"):
+    for module in ("store", "sample_job"):
         monkeypatch.setattr(f"pipeline.study.{module}.earlier_files", lambda path: [Path("gone")])
     assert len(run_jobs(CONFIG.replace("seeds: 4", "seeds: 5")).runs) == 10

@@ -104,7 +104,7 @@ def test_strata_are_refused_where_a_mode_hides_others():
     """The ordered starts find two of the eight modes, and no group of spins is bound tightly."""
     star = GraphFamily(family="star", coupling=0.5).build(60).couplings
     model = IsingModel(sparse.block_diag([star] * 3))
-    with pytest.raises(ConvergenceError, match=r"stratified: .* its past"):
+    with pytest.raises(ConvergenceError, match=r"stratified: .* autocorrelated"):
         Sampler(model.couplings, model.fields, "stratified", most_work=3e6)
 
 

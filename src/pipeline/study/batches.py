@@ -8,7 +8,6 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.choices import LARGEST_ENUMERATED_UNASKED, Sampling
-from pipeline.data.networks import read_model
 from pipeline.data.storage import digest
 from pipeline.models import IsingModel
 from pipeline.models.counting import is_cheaper_as_counts
@@ -62,6 +61,10 @@ class Graph(_Frozen):
             return previous
         stream = self.stream(MODEL_STREAM, n, seed * self.redraw)
         if self.files:
+            # The file readers import the estimators' settings, which are not part of the sampling
+            # stage: editing an estimator must not redraw the samples.
+            from pipeline.data.networks import read_model
+
             model = read_model(*self.files, recipe=self.family, seed=stream)
         else:
             model = self.family.build(n, stream)
