@@ -6,8 +6,8 @@ A round leaves the candidates and their gradients in `work.candidates`, and retu
 import numpy as np
 
 from pipeline.jit import inline
-from pipeline.solvers.checks.candidates import list_outside_set
 from pipeline.solvers.checks.drift import compute_gradients
+from pipeline.solvers.checks.kkt_candidates import list_outside_set
 from pipeline.solvers.checks.linear_bound import (
     LinearFit,
     combine_counts,

@@ -13,8 +13,8 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import at, put
-from pipeline.solvers.checks.candidates import fill_excesses
 from pipeline.solvers.checks.drift import clear_cache
+from pipeline.solvers.checks.kkt_candidates import fill_excesses
 from pipeline.solvers.compiled_losses import LINEAR
 from pipeline.solvers.objective import NodeRows
 from pipeline.solvers.quadratic import optimality_violation

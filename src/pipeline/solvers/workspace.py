@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pipeline.jit.lanes import aligned_empty, round_up
-from pipeline.solvers.checks.candidates import Candidates, allocate_candidates
 from pipeline.solvers.checks.drift import GradientCache
+from pipeline.solvers.checks.kkt_candidates import KKTCandidates, allocate_candidates
 from pipeline.solvers.checks.linear_bound import CountCombination
 from pipeline.solvers.checks.splits import Features, allocate_features
 from pipeline.solvers.gram import Gram
@@ -26,7 +26,7 @@ class Workspace(NamedTuple):
     weights: np.ndarray  # (rows,), for a node that has weights of its own
     terms: np.ndarray  # (4, rows): each row's margin, slope and curvature; see `objective`
     history: np.ndarray  # (3, K): the point before the last Newton step
-    candidates: Candidates
+    candidates: KKTCandidates
     cache: GradientCache
 
 
@@ -42,7 +42,7 @@ class CountWorkspace(NamedTuple):
 def allocate_workspace(capacity: int, rows: int, scales: np.ndarray) -> Workspace:
     """Allocate for working sets of up to `capacity` columns, which must be a multiple of 8.
 
-    `scales` is each column's penalty divided by λ, as in `Candidates.scales`.
+    `scales` is each column's penalty divided by λ, as in `KKTCandidates.scales`.
     """
     by_row = aligned_empty((6, rows + 8))  # the padding keeps the rows from sharing cache sets
     return Workspace(

@@ -10,7 +10,7 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
-from pipeline.solvers.checks.candidates import Candidates
+from pipeline.solvers.checks.kkt_candidates import KKTCandidates
 from pipeline.solvers.objective import SLOPE, NodeRows, fill_gradient
 
 
@@ -33,7 +33,7 @@ def compute_gradients(
     terms: np.ndarray,
     eligible: np.ndarray,
     cache: GradientCache,
-    candidates: Candidates,
+    candidates: KKTCandidates,
     found: int,
     lam: float,
 ) -> int:

@@ -26,7 +26,7 @@ from pipeline.jit.lanes import (
     to_singles,
     total,
 )
-from pipeline.solvers.checks.candidates import Candidates
+from pipeline.solvers.checks.kkt_candidates import KKTCandidates
 from pipeline.solvers.gram import Gram
 from pipeline.solvers.objective import MARGIN, SLOPE, SPARE, NodeRows, spins_at
 from pipeline.spins.mismatches import TILE
@@ -144,7 +144,7 @@ def fill_line_gradients(
 
 @inline
 def list_candidates(
-    gram: Gram, combination: CountCombination, bound: float, lam: float, candidates: Candidates
+    gram: Gram, combination: CountCombination, bound: float, lam: float, candidates: KKTCandidates
 ) -> int:
     """List the columns whose gradient may exceed their penalty, and return their number.
 

@@ -13,7 +13,7 @@ import numpy as np
 
 from pipeline.jit import inline
 from pipeline.jit.lanes import at, load, magnitude, put, splat, store, total
-from pipeline.solvers.checks.candidates import Candidates
+from pipeline.solvers.checks.kkt_candidates import KKTCandidates
 from pipeline.solvers.gram import Gram
 from pipeline.solvers.objective import MARGIN, SLOPE, NodeRows
 from pipeline.solvers.patterns import MOST_COLUMNS, Patterns, expand_flags
@@ -62,7 +62,7 @@ def narrow_candidates(
     terms: np.ndarray,
     patterns: Patterns,
     features: Features,
-    candidates: Candidates,
+    candidates: KKTCandidates,
     found: int,
     lam: float,
     tol: float,
@@ -148,7 +148,7 @@ def _fit_feature(features: Features, k: int, weights: np.ndarray) -> float:
 
 @inline
 def _drop_ruled_out(
-    candidates: Candidates,
+    candidates: KKTCandidates,
     found: int,
     features: Features,
     count: int,

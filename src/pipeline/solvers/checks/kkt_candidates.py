@@ -9,7 +9,7 @@ from pipeline.jit.lanes import at, put, round_up
 from pipeline.spins.mismatches import TILE
 
 
-class Candidates(NamedTuple):
+class KKTCandidates(NamedTuple):
     """The list of candidates is the first `found` entries of `columns`, `gradients` and `excesses`.
 
     The other arrays have an entry for every column of the data.
@@ -24,10 +24,10 @@ class Candidates(NamedTuple):
     is_inside: np.ndarray  # scratch, which marks the working set and the target
 
 
-def allocate_candidates(scales: np.ndarray) -> Candidates:
+def allocate_candidates(scales: np.ndarray) -> KKTCandidates:
     single_scales = np.full(round_up(len(scales), TILE), np.inf, np.float32)
     single_scales[: len(scales)] = scales
-    return Candidates(
+    return KKTCandidates(
         columns=np.empty(len(scales), np.int64),
         gradients=np.empty(len(scales)),
         excesses=np.empty(len(scales)),
@@ -39,7 +39,7 @@ def allocate_candidates(scales: np.ndarray) -> Candidates:
 
 @inline
 def list_outside_set(
-    candidates: Candidates, eligible: np.ndarray, target: int, inside: np.ndarray
+    candidates: KKTCandidates, eligible: np.ndarray, target: int, inside: np.ndarray
 ) -> int:
     """List the `eligible` columns other than the target and those `inside` the working set.
 
@@ -59,7 +59,7 @@ def list_outside_set(
 
 
 @inline
-def fill_excesses(candidates: Candidates, found: int, lam: float) -> float:
+def fill_excesses(candidates: KKTCandidates, found: int, lam: float) -> float:
     """Fill in each candidate's excess, and return the largest, or 0 if none is positive."""
     worst = 0.0
     for s in range(found):
