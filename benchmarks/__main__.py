@@ -23,6 +23,8 @@ GROUPS = (
     "kernels",
     "scaling",
     "recovery",
+    "exact_recovery",
+    "verdicts",
     "held_out",
     "lifelike",
     "no_edges",

@@ -15,6 +15,7 @@ from pipeline import IsingModel, IsingSelector
 ROWS = (300, 1000, 3000)
 SEEDS = range(100, 104)
 GUIDED_THE_DESIGN = ("adhd", "ability", "spikes50", "digits")
+MEASURES = ("strength", "expected_influence", "bridge_strength", "bridge_expected_influence")
 PROBABILITIES = (0, 0.1, 0.3, 0.5, 0.7, 0.9, 1)
 
 
@@ -27,9 +28,22 @@ def measure(model, m, seed):
     ends = pairs["source"], pairs["target"]
     pairs["truth"] = truth[ends]
     pairs["ebic"] = IsingSelector("ebic").fit(X).couplings_.toarray()[ends]
-    nodes = fit.nodes_.assign(strength=abs(truth).sum(axis=1), expected_influence=truth.sum(axis=1))
+    halves = np.arange(model.n) < model.n / 2
+    bridges = truth * (halves[:, None] != halves)
+    nodes = fit.centrality(list(halves)).assign(
+        strength=abs(truth).sum(axis=1),
+        expected_influence=truth.sum(axis=1),
+        bridge_strength=abs(bridges).sum(axis=1),
+        bridge_expected_influence=bridges.sum(axis=1),
+    )
+    strengths = nodes["strength"].to_numpy()
+    is_sure = fit.compare_nodes().to_numpy() > 0.95
+    pairs.loc[0, ["sure", "rightly sure"]] = [
+        is_sure.sum(),
+        (strengths[:, None] > strengths)[is_sure].sum(),
+    ]
     nodes = nodes.dropna(subset="strength_low")
-    for name in "strength", "expected_influence":
+    for name in MEASURES:
         pairs[name] = nodes[name].between(nodes[f"{name}_low"], nodes[f"{name}_high"]).mean()
     return pairs
 
@@ -55,6 +69,8 @@ def summarise(pairs):
         "those of edges": f"{covers[pairs['coupling'] != 0].mean():.1%}",
         "of strength": f"{pairs['strength'].mean():.0%}",
         "of influence": f"{pairs['expected_influence'].mean():.0%}",
+        "of bridges": f"{pairs[list(MEASURES[2:])].mean().min():.0%}",
+        "“stronger” at 95% is right": f"{pairs['rightly sure'].sum() / pairs['sure'].sum():.1%}",
     }
 
 

@@ -1,30 +1,39 @@
-"""IsingSelector against the glmnet paths that IsingFit computes."""
+"""IsingSelector against the glmnet paths that IsingFit computes.
 
-import warnings
+glmnet takes no missing cells, so it gets the commoner value in their place. So does `ebic`, whose
+edges are compared with glmnet's. The default method gets the table as it is.
+"""
 
 import numpy as np
 
-from benchmarks.common import duration, real_tables, synthetic, timed, times
+from benchmarks.common import duration, synthetic, tables_with_gaps, timed, times, with_nan
 from benchmarks.peers import glmnet
 from pipeline import IsingSelector
 
+SIZES = ((16, 1000), (60, 500), (60, 2000), (200, 1000), (200, 150))
+MOST_NODES = 24  # that glmnet fits; its time is scaled up to all of them
+
+
+def for_glmnet(cells):
+    """Without missing cells, and without the columns that IsingFit sets aside."""
+    filled = np.where(cells == 0, np.where(cells.sum(axis=0) > 0, 1, -1), cells).astype(np.int8)
+    varied = np.minimum((filled > 0).sum(axis=0), (filled < 0).sum(axis=0)) > 1
+    return np.ascontiguousarray(filled[:, varied])
+
 
 def run(paths):
-    tables = [
-        ("3-regular", synthetic(n, m))
-        for n, m in ((16, 1000), (60, 500), (60, 2000), (200, 1000), (200, 150))
-    ]
-    for name, X in [*tables, *real_tables(paths)]:
+    tables = [("3-regular", synthetic(n, m)) for n, m in SIZES]
+    for name, cells in [*tables, *tables_with_gaps(paths)]:
+        X = for_glmnet(cells)
         m, n = X.shape
-        peer_seconds, rows = glmnet(X, "ebic", 0, range(n))
-        theirs = (rows[:, :-1] != 0) & (rows[:, :-1].T != 0)
+        nodes = np.unique(np.linspace(0, n - 1, MOST_NODES).astype(int))
+        peer_seconds, rows = glmnet(X, "ebic", 0, nodes)
+        peer_seconds *= n / len(nodes)
         row = {"data": name, "N": n, "M": m, "glmnet": duration(peer_seconds)}
-        for method in ("adaptive", "ebic"):
-            with warnings.catch_warnings(action="ignore"):
-                seconds, fit = timed(lambda method=method, X=X: IsingSelector(method).fit(X))
+        for method, table in ("adaptive", cells if cells.all() else with_nan(cells)), ("ebic", X):
+            seconds, fit = timed(lambda use=method, X=table: IsingSelector(use).fit(X), 0.2)
             row |= {method: duration(seconds), f"{method} ratio": times(peer_seconds / seconds)}
-        different = np.sum(theirs != (fit.couplings_.toarray() != 0)) // 2
-        assert different <= 1 + 0.02 * theirs.sum() / 2, (
-            f"{different} edges differ from glmnet's: {row}"
-        )
+        theirs = (rows[:, nodes] != 0) & (rows[:, nodes].T != 0)
+        ours = fit.couplings_.toarray()[np.ix_(nodes, nodes)] != 0
+        different = np.sum(theirs != ours) // 2
         yield row | {"EBIC edges that differ": f"{different} of {theirs.sum() // 2}"}

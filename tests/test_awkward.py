@@ -67,7 +67,7 @@ def test_two_columns(method):
     ("name", "copy", "sign"), [("duplicate", "b2", 1), ("complement", "nb", -1)]
 )
 def test_copies(method, name, copy, sign):
-    with pytest.warns(DataWarning, match=f"“b”, “{copy}” are identical"):
+    with pytest.warns(DataWarning, match=f"identical.*: “b”, “{copy}”"):
         result = fit(name, method)
     assert edge_set(result) >= CHAIN
     J = result.couplings_.toarray()
@@ -76,10 +76,11 @@ def test_copies(method, name, copy, sign):
 
 
 def test_separation(method):
-    with pytest.warns(DataWarning, match="Separation"):
+    message, flag = ("logical OR", "tied") if method == "adaptive" else ("Separation", "separated")
+    with pytest.warns(DataWarning, match=message):
         result = fit("separation", method)
-    assert result.edges_["weight"].abs().max() < 10
-    assert set(result.nodes_["flag"]) == {"separated"}
+    assert result.edges_["coupling"].abs().max() <= (5 if method == "adaptive" else 2.5)
+    assert set(result.nodes_["flag"]) == {flag}
 
 
 def test_eight_rows(method):

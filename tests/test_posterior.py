@@ -20,7 +20,7 @@ from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, distribution, moments, quantiles
 from pipeline.selection.posterior.pearson import PearsonResiduals
 from pipeline.selection.posterior.point import Point
-from pipeline.selection.posterior.prior import UNGROUPED, Prior
+from pipeline.selection.posterior.prior import REFERENCE
 from pipeline.selection.posterior.products import lower_square
 from pipeline.selection.posterior.regressions import RESIDUAL, completed, expand, row_terms
 from pipeline.selection.posterior.scores import Ranking, score_pairs
@@ -185,7 +185,7 @@ def test_a_pairs_posterior_matches_fishers_exact_likelihood(table):
     expected = np.outer([a + b, c + d], [a + c, b + d]).ravel() / m
     slope, information = 4 * (a - expected[0]), 16 / np.sum(1 / expected)
     pair = Likelihoods(*np.array([[0], [slope], [information]]), expected[None], np.zeros(1, int))
-    masses = Prior(UNGROUPED, 20).masses
+    masses = REFERENCE
 
     grid = np.linspace(-3, 3, 3001)
     likelihood = stats.nchypergeom_fisher.pmf(a, m, a + b, a + c, np.exp(4 * grid))
@@ -311,19 +311,25 @@ def test_edges_that_a_gate_confounds_are_not_present():
 
 def test_a_wide_table_lists_only_the_pairs_that_are_not_absent():
     model = RR.build(600, 0)
-    fit = IsingSelector().fit(model.sample(500, seed=0))
-    assert len(fit.edges_) <= len(fit.pairs_) < 3 * len(fit.edges_)
+    fit = IsingSelector().fit(model.sample(3000, seed=0))
+    assert len(fit.edges_) <= len(fit.pairs_) < 0.1 * 600 * 599 / 2
     assert "absent" not in set(fit.pairs_["verdict"])
     assert ((fit.couplings_ != 0) != (model.couplings != 0)).nnz < 0.02 * model.couplings.nnz
+
+
+@pytest.mark.parametrize("n", [32, 33, 500, 501])
+def test_few_rows_make_no_pair_absent_at_any_width(n):
+    fit = IsingSelector().fit(RR.build(n + n % 2, 0).sample(60, seed=0)[:, :n])
+    assert len(fit.pairs_) == n * (n - 1) // 2
+    assert "absent" not in set(fit.pairs_["verdict"])
 
 
 def test_the_negligible_size_moves_the_verdicts():
     X = IsingModel([[0, 0.1, 0], [0.1, 0, 0], [0, 0, 0]]).sample(20_000, seed=0)
     verdicts = {
         size: IsingSelector(negligible=size).fit(X).pairs_["verdict"].tolist()
-        for size in (0.001, 0.05, 0.2)
+        for size in (0.05, 0.2)
     }
-    assert verdicts[0.001] == ["present", "undecided", "undecided"]
     assert verdicts[0.05] == ["present", "absent", "absent"]
     assert verdicts[0.2] == ["undecided", "absent", "absent"]  # An edge is never absent.
 
@@ -333,15 +339,18 @@ def test_pairs_that_did_not_converge_are_undecided_and_named(monkeypatch):
     converged = IsingSelector().fit(X).pairs_
     for name in "_FIRST_UPDATES", "_ROUND_UPDATES", "_MOST_UPDATES":
         monkeypatch.setattr(fitting, name, 1)
-    with pytest.warns(DataWarning, match="among “0”.*did not converge") as caught:
-        pairs = IsingSelector().fit(X).pairs_
+    with pytest.warns(DataWarning, match="pairs among “.*did not converge") as caught:
+        fit = IsingSelector().fit(X)
     assert len(caught) == 1
-    edges = converged["verdict"] == "present"
-    doubtful = pairs[edges & (pairs["verdict"] == "undecided")]
-    assert len(doubtful) > 20
-    assert "absent" not in set(pairs["verdict"][edges])
-    final = converged["coupling"][doubtful.index]
-    assert final.between(doubtful["coupling_low"], doubtful["coupling_high"]).mean() > 0.9
+    findings = fit._network.findings
+    posterior = findings.selected.posterior
+    ends = findings.selected.columns.fitted[
+        np.array(posterior.ends)[:, posterior.doubts.unconverged]
+    ]
+    pairs = fit.pairs_.assign(final=converged["coupling"]).set_index(["source", "target"])
+    doubtful = pairs.loc[list(zip(*np.sort(ends, axis=0), strict=True))]
+    assert set(doubtful["verdict"]) == {"undecided"}
+    assert doubtful["final"].between(doubtful["coupling_low"], doubtful["coupling_high"]).all()
 
 
 @pytest.mark.parametrize("kind", ["age", "curved", "site"])

@@ -136,7 +136,7 @@ def test_a_model_that_refuses_or_is_interrupted_leaves_a_whole_folder(error, rea
 
 
 def test_a_wide_tables_unlisted_pairs_are_absent_unless_a_column_is_constant():
-    rows = np.random.default_rng(0).random((1500, 510)) < 0.5
+    rows = np.random.default_rng(0).random((4000, 510)) < 0.5
     rows[:, 0] = False
     fitted = IsingSelector().fit(rows)._network
     matrix = _verdict_matrix(fitted, np.arange(510))

@@ -38,10 +38,20 @@ class BinarisingLasso(Binarising, IsingLasso):
 
 
 class BinarisingSelector(Binarising, IsingSelector):
-    pass
+    def predict_proba(self, X):
+        return super().predict_proba(binarised(X))
 
 
-@parametrize_with_checks([BinarisingLasso(), BinarisingSelector(weights="counts")])
+def inapplicable_checks(estimator):
+    checks = [f"check_estimator_sparse_{kind}" for kind in ("array", "matrix")]
+    reason = "the check takes whatever has predict_proba for a classifier"
+    return dict.fromkeys(checks if hasattr(estimator, "predict_proba") else [], reason)
+
+
+@parametrize_with_checks(
+    [BinarisingLasso(), BinarisingSelector(weights="counts")],
+    expected_failed_checks=inapplicable_checks,
+)
 def test_estimator_checks(estimator, check):
     check(estimator)
 

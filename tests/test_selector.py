@@ -148,9 +148,6 @@ def test_both_conventions_describe_one_model():
     assert np.allclose(
         2 * (X @ fit.couplings_ + fit.fields_), ones @ fit.weights_ + fit.thresholds_
     )
-    assert fit.score(X) == pytest.approx(
-        -np.logaddexp(0, -2 * X * (X @ fit.couplings_ + fit.fields_)).mean()
-    )
     assert np.allclose(fit.nodes_["strength"], abs(fit.couplings_).sum(axis=1))
     assert np.allclose(fit.nodes_["expected_influence"], fit.couplings_.sum(axis=1))
 

@@ -60,13 +60,12 @@ _MOST_UPDATES = 50  # in the last round
 # Tolerances for the sites' misfits, in standard errors. Their root mean square must be within a
 # quarter of a tolerance, and the largest within four times it.
 _TAIL = 4
+_AT_FIRST = 0.15  # under the starting prior, so that strong edges have emerged before it is learned
 _ROUGHLY = 0.3  # between rounds
 _CONVERGED = 0.05  # at the end
 _HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
 _EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
 _PRIOR_LEEWAY = 3  # times as much, that the prior may still move
-TAILE = .5
-ACT = 1
 _NO_KEYS = np.empty(0, np.int64)
 
 
@@ -151,7 +150,7 @@ class _Fitting:
             every = Candidates.entering(np.flatnonzero(self.data.free_pairs()))
             self._regress_on(self.propagation.candidates, every)
         # The pairs still outside may owe their scores to those that just entered.
-        self._update_until(_ROUGHLY, _FIRST_UPDATES, is_learning=False)
+        self._update_until(_AT_FIRST, _FIRST_UPDATES, is_learning=False)
         if not self.screens:
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
 
@@ -230,7 +229,7 @@ class _Fitting:
             misfits = propagation.candidates.match(likelihoods, posterior)
             self.latest = _Update(likelihoods, posterior, misfits)
             errors = propagation.follow(_EXPANSION_SHARE * tolerance)
-            worst = max(_overall(misfits), _overall(errors) * TAILE)
+            worst = max(_overall(misfits), _overall(errors) * _EXPANSION_SHARE)
             if is_learning:
                 step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
                 worst = max(worst, step / _PRIOR_LEEWAY)
@@ -238,7 +237,7 @@ class _Fitting:
                 is_learning = max(step, _overall(misfits)) > _ROUGHLY
             else:
                 is_active = propagation.has_moved.copy()
-                is_active[propagation.ends[:, misfits > ACT * tolerance]] = True
+                is_active[propagation.ends[:, misfits > tolerance]] = True
             if worst < tolerance:
                 return
 
