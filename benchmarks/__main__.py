@@ -28,6 +28,7 @@ GROUPS = (
     "held_out",
     "lifelike",
     "no_edges",
+    "designs",
     "invariance",
     "reproduction",
     "groups",

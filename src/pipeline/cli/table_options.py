@@ -112,8 +112,10 @@ table_options = together(
     click.option(
         "--units",
         metavar="NAME",
-        help="A column that says whose row it is, or none.  [default: an id that repeats]",
+        help="A column of clusters, such as people or primary sampling units, or none.  "
+        "[default: an id that repeats]",
     ),
+    click.option("--strata", metavar="NAME", help="A column of a survey's strata."),
     click.option(
         "--min-sum",
         type=int,

@@ -1,8 +1,8 @@
 """How each group's couplings and fields depart from common ones, to first order.
 
 The common couplings come from one fit of all rows, with a field for each group. One Newton step
-of each node's regression then frees the groups. That step is a sum over rows, so giving the rows
-random signs shows how it varies by chance.
+of each node's regression then frees the groups. That step is a sum over the primary sampling units,
+so giving each a random sign shows how it varies by chance. This is the wild cluster bootstrap.
 """
 
 from dataclasses import dataclass
@@ -15,6 +15,7 @@ from scipy import sparse
 from pipeline.errors import ConvergenceError
 from pipeline.jit import map_threads
 from pipeline.selection.cells import Cells
+from pipeline.selection.primary_units import PrimaryUnits
 from pipeline.spins import Spins
 
 # Precisions on a group's departure, relative to its own information. The first frees a node's
@@ -27,6 +28,7 @@ _FIELD_RIDGE = 0.1
 _MOST_STEPS = 100
 _SETTLED = 1e-4  # the largest change of a field in a last step
 _MOST_LEVERAGE = 0.5
+_MOST_SIGNS = 1000  # enough for a sum under random signs to be as normal as that over the units
 _TINY = 1e-300  # keeps 0/0 at 0
 
 
@@ -34,7 +36,7 @@ class Sums(NamedTuple):
     """Estimates, each of which is a sum over rows. The last axes are for what is estimated."""
 
     values: np.ndarray
-    terms: np.ndarray  # (bundles, …) float32: each bundle's part, which random signs multiply
+    terms: np.ndarray  # (signs, …) float32: the part that each random sign multiplies
     variances: np.ndarray  # that the model expects
 
     def scaled(self, factors: np.ndarray) -> "Sums":
@@ -71,8 +73,12 @@ class Design:
     groups: np.ndarray  # (M,), from 0
     contrasts: np.ndarray  # (contrasts, groups): +1 for one group and −1 for another
     couplings: np.ndarray  # (N, N), the common ones
-    bundles: np.ndarray  # (M,): rows that share a random sign
-    are_counts: bool  # so that a row stands for several independent ones
+    units: PrimaryUnits
+
+    @property
+    def sign_count(self) -> int:
+        """The number of random signs in a draw. To save time, very many units share them."""
+        return min(self.units.count, _MOST_SIGNS)
 
 
 def node_differences(design: Design) -> list[NodeDifferences]:
@@ -87,8 +93,7 @@ class _GroupSums(NamedTuple):
 
     hessian: np.ndarray  # (K, K)
     gradient: np.ndarray  # (K,)
-    terms: np.ndarray  # (bundles, K) float32: the gradient of each bundle
-    covariance: np.ndarray  # (K, K): of the gradient, as the model expects it
+    terms: np.ndarray  # (signs, K) float32: the part of the gradient that each sign multiplies
     centring: np.ndarray  # (K, N): from those columns to the spins less the group's means
 
 
@@ -103,8 +108,7 @@ class _Regressions:
         self.group_rows = [
             slice(*ends) for ends in pairwise(np.searchsorted(groups, range(count + 1)))
         ]
-        self.bundles = design.bundles[order]
-        self.bundle_count = self.bundles.max() + 1
+        self.order = order
         cells = design.cells.take_rows(order)
         self.weights = cells.row_weights
         self.spins = cells.unpack()  # (M, N), with 0 for a gap
@@ -161,20 +165,27 @@ class _Regressions:
         residuals = self.spins[rows, node] - expected[rows]
         variances = 1 - expected[rows] ** 2
         hessian = _weighted_products(columns, weights * variances)
-        # A count of w rows varies as √w of one, and a survey weight as w.
-        spreads = np.sqrt(weights) if self.design.are_counts else weights
-        covariance = hessian
-        if not np.allclose(spreads**2, weights):
-            covariance = _weighted_products(columns, spreads**2 * variances)
-        by_bundle = sparse.csc_array(
-            (spreads * residuals, self.bundles[rows], np.arange(len(columns) + 1)),
-            shape=(self.bundle_count, len(columns)),
-        )
         s = self.shifts.shape[1]
         centring = np.eye(len(hessian))[:, s:]
         centring[group] = -hessian[group, s:] / (hessian[group, group] + _TINY)
-        terms = (by_bundle @ columns).astype(np.float32)
-        return _GroupSums(hessian, (weights * residuals) @ columns, terms, covariance, centring)
+        terms = self._terms(self.order[rows], weights * residuals, columns).astype(np.float32)
+        return _GroupSums(hessian, (weights * residuals) @ columns, terms, centring)
+
+    def _terms(self, rows: np.ndarray, residuals: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """(signs, K): the gradient of these rows of the table, split among the random signs."""
+        units = self.design.units
+        if units.cells.strata is None:  # Under the null hypothesis, the terms need no centring.
+            labels = units.rows.labels[rows]
+            factors = residuals / np.sqrt(units.repeats[labels])
+        else:
+            gradients = np.zeros((columns.shape[1], units.cells.m))
+            gradients[:, rows] = columns.T * residuals
+            columns = units.deviations(gradients).T
+            labels = np.arange(units.count)
+            factors = np.ones(units.count)
+        shape = self.design.sign_count, len(labels)
+        by_sign = sparse.csc_array((factors, labels % shape[0], np.arange(shape[1] + 1)), shape)
+        return by_sign @ columns
 
     def differences(self, node: int) -> NodeDifferences:
         contrasts = self.design.contrasts
@@ -234,7 +245,7 @@ class _Step:
             loadings = solved[: self.k] + group.centring @ solved[own]  # (K, P), on its gradient
             values += group.gradient @ loadings
             terms += group.terms @ loadings.astype(np.float32)
-            variances += np.sum(loadings * (group.covariance @ loadings), axis=0)
+            variances += np.sum(loadings * (group.hessian @ loadings), axis=0)
         # Where a group says nothing, the ridge must not pass for knowledge.
         least = np.sum(picks * solved, axis=0) if stiffness == _FREE else 0
         return Sums(values, terms, np.maximum(variances, least))

@@ -1,6 +1,7 @@
 """From a table with a column of groups to tests, and to each group's own network."""
 
 from collections.abc import Hashable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from pipeline.data.advice import counted, quoted
 from pipeline.data.columns import Table
 from pipeline.data.intake import Intake
 from pipeline.data.options import SelectorOptions
-from pipeline.data.weights import Weighting, weigh
+from pipeline.data.weights import Weighting
 from pipeline.errors import require
 from pipeline.estimators.fitted import FittedNetwork, fit_intake
 from pipeline.estimators.preparing import prepare, with_covariates
@@ -44,28 +45,24 @@ class GroupTests:
         return self._intake.coding.labels()
 
 
-def fit_groups(tests: GroupTests) -> dict[Hashable, FittedNetwork]:
-    """Each group's own network, by the group's name."""
+def fit_groups(
+    tests: GroupTests, random: np.random.Generator, replicates: int = 0
+) -> dict[Hashable, FittedNetwork]:
+    """Each group's own network, by the group's name. `replicates` are each one's bootstrap's."""
     networks = {}
     for place, name in enumerate(tests.sizes.index):
         intake = _group_intake(tests._intake, np.flatnonzero(tests._members == place), name)
-        networks[name] = fit_intake(intake, tests._options, np.random.default_rng(0))
+        networks[name] = fit_intake(intake, tests._options, deepcopy(random), replicates)
     return networks
 
 
 def _group_intake(whole: Intake, rows: np.ndarray, name: Hashable) -> Intake:
     """Its side columns are the covariates that vary within the group."""
     intake = whole.take_rows(rows)
-    cells = intake.cells
-    if intake.weighting == "survey":  # the group has an effective size of its own
-        cells = replace(cells, weights=weigh(cells, cells.row_weights, "survey")[0])
-    if cells.units is not None and len(np.unique(cells.units)) == cells.m:
-        cells = replace(cells, units=None)
     return replace(
         intake,
-        cells=cells,
         side={column: values for column, values in intake.side.items() if len(set(values)) > 1},
-        notes=[f"Used the {counted(cells.m, 'row')} of the group “{name}”."],
+        notes=[f"Used the {counted(intake.cells.m, 'row')} of the group “{name}”."],
         cautions=[],
     )
 
@@ -118,8 +115,8 @@ def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
         f"“{name}” has {len(levels):,} values, past the limit of {MOST_GROUPS} groups. Pool them "
         "into fewer, or choose some with where (--where)",
     )
-    counts = intake.cells.weights if intake.weighting == "counts" else None
-    sizes = pd.Series(np.bincount(members, counts), pd.Index(levels, name=name), name="rows")
+    rows = np.bincount(members, intake.cells.repeats).astype(np.int64)
+    sizes = pd.Series(rows, pd.Index(levels, name=name), name="rows")
     small = sizes.index[sizes < FEWEST_ROWS]
     require(
         not len(small),

@@ -25,7 +25,7 @@ class Comparison(GroupTests):
         `difference_low`, `difference_high`, `p_value` and `p_adjusted`. The intervals of one table
         all hold together with 95% confidence.
     sizes : the rows of each group.
-    fits : each group's own `IsingSelector`, fitted on first use.
+    fits : each group's own `IsingSelector`, fitted on first use, with `n_bootstrap` if that is given.
     notes, cautions : as a selector's.
     """
 
@@ -35,7 +35,7 @@ class Comparison(GroupTests):
     def fits(self) -> dict[Hashable, IsingSelector]:
         """Each group's own network, by the group's name."""
         with self._template._working():
-            networks = fit_groups(self)
+            networks = fit_groups(self, self._template._random(), self._template._replicates())
         return {name: copy(self._template)._keep(own) for name, own in networks.items()}
 
 
@@ -64,6 +64,7 @@ def compare_networks(
         template.method == "adaptive", "the comparison has a test of its own, and takes no method"
     )
     checked, weighting = template._options()
+    template._replicates()  # A wrong number is refused now, and not when `fits` is first used.
     table = template._as_table(X, reset=True)
     with template._working():
         tests = compare_groups(

@@ -19,11 +19,7 @@ from pipeline.comparison.significance import (
 from pipeline.data.intake import Intake
 from pipeline.errors import InputError
 from pipeline.selection.cells import Cells
-from pipeline.selection.dependence import Dependence
 from pipeline.specs.selection import Adaptive
-
-_MOST_BUNDLES = 1000  # enough for their sum under random signs to be as normal as the rows'
-_ROWS_PER_BUNDLE = 10  # of a series, in multiples of the rows that are worth one
 
 
 class Tests:
@@ -33,7 +29,7 @@ class Tests:
         self, intake: Intake, members: np.ndarray, groups: pd.Index, random: np.random.Generator
     ) -> None:
         self.names = pd.Index(intake.coding.names, tupleize_cols=False)
-        cells = intake.cells
+        cells = _scaled_by_group(intake.cells, members)
         shifted = replace(cells, covariates=_with_groups(cells, members))
         selected = Adaptive().select(shifted, random)
         posterior = selected.posterior
@@ -58,18 +54,21 @@ class Tests:
             groups=members,
             contrasts=np.eye(len(groups))[others] - np.eye(len(groups))[references],
             couplings=couplings + couplings.T,
-            bundles=_bundles(cells, self.dependence),
-            are_counts=intake.weighting == "counts",
+            units=self.dependence.primary_units(cells),
         )
-        self.signs = draw_signs(design.bundles.max() + 1, random)
+        self.signs = draw_signs(design.sign_count, random)
         nodes = node_differences(design)
-        self.free = self._inflated(join_ends([own.free for own in nodes], by_precision=True))
-        self.held = self._inflated(join_ends([own.held for own in nodes], by_precision=False))
+        self.free = self._with_design_effects(
+            join_ends([own.free for own in nodes], by_precision=True)
+        )
+        self.held = self._with_design_effects(
+            join_ends([own.held for own in nodes], by_precision=False)
+        )
         self.fields = Sums.stack([own.fields for own in nodes])
 
-    def _inflated(self, sums: Sums) -> Sums:
+    def _with_design_effects(self, sums: Sums) -> Sums:
         return sums._replace(
-            variances=sums.variances * self.dependence.inflations(self.first, self.second)
+            variances=sums.variances * self.dependence.design_effects(self.first, self.second)
         )
 
     def p_value(self) -> float:
@@ -124,22 +123,22 @@ class Tests:
 
     def notes(self) -> Iterator[str]:
         if self.dependence.is_series:
-            yield "The rows were taken as a time series, and the tests allow for that."
+            yield "The tests allow for the correlation of neighbouring rows."
 
 
 def _with_groups(cells: Cells, members: np.ndarray) -> np.ndarray:
     """The covariates, with the groups among them."""
     indicators = np.eye(members.max() + 1)[members, 1:]
-    centred = np.linalg.qr(indicators - indicators.mean(axis=0))[0] * np.sqrt(cells.m)
+    shares = cells.row_weights / cells.size
+    roots = np.sqrt(shares)[:, None]
+    centred = np.linalg.qr((indicators - shares @ indicators) * roots)[0] / roots
     return centred if cells.covariates is None else np.hstack((centred, cells.covariates))
 
 
-def _bundles(cells: Cells, dependence: Dependence) -> np.ndarray:
-    """Rows that depend on each other share a bundle. Beyond that, bundles only save time."""
-    if cells.units is not None:
-        labels = np.unique(cells.units, return_inverse=True)[1]
-    elif dependence.is_series:
-        labels = np.arange(cells.m) // int(_ROWS_PER_BUNDLE * dependence.typical)
-    else:
-        labels = np.arange(cells.m)
-    return labels % _MOST_BUNDLES
+def _scaled_by_group(cells: Cells, members: np.ndarray) -> Cells:
+    """Scale survey weights within each group, as a fit of that group alone would."""
+    if not cells.is_survey:
+        return cells
+    weights = cells.row_weights
+    scales = np.bincount(members, weights) / np.bincount(members, weights**2)
+    return cells.with_design(weights * scales[members], True, cells.units, cells.strata)

@@ -13,7 +13,6 @@ from pipeline.data.coding import Code, pack_columns
 from pipeline.data.columns import Column, Table
 from pipeline.data.request import Declared
 from pipeline.data.tokens import MISSING_MARKS, is_number, token
-from pipeline.data.weights import is_collapsed
 from pipeline.selection.cells import Cells
 from pipeline.selection.select import FEWEST_ROWS
 
@@ -201,7 +200,7 @@ def _lone_column(node: Coded, cells: Cells, codes: set[Code]) -> Problem:
     if problem := unopened_forms(node.column, cells):
         return problem
     are_whole = node.scores and all(score >= 0 and score.is_integer() for score in node.scores)
-    if are_whole and (identifiers.is_named_like_counts(node.name) or is_collapsed(cells)):
+    if are_whole and (identifiers.is_named_like_counts(node.name) or cells.is_frequency_table()):
         return Problem(
             f"column {node.name!r} seems to count how often each row occurred. If it does not, "
             "leave it out with --exclude.",

@@ -18,8 +18,8 @@ from pipeline.data.side import column_weights, side_values
 from pipeline.data.tables import read_schema
 from pipeline.data.tokens import MISSING_MARKS
 from pipeline.data.transposing import transposed
-from pipeline.data.units import Units, find_units, split_people
-from pipeline.data.weights import Weighting, row_weights, weigh
+from pipeline.data.units import Units, find_units, split_people, stratum_codes
+from pipeline.data.weights import Weighting, kind_of, row_weights
 from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
 
@@ -77,7 +77,7 @@ def take_in(
     weight_columns = [request.one(weight_name)] if weight_name else []
     units = find_units(request, table) if coding is None else Units()
     if coding is None:
-        roles = [*kinds, *weight_columns, *units.positions]
+        roles = [*kinds, *weight_columns, *units.positions, *request.strata]
         nodes = read_nodes(request, table, roles, most_columns)
     else:
         if options.transpose:  # scikit-learn has checked the columns of any other table
@@ -111,8 +111,12 @@ def take_in(
     rows = np.flatnonzero(has_values)
     cells = nodes.cells if len(rows) == table.m else nodes.cells.take_rows(rows)
     if weights is not None:
-        weights, weighting = weigh(cells, weights[rows], weighting)
-    cells = replace(cells, weights=weights, units=units.codes(rows))
+        weights = weights[rows]
+        weighting = kind_of(cells, weights, weighting)
+    strata = None
+    for place in request.strata if coding is None else []:
+        strata = stratum_codes(table, table.column(place), request.own(place), rows)
+    cells = cells.with_design(weights, weighting == "survey", units.codes(rows), strata)
     left_out = {
         "that the options rule out": given.m - table.m,
         "without data": table.m - int(has_data.sum()),
@@ -129,6 +133,7 @@ def take_in(
         unit_name=units.column.name if units.column and cells.units is not None else None,
         notes=[],
         cautions=[
+            *request.unmatched_rows(),
             *split_people(request, table, units),
             *_cautions(request, table, nodes, [*kinds]),
         ],
@@ -144,6 +149,7 @@ def require_few_enough_columns(options: FitOptions) -> None:
         return
     request = Request(Table(schema, list(map(str, schema)), schema.index, np.arange(0)), options)
     others = [*options.covariates, options.counts, options.weights, options.units, options.group]
+    others.append(options.strata)
     roles = [position for name in filter(None, others) for position in request.matching(name)]
     # A column of text, or with the name of an id, may yet be set aside.
     is_number = schema.dtypes.map(pd.api.types.is_numeric_dtype).tolist()
@@ -215,16 +221,13 @@ def _notes(intake: Intake, table: Table, ids: list[int], left_out: dict[str, int
     if ids:
         yield f"Set aside as row identifiers: {quoted(table.names[p] for p in ids)}."
     if intake.unit_name is not None:
-        yield f"Rows with the same “{intake.unit_name}” are one unit; --units none turns that off."
+        yield f"Rows with the same “{intake.unit_name}” are one cluster; --units none turns that off."
     if reasons := [f"{counted(count, 'row')} {why}" for why, count in left_out.items() if count]:
         yield f"Left out {', and '.join(reasons)}."
     if intake.weighting == "counts":
         yield f"The weights were taken as counts, which stand for {cells.size:,.0f} rows."
     if intake.weighting == "survey":
-        yield (
-            "The weights were taken as survey weights, with an effective sample size of "
-            f"{cells.size:,.0f}."
-        )
+        yield "The weights were taken as survey weights."
 
 
 def _cautions(request: Request, table: Table, nodes: Nodes, side: list[int]) -> Iterator[str]:

@@ -164,6 +164,7 @@ class TableOptions(_Options):
     counts: Name = None
     weights: Name = None
     units: Annotated[str | None, BeforeValidator(_units)] = None
+    strata: Name = None
     missing: Missing = "impute"
     min_sum: Annotated[int, Field(ge=0)] = 0
     time_series: bool | None = None

@@ -3,7 +3,7 @@
 import operator
 import re
 from collections import defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cached_property
@@ -13,7 +13,7 @@ import numpy as np
 
 from pipeline.data.advice import Problem, quoted, refusal
 from pipeline.data.columns import Table
-from pipeline.data.options import EVERY_COLUMN, TableOptions
+from pipeline.data.options import EVERY_COLUMN, FitOptions, TableOptions
 from pipeline.data.tokens import MISSING_MARKS, is_number, token
 from pipeline.errors import InputError, require
 
@@ -107,7 +107,7 @@ class Request:
         if all(map(self.find, name.split(","))):
             return (
                 "give several columns as a list, or in the command with commas and no spaces. The "
-                "groups, units and weights take one column each: to cross two, combine them first"
+                "groups, units, strata and weights take one column each: to cross two, combine them first"
             )
         close = get_close_matches(name, self._places[0], n=1)
         if close:
@@ -140,6 +140,11 @@ class Request:
         """The columns that have their own yes, no or cut."""
         yes, no, _, cuts = self._codes
         return {position for position in (*yes, *no, *cuts) if position is not None}
+
+    @cached_property
+    def strata(self) -> list[int]:
+        """The column of the strata, if there is one."""
+        return [self.one(self.options.strata)] if self.options.strata else []
 
     @cached_property
     def chosen(self) -> set[int]:
@@ -198,18 +203,35 @@ class Request:
         used = {condition.position for own in self._conditions for condition in own}
         return used - self.chosen - self.coded
 
+    @cached_property
+    def _excluded(self) -> dict[str, np.ndarray]:
+        """For each entry of `exclude_rows`, the (M,) bool of the rows that it means."""
+        if not self.options.exclude_rows:
+            return {}
+        index = self.table.index
+        labels = index.map(str)
+        excluded = {}
+        for entry in self.options.exclude_rows:
+            excluded[entry] = labels == entry
+            if (span := _SPAN.fullmatch(entry)) and index.inferred_type == "integer":
+                excluded[entry] = (index >= int(span[1])) & (index <= int(span[2]))
+        return excluded
+
+    def unmatched_rows(self) -> Iterator[str]:
+        """Warn of entries of `exclude_rows` that mean no row, or refuse them for a whole file.
+
+        In Python the table may be a part of the one that was meant, as in cross-validation.
+        """
+        if unmatched := [entry for entry, rows in self._excluded.items() if not rows.any()]:
+            text = f"no row has the {self.table.index.name or 'index'} {quoted(unmatched)}"
+            require(not isinstance(self.options, FitOptions), text)
+            yield f"exclude_rows had nothing to leave out, since {text}."
+
     def rows(self) -> np.ndarray:
         """(M,) bool: the rows that `where` and `exclude_rows` keep."""
-        index = self.table.index
         kept = np.ones(self.table.m, bool)
-        if self.options.exclude_rows:
-            labels = index.map(str)
-            for entry in self.options.exclude_rows:
-                is_meant = labels == entry
-                if (span := _SPAN.fullmatch(entry)) and index.inferred_type == "integer":
-                    is_meant = (index >= int(span[1])) & (index <= int(span[2]))
-                require(is_meant.any(), f"no row has the {index.name or 'index'} {entry!r}")
-                kept &= ~is_meant
+        for is_meant in self._excluded.values():
+            kept &= ~is_meant
         for alternatives in self._conditions:
             kept &= np.any([self._meeting(*condition) for condition in alternatives], axis=0)
         require(

@@ -9,8 +9,9 @@ from pipeline.data import identifiers
 from pipeline.data.advice import Problem, quoted
 from pipeline.data.columns import Column, Table, as_column
 from pipeline.data.options import NO_UNITS
-from pipeline.data.request import Request
+from pipeline.data.request import Declared, Request
 from pipeline.data.tokens import MISSING_MARKS
+from pipeline.errors import InputError
 
 
 @dataclass(frozen=True)
@@ -20,16 +21,11 @@ class Units:
     problems: tuple[Problem, ...] = ()
 
     def codes(self, rows: np.ndarray) -> np.ndarray | None:
-        """The unit of each of those rows, numbered from 0; or None if no two rows share one.
-
-        A row without an id is a unit of its own.
-        """
+        """A number for the cluster of each of those rows. A row without an id has its own."""
         if self.column is None:
             return None
         own = -1 - np.arange(self.column.m)
-        groups = np.where(self.column.holds(MISSING_MARKS), own, self.column.groups())
-        units, codes = np.unique(groups[rows], return_inverse=True)
-        return codes if len(units) < len(codes) else None
+        return np.where(self.column.holds(MISSING_MARKS), own, self.column.groups())[rows]
 
 
 def find_units(request: Request, table: Table) -> Units:
@@ -47,6 +43,16 @@ def find_units(request: Request, table: Table) -> Units:
             return Units()
     position = request.one(named)
     return Units(table.column(position), (position,))
+
+
+def stratum_codes(table: Table, column: Column, declared: Declared, rows: np.ndarray) -> np.ndarray:
+    """A number for the stratum of each of those rows, all of which must have one."""
+    if (lacks := column.holds(column.spelled(declared.missing_marks))[rows]).any():
+        raise InputError(
+            f"{table.locate(int(rows[lacks.argmax()]))} has no stratum in “{column.name}”. Fill it "
+            "in, or leave such rows out with where (--where)"
+        )
+    return column.groups()[rows]
 
 
 def split_people(request: Request, table: Table, units: Units) -> Iterator[str]:
@@ -78,7 +84,8 @@ def _named_like_units(request: Request, table: Table) -> dict[Column, tuple[int,
     return {
         table.column(position): (position,)
         for position, name in enumerate(names)
-        if identifiers.is_named_like_a_unit(name) and position not in request.coded
+        if identifiers.is_named_like_a_unit(name)
+        and position not in {*request.coded, *request.strata}
     }
 
 

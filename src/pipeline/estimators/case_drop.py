@@ -1,7 +1,6 @@
 """How far the order of the nodes survives the loss of rows (Epskamp, Borsboom and Fried 2018)."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,6 @@ from pipeline.estimators.centrality import bridge_sums
 from pipeline.estimators.findings import Findings
 from pipeline.jit.threads import iterate_threads
 from pipeline.progress import progress_bar
-from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
 
 # bootnet's defaults.
@@ -49,12 +47,12 @@ def drop_cases(
         return network.node_sums() | (bridge_sums(network, members) if has_bridges else {})
 
     whole = measure(findings.selected.network)
-    thin: Callable = _thin_counts if findings.intake.weighting == "counts" else _thin_units
+    units = findings.primary_units
 
     def replicate(job: tuple[float, int]) -> dict[str, float]:
         dropped, seed = job
         stream = np.random.default_rng(seed)
-        selected = findings.method.select(thin(findings.cells, dropped, stream), stream)
+        selected = findings.method.select(units.thinned(dropped, stream), stream)
         own = measure(selected.network)
         return {"dropped": dropped} | {name: _correlation(own[name], whole[name]) for name in own}
 
@@ -66,23 +64,6 @@ def drop_cases(
             records.append(record)
             bar.update()
     return CaseDrop(pd.DataFrame(records))
-
-
-def _thin_units(cells: Cells, dropped: float, random: np.random.Generator) -> Cells:
-    """The rows of one unit go or stay together, and all keep their order."""
-    units = np.arange(cells.m) if cells.units is None else cells.units
-    everyone = np.unique(units)
-    kept = random.choice(everyone, max(1, round((1 - dropped) * len(everyone))), replace=False)
-    return cells.take_rows(np.flatnonzero(np.isin(units, kept)))
-
-
-def _thin_counts(cells: Cells, dropped: float, random: np.random.Generator) -> Cells:
-    """A counted row stands for that many cases, each of which goes by itself."""
-    if cells.units is not None:
-        return _thin_units(cells, dropped, random)
-    counts = random.binomial(np.round(cells.row_weights).astype(np.int64), 1 - dropped)
-    rows = np.flatnonzero(counts) if counts.any() else np.zeros(1, int)
-    return replace(cells.take_rows(rows), weights=np.maximum(counts[rows], 1.0))
 
 
 def _correlation(first: np.ndarray, second: np.ndarray) -> float:

@@ -1,6 +1,6 @@
 """Covariates, as the design matrix that shifts each variable's field."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,7 +10,8 @@ from pipeline.data.advice import counted, quoted
 from pipeline.data.intake import Intake
 from pipeline.data.side import MOST_PLAIN_LEVELS
 from pipeline.errors import require
-from pipeline.selection.cells import Cells
+from pipeline.selection.cells import Cells, renumbered
+from pipeline.selection.primary_units import PrimaryUnits
 
 MOST_TERMS = 200
 _LEAST_VARIANCE = 1e-9  # of a direction; levels sum to one, and covariates may repeat each other
@@ -20,9 +21,6 @@ _LACK_OF_FIT_LEVEL = 1e-4
 _LEAST_LACK_OF_FIT = 0.01  # a smaller share of the variance adds under 0.01 to a coupling
 _MOST_TESTED = 100  # variables
 _INVERSE_RIDGE = 1e3  # the ridge only keeps the spline finite under separation
-# Each fitted term inflates the couplings by about one part in M (Neyman and Scott, 1948).
-_FEWEST_ROWS_PER_LEVEL = 10
-_NOTABLE_INFLATION = 0.05
 
 
 @dataclass(frozen=True)
@@ -43,18 +41,10 @@ class Term:
         is_plain = len(levels) <= MOST_PLAIN_LEVELS
         is_number = values.dtype.kind == "f" and (is_declared or not is_plain)
         if is_number:
-            spline = cls(name, [], np.unique(np.quantile(values, _KNOTS)))
+            knots = np.quantile(values, _KNOTS, weights=intake.cells.repeats, method="inverted_cdf")
+            spline = cls(name, [], np.unique(knots))
             if is_declared or np.any(values % 1) or not _lacks_fit(spline, intake):
                 return spline
-        m = _row_count(intake)
-        require(
-            is_plain or m >= _FEWEST_ROWS_PER_LEVEL * len(levels),
-            f"the covariate “{name}” "
-            + "acts like codes of categories, not like a measurement. It " * is_number
-            + f"has {len(levels):,} levels for {m:,.0f} rows, and a field for each would inflate "
-            f"the couplings. Pool them into {m // _FEWEST_ROWS_PER_LEVEL:,.0f} or fewer; give the "
-            "column as units, if it marks clusters; or declare it with --covariates NAME=number",
-        )
         return cls(name, levels, np.empty(0), is_inferred=is_number)
 
     def columns(self, values: np.ndarray) -> np.ndarray:
@@ -77,10 +67,6 @@ class Term:
         return f"“{self.name}” ({how}{why})"
 
 
-def _row_count(intake: Intake) -> float:
-    return intake.cells.size if intake.weighting == "counts" else intake.cells.m
-
-
 def _lacks_fit(spline: Term, intake: Intake) -> bool:
     """Whether some variable's prevalence differs between the values more than the spline allows.
 
@@ -91,10 +77,10 @@ def _lacks_fit(spline: Term, intake: Intake) -> bool:
 
     cells = intake.cells
     values, level = np.unique(intake.side[spline.name], return_inverse=True)
-    if 2 * len(values) > cells.m:  # the test needs values that repeat
+    if 2 * len(values) > cells.observations:  # the test needs values that repeat
         return False
     totals = np.bincount(level, cells.row_weights)
-    sizes = totals if intake.weighting == "counts" else _effective_sizes(cells, level)
+    sizes = _effective_sizes(cells, level)
     design = spline.columns(values)
     freedom = len(values) - design.shape[1] - 1
     varying = np.flatnonzero(np.minimum(*cells.tallies) > 0)
@@ -118,11 +104,13 @@ def _lacks_fit(spline: Term, intake: Intake) -> bool:
 
 
 def _effective_sizes(cells: Cells, level: np.ndarray) -> np.ndarray:
-    """Kish's effective sample size of each level, in which the rows of a unit count as one."""
-    units = np.arange(cells.m) if cells.units is None else cells.units
-    _, firsts, cluster = np.unique(level * (units.max() + 1) + units, True, True)
-    weights = np.bincount(cluster, cells.row_weights)
-    return np.bincount(level[firsts], weights) ** 2 / np.bincount(level[firsts], weights**2)
+    """The least that each level's effective sample size can be: a cluster counts as one row."""
+    units = PrimaryUnits.of(cells)
+    parts = renumbered(units.rows.labels, level)  # each holds one unit's rows of one level
+    _, firsts = np.unique(parts, return_index=True)
+    weights = np.bincount(parts, cells.row_weights)
+    squares = weights**2 / units.repeats[units.rows.labels[firsts]]
+    return np.bincount(level[firsts], weights) ** 2 / np.bincount(level[firsts], squares)
 
 
 @dataclass(frozen=True)
@@ -143,23 +131,20 @@ class Covariates:
             f"{MOST_TERMS}. If one names people or clusters, give it as units",
         )
         columns = np.hstack([term.columns(intake.side[term.name]) for term in terms])
-        spreads = columns.std(axis=0) + 1e-300
-        centred = (columns - columns.mean(axis=0)) / spreads
-        variances, directions = np.linalg.eigh(centred.T @ centred / len(columns))
+        shares = intake.cells.row_weights / intake.cells.size
+        means = shares @ columns
+        spreads = np.sqrt(shares @ (columns - means) ** 2) + 1e-300
+        centred = (columns - means) / spreads
+        variances, directions = np.linalg.eigh(centred.T * shares @ centred)
         varies = variances > _LEAST_VARIANCE
         rotation = directions[:, varies] / np.sqrt(variances[varies]) / spreads[:, None]
-        return cls(terms, columns.mean(axis=0), rotation)
+        require(
+            rotation.shape[1] + 1 < intake.cells.observations,
+            f"the covariates {quoted(names)} have a term for every row, so nothing is left to "
+            "estimate the couplings from. Leave out any that identifies the rows",
+        )
+        return cls(terms, means, rotation)
 
     def attach(self, cells: Cells, side: Mapping[Hashable, np.ndarray]) -> Cells:
         columns = np.hstack([term.columns(side[term.name]) for term in self.terms])
         return replace(cells, covariates=(columns - self.means) @ self.rotation)
-
-    def cautions(self, intake: Intake) -> Iterator[str]:
-        count = self.rotation.shape[1]
-        m = _row_count(intake)
-        if count > _NOTABLE_INFLATION * m:
-            yield (
-                f"The covariates take {counted(count, 'term')} for {m:,.0f} rows, which inflates "
-                f"the couplings by about {count / max(m - count, 1):.0%}. Fewer levels would "
-                "lessen that."
-            )

@@ -11,8 +11,13 @@ from pipeline.data.intake import Intake
 from pipeline.selection.bootstrap import Stability
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS
+from pipeline.selection.dependence import Dependence, SamplingDesign
 from pipeline.selection.evidence import Evidence, Judge
 from pipeline.selection.node_sums import MEASURES, NodeSums
+from pipeline.selection.posterior.observed import Observed
+from pipeline.selection.posterior.regressions import residuals_at
+from pipeline.selection.posterior.shifts import fit_shifts
+from pipeline.selection.primary_units import PrimaryUnits
 from pipeline.selection.select import Selected
 from pipeline.selection.skips import Skip, confounded_pairs, find_skips
 from pipeline.selection.ties import NO_TIES, Ties
@@ -112,11 +117,27 @@ class Findings:
     def evidence(self) -> Evidence | None:
         return None if self.judge is None else self.judge.pairs()
 
+    @cached_property
+    def dependence(self) -> Dependence:
+        """The default method's design effects. For another, they are of a fit without edges."""
+        if self.selected.posterior is not None:
+            return self.selected.posterior.dependence
+        cells = self.cells.take_columns(self.selected.columns.fitted)
+        if cells.n < 2 or cells.size < FEWEST_ROWS:
+            return Dependence.predicted(np.empty((cells.n, 0)), False)
+        data = Observed.of(cells)
+        point = fit_shifts(data, np.empty(0, np.int64), np.empty(0)).point
+        residuals = residuals_at(data, point, cells.m)
+        return SamplingDesign.of(cells, residuals).measure(residuals)
+
     @property
-    def inflation(self) -> float:
-        """How many rows it takes, for a typical pair, to be worth one independent row."""
-        posterior = self.selected.posterior
-        return 1.0 if posterior is None else posterior.dependence.typical
+    def effective_rows(self) -> float:
+        """The effective sample size of a typical pair."""
+        return self.cells.size / self.dependence.typical
+
+    @property
+    def primary_units(self) -> PrimaryUnits:
+        return self.dependence.primary_units(self.cells)
 
     @cached_property
     def node_sums(self) -> dict[str, NodeSums]:

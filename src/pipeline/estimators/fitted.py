@@ -5,6 +5,7 @@ importing scikit-learn takes longer than most fits.
 """
 
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +25,13 @@ from pipeline.estimators.covariates import Covariates
 from pipeline.estimators.findings import Findings
 from pipeline.estimators.notes import cautions_on, notes_on
 from pipeline.estimators.preparing import prepare, with_covariates
-from pipeline.estimators.summaries import edge_table, node_table, pair_table, stability_table
+from pipeline.estimators.summaries import (
+    edge_table,
+    node_measures,
+    node_table,
+    pair_table,
+    stability_table,
+)
 from pipeline.generative.fit_check import FitCheck, check_fit
 from pipeline.generative.likelihood import Fitted, fit_likelihood
 from pipeline.generative.plausible import plausible_models
@@ -66,11 +73,10 @@ def fit_intake(
     method = options.selector
     intake, covariates = with_covariates(intake, list(intake.side))
     selected = method.select(intake.cells, random)
-    stability = None
+    findings = Findings(intake, method, selected, None, options.negligible)
     if replicates:
-        are_counts = intake.weighting == "counts"
-        stability = bootstrap(intake.cells, method.select, selected, replicates, random, are_counts)
-    findings = Findings(intake, method, selected, stability, options.negligible)
+        stability = bootstrap(findings.primary_units, method.select, selected, replicates, random)
+        findings = replace(findings, stability=stability)
     return FittedNetwork(findings, options, covariates)
 
 
@@ -106,7 +112,8 @@ class FittedNetwork:
 
     def centrality(self, groups: Any = None, communities: np.ndarray | None = None) -> pd.DataFrame:
         """`communities` are `find_communities`' result, if the caller has it already."""
-        network = self.findings.selected.network
+        replaced = self._replacement()
+        network = replaced or self.findings.selected.network
         if communities is None:
             communities = find_communities(self.couplings)
         columns: dict[str, Any] = self.predictor().predictability()
@@ -120,6 +127,9 @@ class FittedNetwork:
         sums = network.node_sums() | bridges
         on_01_scale = {f"{name}_01": 4 * values for name, values in sums.items()}
         columns |= bridges | on_01_scale
+        if replaced:  # The fit's intervals are not those of this network.
+            intervals = self.nodes.filter(regex="_(low|high)$").columns
+            return self.nodes.drop(columns=intervals).assign(**node_measures(network), **columns)
         if self.findings.method.has_posterior:
             columns |= measures.bridge_intervals(self.findings.selected, members)
         return self.nodes.assign(**columns)
@@ -153,9 +163,9 @@ class FittedNetwork:
     def check_fit(self, cells: Cells | None = None) -> FitCheck:
         """Against `cells`, by default the fitted ones. What is wrong joins the cautions."""
         cells = self.findings.cells if cells is None else cells
-        worth = cells.size / self.findings.inflation
+        effective_rows = cells.size / self.findings.dependence.typical
         try:
-            check = check_fit(self._fit_likelihood(), cells, worth, self.names)
+            check = check_fit(self._fit_likelihood(), cells, effective_rows, self.names)
         except ConvergenceError as error:
             self._caution([f"The fit check cannot be made, and nothing can be simulated: {error}."])
             raise
@@ -176,11 +186,9 @@ class FittedNetwork:
 
     def predictor(self) -> Predictor:
         """From the whole fit; or from `couplings` and `fields`, if a user has replaced them."""
-        selected = self.findings.selected
-        network = Network.from_matrix(self.couplings, self.fields)
-        if network.fingerprint() == selected.network.fingerprint():
-            return Predictor.of(self.findings.cells, selected)
-        return Predictor.of_regressions(self.findings.cells, network.as_regressions())
+        if network := self._replacement():
+            return Predictor.of_regressions(self.findings.cells, network.as_regressions())
+        return Predictor.of(self.findings.cells, self.findings.selected)
 
     def code_alike(self, table: Table, sample_weight: Any, *, every_row: bool) -> Cells:
         """Another table's cells. Weights are taken as the fitted ones were, or as proportions."""
@@ -195,6 +203,12 @@ class FittedNetwork:
         if self.covariates is None:
             return intake.cells
         return self.covariates.attach(intake.cells, intake.side)
+
+    def _replacement(self) -> Network | None:
+        """The network of `couplings` and `fields`, if a user has changed them since the fit."""
+        network = Network.from_matrix(self.couplings, self.fields)
+        is_fitted = network.fingerprint() == self.findings.selected.network.fingerprint()
+        return None if is_fitted else network
 
     def _caution(self, cautions: list[str]) -> None:
         self.cautions = list(dict.fromkeys([*self.cautions, *cautions]))

@@ -12,14 +12,14 @@ from sklearn.utils.validation import check_is_fitted
 from pipeline.choices import RULES, Loss, Rule
 from pipeline.data.nodes import read_every_column, recode
 from pipeline.data.validation import validated
-from pipeline.data.weights import are_whole, row_weights, weigh
+from pipeline.data.weights import are_whole, row_weights
 from pipeline.errors import InputError, require, require_choice
 from pipeline.estimators.base import NetworkEstimator
 from pipeline.generative.likelihood import fit_likelihood
 from pipeline.jit import limit_threads
 from pipeline.models.model import IsingModel, node_positions
 from pipeline.progress import showing_progress
-from pipeline.selection.cells import Cells
+from pipeline.selection.cells import Cells, scaled_to_kish
 from pipeline.selection.network import Network, merge_regressions
 from pipeline.selection.prediction import Predictor
 from pipeline.solvers import Coefficients, Paths, Sample
@@ -120,7 +120,7 @@ class IsingLasso(NetworkEstimator):
         self._nodes = None if self.nodes is None else node_positions(self.nodes, spins.n)
         weights = row_weights(sample_weight, spins.m)
         if weights is not None:  # which they are matters only to `lam_scale` and `to_model`
-            weights, _ = weigh(Cells(spins), weights, "counts" if are_whole(weights) else "survey")
+            weights = weights if are_whole(weights) else scaled_to_kish(weights)
         self._cells = Cells(spins, weights)
         return spec.solve(Sample(spins, weights), self._nodes, lams)
 

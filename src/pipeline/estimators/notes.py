@@ -7,6 +7,7 @@ import numpy as np
 from pipeline.data.advice import Remedy, as_flags, counted, quoted
 from pipeline.data.options import SelectorOptions, methods_with
 from pipeline.estimators.findings import Findings
+from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS
 from pipeline.selection.skips import confounded_pairs, find_filled_skips
 from pipeline.selection.sum_score import selected_above
@@ -20,7 +21,7 @@ _FEW_ROWS = 100  # independent ones, at which a coupling's standard error is abo
 def notes_on(findings: Findings) -> list[str]:
     """What was found and done, without the cautions."""
     names = findings.intake.coding.names
-    return [*findings.intake.notes, *_worth(findings), *_notes(names, findings)]
+    return [*findings.intake.notes, *_design(findings), *_notes(names, findings)]
 
 
 def cautions_on(findings: Findings, options: SelectorOptions) -> list[str]:
@@ -35,7 +36,7 @@ def _listed(names: Sequence[Hashable], positions: Iterable[int]) -> str:
 
 def _ignored(options: SelectorOptions) -> Iterator[str]:
     """Options that were set, but belong to another method."""
-    for option in (*PARAMETERS, "negligible", "time_series"):
+    for option in (*PARAMETERS, "negligible"):
         users = methods_with(option)
         value = getattr(options, option)
         if options.method not in users and value != SelectorOptions.model_fields[option].default:
@@ -46,23 +47,35 @@ def _ignored(options: SelectorOptions) -> Iterator[str]:
             )
 
 
-def _worth(findings: Findings) -> Iterator[str]:
+def _design(findings: Findings) -> Iterator[str]:
+    """How the rows were sampled, and the effective sample size that follows from that."""
     cells = findings.cells
-    posterior = findings.selected.posterior
-    if posterior is None:
+    if findings.selected.posterior is None:
+        if cells.is_survey:
+            yield f"The fit takes Kish's effective sample size, {cells.size:,.0f}, as its rows."
         return
-    worth = (
-        f"worth about {cells.size / findings.inflation:,.0f} independent ones for a typical pair"
-    )
-    if cells.units is not None:
-        units = counted(len(np.unique(cells.units)), "unit")
-        yield f"The {cells.size:,.0f} rows of these {units} are {worth}."
-    if posterior.dependence.is_series:
-        undo = " If they are only sorted, pass time_series=False (--no-time-series)."
+    dependence = findings.dependence
+    if sampling := clusters_and_strata(cells):
+        yield f"The {cells.observations:,} rows come from {sampling}."
+    if cells.is_series:
+        yield "The rows were taken as a time series."
+    elif dependence.is_series:
+        # Weaker correlations are as often those of a survey that is ordered by place.
         yield (
-            "The rows were taken as a time series, in which neighbouring rows are alike. They are "
-            f"{worth}, and each pair's evidence allows for that.{undo * (cells.is_series is None)}"
+            f"Neighbouring rows are correlated{', as in a time series' * (dependence.typical > 2)}. "
+            "If the rows are independent and only sorted, pass time_series=False (--no-time-series)."
         )
+    if not dependence.is_independent:
+        yield (
+            f"The effective sample size is about {findings.effective_rows:,.0f} for a typical "
+            "pair, and each pair's evidence allows for its own design effect."
+        )
+
+
+def clusters_and_strata(cells: Cells) -> str:
+    """A phrase such as "30 clusters in 15 strata", which is empty if there are neither."""
+    sets = {"clusters": cells.units, "strata": cells.strata}
+    return " in ".join(f"{own.max() + 1:,} {name}" for name, own in sets.items() if own is not None)
 
 
 def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
@@ -88,13 +101,15 @@ def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
 
 def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
     cells = findings.cells
+    rows = findings.effective_rows if findings.method.has_posterior else cells.size
     if cells.size < FEWEST_ROWS:
         yield f"The data are too few: with fewer than {FEWEST_ROWS} rows, no edge is reported."
-    elif (worth := cells.size / findings.inflation) < _FEW_ROWS:
-        yield f"The data are few: {worth:.0f} independent rows show only very strong edges."
-    if cells.units is not None and not findings.method.has_posterior:
+    elif rows < _FEW_ROWS:
+        yield f"The data are few: {rows:.0f} independent rows show only very strong edges."
+    if (cells.units is not None or cells.is_series) and not findings.method.has_posterior:
+        related = "neighbouring rows" if cells.units is None else "the rows of one cluster"
         yield (
-            f"The {findings.method.use} method takes the rows of one unit as independent, which "
+            f"The {findings.method.use} method takes {related} as independent, which "
             "can give false edges. The default method allows for them."
         )
     posterior = findings.selected.posterior

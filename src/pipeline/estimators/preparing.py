@@ -4,11 +4,16 @@ from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pipeline.data.coding import Coding
 from pipeline.data.intake import Intake, take_in
 from pipeline.data.options import TableOptions
 from pipeline.data.weights import Weighting
+from pipeline.errors import require
 from pipeline.estimators.covariates import Covariates
+
+_LONGEST_SERIES = 10**7  # rows, once its counts are written out
 
 
 def prepare(
@@ -30,10 +35,24 @@ def prepare(
         most_columns=most_columns,
         coding=coding,
     )
-    # Rows that are counted have no order.
-    is_series = False if intake.weighting == "counts" else options.time_series
-    cells = replace(intake.cells, is_series=is_series, min_sum=options.min_sum)
+    if options.time_series and coding is None:
+        intake = _written_out(intake)
+    cells = replace(intake.cells, is_series=options.time_series, min_sum=options.min_sum)
     return replace(intake, cells=cells)
+
+
+def _written_out(intake: Intake) -> Intake:
+    """Repeat each counted row in its place, since in a series it lasted for that many steps."""
+    cells = intake.cells
+    if cells.observations == cells.m:
+        return intake
+    require(
+        cells.observations <= _LONGEST_SERIES,
+        f"the counts stand for a series of {cells.observations:,} rows, past the limit of "
+        f"{_LONGEST_SERIES:,}. If they count unrelated rows, leave out time_series",
+    )
+    rows = np.repeat(np.arange(cells.m), cells.repeats.astype(np.int64))
+    return replace(intake, cells=replace(cells, weights=None)).take_rows(rows)
 
 
 def with_covariates(intake: Intake, names: Sequence[Hashable]) -> tuple[Intake, Covariates | None]:
@@ -46,5 +65,4 @@ def with_covariates(intake: Intake, names: Sequence[Hashable]) -> tuple[Intake, 
         intake,
         cells=covariates.attach(intake.cells, intake.side),
         notes=[*intake.notes, f"Each variable's field is adjusted for the covariates {terms}."],
-        cautions=[*intake.cautions, *covariates.cautions(intake)],
     ), covariates

@@ -51,9 +51,11 @@ class IsingSelector(NetworkEstimator):
     counts : a column that says how often each row occurred.
     weights : a column of survey weights; or whether `sample_weight` holds "counts" of rows or
         "survey" weights. "auto" refuses whole numbers unless the table shows that they are counts.
-    units : a column or index whose equal values mark the rows of one person or other unit. By
-        default an id that repeats is found; False turns that off.
-    time_series : whether the rows follow each other in time. By default the rows show it.
+    units : a column or index whose equal values mark the rows of one cluster, such as a person or
+        a primary sampling unit. By default an id that repeats is found; False turns that off.
+    strata : a column of a survey's strata. Clusters lie within strata.
+    time_series : whether the rows follow each other in time. By default, this is inferred from
+        their autocorrelation.
     covariates : columns that shift each field, and are not nodes. A dictionary declares their
         kinds, as in {"site": "category", "age": "number"}; by default the data decide.
     n_bootstrap : the number of bootstrap replicates.
@@ -110,6 +112,7 @@ class IsingSelector(NetworkEstimator):
         counts: Any = None,
         weights: Any = "auto",
         units: Any = None,
+        strata: Any = None,
         time_series: bool | None = None,
         covariates: Any = None,
         n_bootstrap: int = 0,
@@ -136,6 +139,7 @@ class IsingSelector(NetworkEstimator):
         self.counts = counts
         self.weights = weights
         self.units = units
+        self.strata = strata
         self.time_series = time_series
         self.covariates = covariates
         self.n_bootstrap = n_bootstrap
@@ -151,23 +155,29 @@ class IsingSelector(NetworkEstimator):
     def fit(self, X: Any, y: None = None, sample_weight: Any = None) -> Self:
         """Learn the network. `X` is (M, N): a DataFrame, an array or a sparse matrix."""
         options, weighting = self._options()
-        require_count("n_bootstrap", self.n_bootstrap, least=0)
-        require(
-            self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
-        )
+        replicates = self._replicates()
         table = self._as_table(X, reset=True)
         with self._working():
             network = fit_table(
                 table,
                 options,
                 self._random(),
-                replicates=int(self.n_bootstrap),
+                replicates=replicates,
                 sample_weight=sample_weight,
                 weighting=weighting,
             )
         self._keep(network)
         _warn(self.cautions_)
         return self
+
+    @property
+    def effective_rows_(self) -> float:
+        """The effective sample size: how many independent rows say as much about a typical pair.
+
+        It allows for survey weights, clusters, strata and the correlation of neighbouring rows.
+        """
+        check_is_fitted(self)
+        return self._fitted.findings.effective_rows
 
     @property
     def pairs_(self) -> pd.DataFrame | None:
@@ -313,6 +323,13 @@ class IsingSelector(NetworkEstimator):
         weighting: Weighting = values.pop("weights") if is_kind else "auto"
         given = {name: value for name, value in values.items() if value is not None}
         return validated(SelectorOptions, given), weighting
+
+    def _replicates(self) -> int:
+        require_count("n_bootstrap", self.n_bootstrap, least=0)
+        require(
+            self.n_bootstrap <= MOST_REPLICATES, f"n_bootstrap is limited to {MOST_REPLICATES:,}"
+        )
+        return int(self.n_bootstrap)
 
     def _random(self) -> np.random.Generator:
         seed = self.random_state

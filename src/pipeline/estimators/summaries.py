@@ -74,17 +74,24 @@ def stability_table(findings: Findings) -> pd.DataFrame | None:
     )
 
 
-def node_table(findings: Findings) -> pd.DataFrame:
-    coding = findings.intake.coding
-    network = findings.selected.network
-    ups, downs = findings.cells.tallies
+def node_measures(network: Network) -> dict[str, np.ndarray]:
+    """The columns of the table of nodes that follow from the network alone."""
     sums = network.node_sums()
-    columns = {
-        "node": pd.Index(coding.names, tupleize_cols=False),
+    return {
         "field": network.fields,
         "threshold": 2 * (network.fields - sums["expected_influence"]),
         "degree": network.sum_at_nodes(np.ones(len(network.first))).astype(int),
         **sums,
+    }
+
+
+def node_table(findings: Findings) -> pd.DataFrame:
+    coding = findings.intake.coding
+    network = findings.selected.network
+    ups, downs = findings.cells.tallies
+    columns = {
+        "node": pd.Index(coding.names, tupleize_cols=False),
+        **node_measures(network),
         "share_yes": ups / np.where(ups + downs > 0, ups + downs, np.nan),
         "missing": findings.missing,
         "no": coding.spellings(0),

@@ -30,7 +30,7 @@ def p_text(p: float) -> str:
 def write_comparison(source: Source, result: GroupTests, folder: Path) -> None:
     """Fit each group's network, and write the folder."""
     options = source.options
-    networks = fit_groups(result)
+    networks = fit_groups(result, source.random())
     titled = {f"{result.sizes.index.name} = {group}": own for group, own in networks.items()}
     data = network_data(titled, options.node_groups, options.layout, options.labels)
     drawn = {

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from pipeline import __version__
 from pipeline.data.advice import counted, quoted
+from pipeline.estimators.findings import Findings
+from pipeline.estimators.notes import clusters_and_strata
 from pipeline.reports.analysis import Analysis
 
 _REFERENCES = {
@@ -51,8 +51,7 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
     options = fit.options
     findings = fit.findings
     cells = findings.cells
-    weighting = findings.intake.weighting
-    rows = counted(round(cells.size) if weighting == "counts" else cells.m, "observation")
+    rows = counted(cells.observations, "observation")
     yield (
         f"We estimated an Ising network of {counted(cells.n, 'binary variable')} from {rows}, "
         f"using ising-select {__version__}."
@@ -62,8 +61,7 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
     for column, cut in options.cut.items():
         where = "" if column == "*" else f" in {quoted([column])}"
         yield f"Scores of {cut} or more{where} were coded as yes."
-    if weighting == "survey":
-        yield f"Observations were weighted, with an effective sample size of {cells.size:,.0f}."
+    yield from _of_the_design(findings)
     if options.missing == "drop":
         yield "Incomplete observations were left out."
     elif missing := findings.missing.sum():
@@ -73,6 +71,24 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
         )
     if cells.min_sum:
         yield f"The fit allowed for selection on a sum score of at least {cells.min_sum}."
+
+
+def _of_the_design(findings: Findings) -> Iterator[str]:
+    cells = findings.cells
+    if cells.is_survey:
+        yield "Observations were weighted with survey weights."
+    if sampling := clusters_and_strata(cells):
+        yield f"The observations came from {sampling}."
+    if findings.selected.posterior is None:
+        if cells.is_survey:
+            yield f"Kish's effective sample size, {cells.size:,.0f}, served as their number."
+        return
+    if cells.is_series:
+        yield "The observations formed a time series."
+    elif findings.dependence.is_series:
+        yield "Neighbouring observations were correlated."
+    if not findings.dependence.is_independent:
+        yield f"The effective sample size was {findings.effective_rows:,.0f}."
 
 
 def _of_the_method(fit: Analysis) -> Iterator[str]:
@@ -113,15 +129,10 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
             for term in covariates.terms
         ]
         yield f"Each variable's threshold was adjusted for {' and '.join(forms)}."
-    if (units := findings.cells.units) is not None:
+    if not posterior.dependence.is_independent:
         yield (
-            f"The observations came from {len(np.unique(units)):,} units, and each pair's evidence "
-            "was reduced by its design effect."
-        )
-    if posterior.dependence.is_series:
-        yield (
-            "The observations formed a time series, and each pair's evidence was reduced for "
-            "their autocorrelation (Bartlett, 1935)."
+            "Each pair's log-likelihood was divided by its design effect, which was estimated by "
+            "the sandwich method and shrunk towards its value for independent variables (Bartlett, 1935)."
         )
     size = f"{findings.negligible:g}"
     yield (

@@ -7,7 +7,8 @@ cross_validation  the lasso with the least held-out loss
 bootstrap         any of them, on resampled rows
 
 cells, network    what a method takes, and what it gives
-dependence        what rows are worth, from their `residuals`; `series` and `sorting` judge order
+dependence        each pair's design effect, from the `residuals`; `row_order` recognises a series
+primary_units     the rows, clusters or blocks that variances and bootstraps take as independent
 imputation        missing cells, for the methods that need them filled in
 skips, sum_score  signs that questions were skipped, or that rows were selected
 logistic_path     where the paths of ebic and cross-validation begin; `expansion` gives their losses

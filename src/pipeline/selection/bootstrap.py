@@ -1,13 +1,14 @@
 """How much the network changes when the rows are resampled."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pipeline.jit.threads import iterate_threads
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
+from pipeline.selection.primary_units import PrimaryUnits
 from pipeline.selection.select import Selected
 
 INTERVAL = (0.025, 0.975)
@@ -26,28 +27,19 @@ class Stability:
 
 
 def bootstrap(
-    cells: Cells,
+    units: PrimaryUnits,
     select: Callable[[Cells, np.random.Generator], Selected],
     fit: Selected,
     replicates: int,
     random: np.random.Generator,
-    counted: bool,
 ) -> Stability:
-    """Repeat the whole selection. `counted` weights are resampled as that many separate rows."""
+    """Repeat the whole selection on resampled rows, clusters, or blocks of a series."""
 
     def replicate(seed: int) -> Selected:
         stream = np.random.default_rng(seed)
-        if cells.units is not None:
-            resampled = _resample_units(cells, cells.units, stream)
-        elif counted:
-            draws = stream.multinomial(round(cells.size), cells.row_weights / cells.size)
-            drawn = np.flatnonzero(draws)
-            resampled = replace(cells.take_rows(drawn), weights=draws[drawn].astype(float))
-        else:
-            resampled = cells.take_rows(stream.integers(cells.m, size=cells.m))
-        return select(replace(resampled, is_series=False), stream)
+        return select(units.resampled(stream), stream)
 
-    n = cells.n
+    n = units.cells.n
     networks = []
     set_aside = np.zeros(n, int)
     with progress_bar("bootstrap", replicates) as bar:
@@ -68,14 +60,6 @@ def bootstrap(
         node_sums={name: np.array([own[name] for own in sums]) for name in sums[0]},
         set_aside=set_aside,
     )
-
-
-def _resample_units(cells: Cells, units: np.ndarray, random: np.random.Generator) -> Cells:
-    """Whole units, of which one that is drawn twice becomes two."""
-    members = np.split(np.argsort(units, kind="stable"), np.cumsum(np.bincount(units))[:-1])
-    drawn = [members[unit] for unit in random.integers(len(members), size=len(members))]
-    labels = np.repeat(np.arange(len(drawn)), [len(rows) for rows in drawn])
-    return replace(cells.take_rows(np.concatenate(drawn)), units=labels)
 
 
 def _sparse_quantiles(

@@ -9,6 +9,8 @@ import numpy as np
 from pipeline.solvers import Sample
 from pipeline.spins import Spins
 
+_TELLING_REPEATS = 7  # when this many are expected, none has a chance below 0.001
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:
@@ -20,10 +22,12 @@ class Cells:
     not_up: Spins  # −1 where a cell is −1 or missing
     weights: np.ndarray | None = None  # (M,), positive: how many rows each counts for
     gaps: Spins | None = None  # −1 where a cell is missing; None if none is
-    units: np.ndarray | None = None  # (M,) whole numbers, equal for the rows of one unit
+    units: np.ndarray | None = None  # (M,): each row's cluster, from 0; None if no two share one
     covariates: np.ndarray | None = None  # (M, C), centred and scaled: what shifts the fields
     is_series: bool | None = False  # whether the rows follow each other in time; None to find out
     min_sum: int = 0  # the yeses that a row needed to be in the table
+    strata: np.ndarray | None = None  # (M,): each row's stratum, from 0; a cluster lies in one
+    is_survey: bool = False  # whether the weights are survey weights, and not counts of rows
 
     @classmethod
     def from_values(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Cells":
@@ -43,6 +47,21 @@ class Cells:
         return np.ones(self.m) if self.weights is None else self.weights
 
     @cached_property
+    def repeats(self) -> np.ndarray:
+        """(M,): how many observations each row stands for, which is 1 unless rows are counted."""
+        return np.ones(self.m) if self.is_survey else self.row_weights
+
+    @cached_property
+    def observations(self) -> int:
+        """The number of rows that were observed, which survey weights do not change."""
+        return round(self.repeats.sum())
+
+    @cached_property
+    def by_cluster(self) -> np.ndarray | slice:
+        """The order that puts each cluster's rows together, and keeps them in their own order."""
+        return slice(None) if self.units is None else np.argsort(self.units, kind="stable")
+
+    @cached_property
     def size(self) -> float:
         return float(self.row_weights.sum())
 
@@ -52,6 +71,17 @@ class Cells:
         ups = (1 + Sample(self.not_up, self.weights).means()) * self.size / 2
         seen = Sample(self.not_up, self.weights, self.gaps).node_sizes
         return np.round(ups, 6), np.round(seen - ups, 6)
+
+    @cached_property
+    def covariate_bias(self) -> float:
+        """M/(M − C), by which fitting C covariates to a column's M cells enlarges its couplings.
+
+        This is the incidental parameter problem of Neyman and Scott. At least one row is left over.
+        """
+        if self.covariates is None:
+            return 1.0
+        rows = float(np.add(*self.tallies).mean())
+        return rows / max(rows - self.covariates.shape[1], min(rows, 1))
 
     def blocks(self) -> Iterator[np.ndarray]:
         """The rows, a few at a time, as int8 with 0 for a missing cell."""
@@ -91,15 +121,53 @@ class Cells:
         occur = [(own[first] & other[second]).any(axis=1) for own in states for other in states]
         return ~np.logical_and.reduce(occur)
 
-    def take_rows(self, rows: np.ndarray) -> "Cells":
-        """`rows` are positions, in any order and with repeats."""
-        by_row = {name: getattr(self, name) for name in ("weights", "units", "covariates")}
-        return replace(
-            self,
-            not_up=self.not_up.take_rows(rows),
-            gaps=None if self.gaps is None else _if_any(self.gaps.take_rows(rows)),
-            **{name: values[rows] for name, values in by_row.items() if values is not None},
+    def is_frequency_table(self) -> bool:
+        """Whether each pattern occurs once, though the rows of a sample would have repeated."""
+        shares = (1 - self.not_up.means()) / 2
+        agreement = np.prod(shares**2 + (1 - shares) ** 2)  # of two rows of independent columns
+        expected = self.m * (self.m - 1) / 2 * agreement
+        if expected < _TELLING_REPEATS and np.log2(self.m) < self.n - 1:
+            return False
+        return len({row.tobytes() for block in self.blocks() for row in block}) == self.m
+
+    def with_design(
+        self,
+        weights: np.ndarray | None,
+        is_survey: bool,
+        units: np.ndarray | None,
+        strata: np.ndarray | None,
+    ) -> "Cells":
+        """The same cells with this sampling design, in the one form that equal designs share.
+
+        Survey weights get one scale, whatever they were given in. Equal labels in different
+        strata are different clusters. A part of the design that says nothing is dropped.
+        """
+        if weights is not None and is_survey:
+            weights = scaled_to_kish(weights)
+        if weights is not None and np.all(weights == 1):
+            weights = None
+        is_survey &= weights is not None
+        if strata is not None:
+            strata = renumbered(strata) if np.ptp(strata) else None
+        if units is not None:
+            units = renumbered(units, strata)
+            rows = self.m if weights is None or is_survey else weights.sum()
+            units = units if 1 < units.max() + 1 < rows else None
+        return replace(self, weights=weights, is_survey=is_survey, units=units, strata=strata)
+
+    def take_rows(self, rows: np.ndarray, units: np.ndarray | None = None) -> "Cells":
+        """The table of the rows at these positions, in any order and with repeats.
+
+        They keep their clusters, unless new `units` are given.
+        """
+        weights, own_units, strata, covariates = (
+            None if values is None else values[rows]
+            for values in (self.weights, self.units, self.strata, self.covariates)
         )
+        gaps = None if self.gaps is None else _if_any(self.gaps.take_rows(rows))
+        taken = replace(self, not_up=self.not_up.take_rows(rows), gaps=gaps, covariates=covariates)
+        units = own_units if units is None else units
+        return taken.with_design(weights, self.is_survey, units, strata)
 
     def take_columns(self, columns: np.ndarray) -> "Cells":
         gaps = None if self.gaps is None else _if_any(self.gaps.select(columns))
@@ -125,6 +193,20 @@ class Cells:
         """Each column's field if it has no edge. Half a row keeps a constant column's finite."""
         ups, downs = self.tallies
         return 0.5 * np.log(np.maximum(ups, 0.5) / np.maximum(downs, 0.5))
+
+
+def scaled_to_kish(weights: np.ndarray) -> np.ndarray:
+    """Survey weights on the scale at which they sum to Kish's effective sample size."""
+    relative = weights / weights.max()
+    return relative * (relative.sum() / np.square(relative).sum())
+
+
+def renumbered(labels: np.ndarray, within: np.ndarray | None = None) -> np.ndarray:
+    """The labels from 0, in the order of their first rows, and distinct between sets `within`."""
+    if within is not None:
+        labels = labels * (within.max() + 1) + within
+    _, firsts, places = np.unique(labels, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(firsts))[places]
 
 
 def _if_any(gaps: Spins) -> Spins | None:

@@ -1,175 +1,221 @@
-"""What rows are worth when they share a unit or follow each other in time.
+"""Each pair's design effect: the variance of its score, over that of independent, unweighted rows.
 
-The score of a pair is the sum over rows of the product of its two residuals. Split the rows' space
-into bands: the means of units of each size, and frequencies. If column i has a_i times its fair
-share of power in each band, the score's variance is Σ share · a_i · a_j times that of independent
-rows (Bartlett 1935). That inflation divides the pair's log-likelihood.
+A pair's score is the weighted sum over rows of the product of its two residuals. Its variance is
+estimated in the same two steps for survey weights, clusters, strata and series:
 
-The formula holds if the two columns vary apart from each other. Where whole rows persist, or units
-differ in their couplings, the scores vary more, and a sample of pairs shows by how much.
+1. Bartlett's formula predicts it from the covariances between rows within each column. That is
+   precise, and cheap enough for every pair, but exact only if the two columns are independent.
+2. The sandwich estimate measures it between the primary sampling units. That assumes nothing, but
+   is noisy. So its ratio to the prediction is shrunk towards the ratio that all pairs share.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from pipeline.selection.cells import Cells
-from pipeline.selection.residuals import Labelled, Residuals, renumbered
-from pipeline.selection.series import SeriesTest
+from pipeline.selection.primary_units import PrimaryUnits
+from pipeline.selection.residuals import CELLS_AT_ONCE, Residuals
+from pipeline.selection.row_order import is_autocorrelated
 
-_BANDS = 24  # of frequency, each wider than the last by a constant factor
-# A series is let pass, unless it inflates a typical pair by so much, or one pair by so much.
-_MATTERS = 1.15
-_MATTERS_TO_ONE = 2.0
+_PRIOR_FREEDOM = 20  # the degrees of freedom at which a sandwich estimate gets half the weight
+_FIRST_COLUMNS = 32  # whose pairs are measured while no edges are known
 _PAIRS_AT_ONCE = 2**12  # whose profiles stay in the cache
-
-# The sample of pairs that checks the formula.
-_FEWEST_SAMPLED = 3  # columns
-_MOST_SAMPLED = 24
-_MOST_SCORES = 2**22  # their pairs times the rows
-_CLUSTER_LENGTH = 20  # of a series, in multiples of the typical inflation
-_FEWEST_CLUSTERS = 10
-_CLEAR_EXCESS = 3  # standard errors
+_CELLS_HELD = 2**24  # the most residuals that are in memory together
+_TINY = 1e-300  # keeps 0/0 at 0
 
 
 @dataclass(frozen=True, eq=False)
 class Dependence:
-    """Each pair's inflation, which is the inner product of its columns' profiles."""
+    """The design effects of all pairs of a table's columns.
 
-    profiles: np.ndarray  # (N, bands): a_i · √share
+    Attributes
+    ----------
+    profiles : (N, classes). The inner product of two columns' profiles is Bartlett's prediction.
+        The first class pairs each row with itself, and so holds the effect of the weights.
+    is_series : whether neighbouring rows were taken to be correlated.
+    keys : (pairs,), first · N + second in order, for the pairs with a sandwich estimate.
+    ratios : (pairs + 1,), which multiply their predictions. The last is for all other pairs.
+    """
+
+    profiles: np.ndarray
     is_series: bool
+    keys: np.ndarray
+    ratios: np.ndarray
+
+    @classmethod
+    def predicted(cls, profiles: np.ndarray, is_series: bool) -> "Dependence":
+        """Bartlett's prediction alone."""
+        return cls(profiles, is_series, np.empty(0, np.int64), np.ones(1))
 
     @property
     def is_independent(self) -> bool:
-        return self.profiles.shape[1] == 1
+        """Whether the rows are a simple random sample, so that every design effect is 1."""
+        return not self.profiles.size
 
-    def inflations(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        """(pairs,), each at least 1."""
-        products = np.ones(len(first))
-        for start in range(0, 0 if self.is_independent else len(first), _PAIRS_AT_ONCE):
+    def design_effects(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
+        """The (pairs,) design effects of the pairs of columns `first` < `second`."""
+        effects = np.ones(len(first))
+        if self.is_independent:
+            return effects
+        for start in range(0, len(first), _PAIRS_AT_ONCE):
             pairs = slice(start, start + _PAIRS_AT_ONCE)
-            profiles = (self.profiles.take(ends[pairs], axis=0) for ends in (first, second))
-            products[pairs] = np.einsum("pb,pb->p", *profiles)
-        return np.maximum(products, 1)
-
-    @property
-    def largest(self) -> float:
-        """The inflation of the two columns that have the most."""
-        first, second = np.argsort(np.square(self.profiles).sum(axis=1))[-2:, None]
-        return float(self.inflations(first, second)[0])
+            own, other = (self.profiles.take(ends[pairs], axis=0) for ends in (first, second))
+            of_dependence = np.einsum("pc,pc->p", own[:, 1:], other[:, 1:])
+            effects[pairs] = own[:, 0] * other[:, 0] + np.maximum(of_dependence, 0)
+        keys = first * len(self.profiles) + second
+        places = np.searchsorted(self.keys, keys)
+        return effects * self.ratios[np.where(np.append(self.keys, -1)[places] == keys, places, -1)]
 
     @property
     def typical(self) -> float:
-        """The mean inflation over pairs."""
+        """The mean design effect over all pairs."""
+        if self.is_independent:
+            return 1.0
         n = len(self.profiles)
-        products = np.square(self.profiles.sum(axis=0)).sum() - np.square(self.profiles).sum()
-        return max(1.0, float(products) / (n * (n - 1)))
+        sums = np.square(self.profiles.sum(axis=0)) - np.square(self.profiles).sum(axis=0)
+        return float((sums[0] + max(sums[1:].sum(), 0)) / (n * (n - 1)) * self.ratios[-1])
+
+    def primary_units(self, cells: Cells) -> PrimaryUnits:
+        """The sets of rows that are independent of each other.
+
+        A series is cut into as many blocks as the square root of its effective sample size, so that
+        both their number and their length grow with it.
+        """
+        length = np.sqrt(cells.m * max(self.typical, 1)) if self.is_series else 1
+        length = min(length, max(cells.m // 2, 1))
+        return PrimaryUnits.of(replace(cells, is_series=self.is_series), int(length))
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
-    """How a table's rows belong together."""
+class SamplingDesign:
+    """How a table's rows were sampled, from which the design effects of any fit are measured."""
 
     cells: Cells
+    is_series: bool
 
-    def dependence(self, residuals: Residuals, is_fitted: bool) -> Dependence:
-        """`is_fitted` says that the residuals are of a network, and not of the fields alone."""
-        as_told = self._measure(residuals, bool(self.cells.is_series))
-        if self.cells.is_series is None and is_fitted and self._series_test.passes(residuals):
-            in_time = self._measure(residuals, is_series=True)
-            if (
-                in_time.typical > _MATTERS * as_told.typical
-                or in_time.largest > _MATTERS_TO_ONE * as_told.largest
-            ):
-                return in_time
-        return as_told
+    @classmethod
+    def of(cls, cells: Cells, residuals: Residuals) -> "SamplingDesign":
+        """Unless the user has said so, the `residuals` of a fit without edges show a series."""
+        is_series = cells.is_series
+        return cls(cells, is_autocorrelated(cells, residuals) if is_series is None else is_series)
 
-    def _measure(self, residuals: Residuals, is_series: bool) -> Dependence:
-        if self.cells.units is None and not is_series:
-            return Dependence(np.ones((self.cells.n, 1)), False)
+    def measure(self, residuals: Residuals, keys: np.ndarray | None = None) -> Dependence:
+        """The design effects, with a sandwich estimate for each pair among the sorted `keys`.
+
+        By default those are all the pairs of the first few columns.
+        """
+        cells = self.cells
+        if not (self.is_series or cells.is_survey) and cells.units is cells.strata is None:
+            return Dependence.predicted(np.empty((cells.n, 0)), False)
 
         def of_part(blocks: Iterator[np.ndarray]) -> np.ndarray:
-            return np.concatenate([self._profiles(block, is_series) for block in blocks])
+            return np.concatenate([self._profiles(block) for block in blocks])
 
-        by_formula = Dependence(np.concatenate(residuals.map_parts(of_part)), is_series)
-        excess = self._excess(residuals, by_formula)
-        return Dependence(by_formula.profiles * np.sqrt(excess), is_series)
+        profiles = np.concatenate(residuals.map_parts(of_part))
+        prediction = Dependence.predicted(profiles, self.is_series)
+        if keys is None:
+            keys = np.array([cells.n, 1]) @ np.triu_indices(min(cells.n, _FIRST_COLUMNS), 1)
+        if not len(keys):
+            return prediction
+        first, second = np.divmod(keys, cells.n)
+        units = prediction.primary_units(cells)
+        parts = [
+            self._sandwiches(scores, units) for scores in self._scores(residuals, first, second)
+        ]
+        measured, if_independent, freedoms = np.hstack(parts)
+        predicted = prediction.design_effects(first, second) * if_independent + _TINY
+        shared = _shrunk(measured.sum() / predicted.sum(), freedoms.sum(), 1)
+        ratios = np.append(_shrunk(measured / predicted, freedoms, shared), shared)
+        if self.is_series:  # Blocks miss the correlations that reach beyond them.
+            ratios = np.maximum(ratios, 1)
+        return replace(prediction, keys=keys, ratios=ratios)
 
-    def _profiles(self, block: np.ndarray, is_series: bool) -> np.ndarray:
-        """(columns, bands), from the (columns, M) residuals."""
-        m = self.cells.m
-        weights = self.cells.row_weights
-        fair = (block**2 / weights).sum(axis=1, keepdims=True) / m + 1e-300  # the power of a row
-        profiles = []
-        within = block  # what the units' means leave
-        rows_within = m
-        if units := self._units:
-            means = units.means(block)
-            within = block - means.take(units.labels, axis=1) * weights
-            rows_within = max(m - len(units.sizes), 1)
-            powers = self._unit_bands.means(means**2 * units.sizes)
-            profiles.append(powers * np.sqrt(self._unit_bands.sizes / m))
-        within = within / np.sqrt(weights)
-        if is_series:
-            spectrum = np.fft.rfft(within[:, self._order])[:, 1:]
-            bands = self._frequency_bands
-            powers = bands.means(np.abs(spectrum) ** 2 / m)
-            profiles.append(powers * np.sqrt(bands.sizes / bands.sizes.sum()))
-        else:
-            profiles.append((within**2).mean(axis=1, keepdims=True) / np.sqrt(rows_within / m))
-        return np.hstack(profiles) / fair
+    def _profiles(self, block: np.ndarray) -> np.ndarray:
+        """(columns, classes), from the (columns, M) residuals.
 
-    def _excess(self, residuals: Residuals, by_formula: Dependence) -> float:
-        """The variance of some pairs' scores between clusters of rows, over the formula's."""
+        Each entry is the column's autocorrelation in a class of pairs of rows, times the square
+        root of that class's weight for each row.
+        """
+        cells = self.cells
+        variances = np.square(block) @ (1 / cells.row_weights) / cells.size
+        totals = self._class_sums(block)
+        scales = np.sqrt(self._class_weights * cells.size)
+        profiles = totals / (variances[:, None] * scales + _TINY)
+        profiles[variances == 0] = np.eye(1, profiles.shape[1])
+        return profiles
+
+    @cached_property
+    def _class_weights(self) -> np.ndarray:
+        return self._class_sums(self.cells.row_weights[None])[0]
+
+    def _class_sums(self, values: np.ndarray) -> np.ndarray:
+        """(columns, classes): the sum of the products of two rows' values, in each class.
+
+        The first class pairs each row with itself. The others pair two rows of one cluster, and in
+        a series there is one for each band of lags.
+        """
+        own = np.square(values) @ (1 / self.cells.repeats)
+        if not self._reaches:
+            return own[:, None]
+        ordered = np.ascontiguousarray(values.T[self.cells.by_cluster])
+        running = np.cumsum(ordered, axis=0)
+        before = np.einsum("tc,tc->c", ordered, running - ordered / 2)
+        within = [
+            2 * (np.einsum("tc,tc->c", ordered, running.take(ends, axis=0)) - before)
+            for ends in self._reaches
+        ]
+        return np.diff([own, *within], axis=0, prepend=0).T
+
+    @cached_property
+    def _reaches(self) -> list[np.ndarray]:
+        """For each class but the first, the (M,) last row that it pairs each row with."""
+        cells = self.cells
+        if cells.units is None and not self.is_series:
+            return []
+        sizes = np.array([cells.m]) if cells.units is None else np.bincount(cells.units)
+        lasts = np.repeat(np.cumsum(sizes) - 1, sizes)
+        # Each band of lags ends √2 times as far away as the one before it.
+        steps = np.arange(2 * np.log2(sizes.max()) if self.is_series else 0)
+        lags = np.unique(np.round(2 ** (steps / 2)).astype(int))
+        rows = np.arange(cells.m)
+        return [*(np.minimum(rows + lag, lasts) for lag in lags[lags < sizes.max() - 1]), lasts]
+
+    def _scores(
+        self, residuals: Residuals, first: np.ndarray, second: np.ndarray
+    ) -> Iterator[np.ndarray]:
+        """Yield each row's centred part of the pairs' scores, as (some of the pairs, M)."""
         cells = self.cells
         weights = cells.row_weights
-        clusters = self._units
-        if clusters is None:
-            length = min(_CLUSTER_LENGTH * by_formula.typical, cells.m / _FEWEST_CLUSTERS)
-            clusters = Labelled(np.arange(cells.m) // max(1, int(length)), weights)
-        affordable = max(_FEWEST_SAMPLED, int(np.sqrt(2 * _MOST_SCORES / cells.m)))
-        columns = np.linspace(0, cells.n - 1, min(cells.n, _MOST_SAMPLED, affordable)).astype(int)
-        sampled = residuals.of(columns)
+        step = max(1, CELLS_AT_ONCE // cells.m)
+        held = len(first) if cells.m * cells.n <= _CELLS_HELD else _CELLS_HELD // (2 * cells.m) + 1
+        for start in range(0, len(first), held):
+            ends = np.append(first[start : start + held], second[start : start + held])
+            columns, places = np.unique(ends, return_inverse=True)
+            values = residuals.of(columns) / np.sqrt(weights)
+            own, other = places.reshape(2, -1)
+            for k in range(0, len(own), step):
+                scores = values[own[k : k + step]]
+                scores *= values[other[k : k + step]]
+                scores -= scores.sum(axis=1, keepdims=True) / cells.size * weights
+                yield scores
 
-        # Pooling the sums lets the pairs that occur often, and so are measured well, count most.
-        observed = expected = 0.0
-        for place in range(1, len(columns)):  # with each column before it
-            scores = sampled[:place] * (sampled[place] / weights)
-            scores -= scores.sum(axis=1, keepdims=True) * (weights / cells.size)
-            inflations = by_formula.inflations(columns[:place], columns[[place] * place])
-            observed += np.square(clusters.sums(scores)).sum()
-            expected += inflations @ (scores**2 / weights).sum(axis=1)
-        excess = observed / (expected + 1e-300)
-        pairs = len(columns) * (len(columns) - 1) / 2
-        error = np.sqrt(2 / (pairs * np.count_nonzero(clusters.sizes)))
-        return float(excess) if excess > 1 + _CLEAR_EXCESS * error else 1.0
+    def _sandwiches(self, scores: np.ndarray, units: PrimaryUnits) -> np.ndarray:
+        """(3, pairs): the scores' variance, that of independent rows, and the degrees of freedom.
 
-    @cached_property
-    def _units(self) -> Labelled | None:
-        units = self.cells.units
-        return None if units is None else Labelled(units, self.cells.row_weights)
+        The degrees of freedom count the units that contribute, as Satterthwaite's do.
+        """
+        deviations = units.deviations(scores)
+        measured = np.einsum("pu,pu->p", deviations, deviations)
+        squares = np.square(scores)
+        parts = units.totals(squares / self.cells.repeats)
+        contributing = parts.sum(axis=1) ** 2 / (np.square(parts) @ (1 / units.repeats) + _TINY)
+        if_independent = squares @ (1 / self.cells.row_weights)
+        return np.array([measured, if_independent, contributing * units.free_share])
 
-    @cached_property
-    def _unit_bands(self) -> Labelled:
-        """Of the units: a band for each doubling of their size."""
-        assert self._units is not None
-        return Labelled(renumbered(np.log2(np.maximum(self._units.sizes, 1)).astype(int)))
 
-    @cached_property
-    def _frequency_bands(self) -> Labelled:
-        """Of the frequencies above 0."""
-        m = self.cells.m
-        logs = np.log(np.arange(1, m // 2 + 1))
-        return Labelled(renumbered((logs * (_BANDS / np.log(m))).astype(int)))
-
-    @cached_property
-    def _order(self) -> np.ndarray | slice:
-        """Each unit's rows together, in their own order."""
-        units = self.cells.units
-        return slice(None) if units is None else np.argsort(units, kind="stable")
-
-    @cached_property
-    def _series_test(self) -> SeriesTest:
-        return SeriesTest(self.cells, self._order)
+def _shrunk(estimate: np.ndarray, freedom: np.ndarray, target: np.ndarray | float) -> np.ndarray:
+    """The weighted mean of a variance ratio with these degrees of freedom, and its target."""
+    return (freedom * estimate + _PRIOR_FREEDOM * target) / (freedom + _PRIOR_FREEDOM)

@@ -210,7 +210,7 @@ def _with_least_information(posterior: Posterior, pairs: np.ndarray, rows: float
     first, second = (ends[pairs] for ends in posterior.ends)
     variances = posterior.propagation.node_informations()
     least = variances[first] * variances[second] / rows
-    least /= posterior.dependence.inflations(first, second)
+    least /= posterior.dependence.design_effects(first, second)
     factors = np.where(posterior.probabilities[pairs] > 0.5, 1, np.minimum(least / informations, 1))
     factors = np.maximum(factors, _NO_INFORMATION)
     counts = np.where(counts == QUADRATIC, QUADRATIC, counts * factors[:, None])

@@ -66,5 +66,7 @@ def filled_in(cells: Cells, network: Network | None) -> Cells:
 
 
 def _guide(cells: Cells, forced: Spins | None) -> Network:
-    """The default method's network. What the rows are worth hardly matters to its guesses."""
-    return infer(replace(cells, units=None, is_series=False), forced).network()
+    """The default method's network. Design effects hardly matter to the imputed values."""
+    return infer(
+        replace(cells, units=None, strata=None, is_survey=False, is_series=False), forced
+    ).network()

@@ -1,17 +1,17 @@
-"""A fit's residuals, a few columns at a time, and their means over labelled rows."""
+"""A fit's residuals, a few columns at a time, and their sums over sets of rows."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
-from scipy import sparse
 
 from pipeline.jit import map_threads
 
 Result = TypeVar("Result")
 
-_CELLS_AT_ONCE = 2**17  # 1 MB, which stays in the cache
+CELLS_AT_ONCE = 2**17  # 1 MB, which stays in the cache
 _MOST_PARTS = 8  # of the columns, for threads; their number must not change the parts
 
 
@@ -29,7 +29,7 @@ class Residuals:
 
     def map_parts(self, function: Callable[[Iterator[np.ndarray]], Result]) -> list[Result]:
         """Cut the columns into parts, and call `function` with each one's (columns, M) blocks."""
-        step = max(1, _CELLS_AT_ONCE // self.m)
+        step = max(1, CELLS_AT_ONCE // self.m)
 
         def of_part(columns: np.ndarray) -> Result:
             return function(self.of(columns[k : k + step]) for k in range(0, len(columns), step))
@@ -38,30 +38,30 @@ class Residuals:
         return map_threads(of_part, np.array_split(np.arange(self.n), parts))
 
 
-class Labelled:
-    """Items that have labels from 0 on, and weights.
+class Partition:
+    """Items that are divided into sets by their (items,) `labels`, which run from 0 without a hole."""
 
-    Attributes
-    ----------
-    labels : (items,).
-    sizes : (labels,), the weight of each label's items.
-    """
-
-    def __init__(self, labels: np.ndarray, weights: np.ndarray | None = None) -> None:
+    def __init__(self, labels: np.ndarray) -> None:
         self.labels = labels
-        self.sizes = np.bincount(labels, weights).astype(float)
-        count = len(labels)
-        self._members = sparse.csc_array((np.ones(count), labels, np.arange(count + 1)))
+        self.sizes = np.bincount(labels)
+        self._is_in_order = bool(np.all(labels[1:] >= labels[:-1]))
+        self._starts = np.cumsum(self.sizes) - self.sizes
+
+    @cached_property
+    def order(self) -> np.ndarray:
+        """The positions of the items, set by set."""
+        return np.argsort(self.labels, kind="stable")
 
     def sums(self, values: np.ndarray) -> np.ndarray:
-        """(columns, labels), from (columns, items)."""
-        return (self._members @ values.T).T
+        """The (columns, sets) sums of the (columns, items) `values`."""
+        if not self._is_in_order:
+            values = values.take(self.order, axis=1)
+        are_single = len(self.sizes) == len(self.labels)
+        return values if are_single else np.add.reduceat(values, self._starts, axis=1)
 
-    def means(self, values: np.ndarray) -> np.ndarray:
-        """The same over `sizes`, for values that are weighted already."""
-        return self.sums(values) / np.maximum(self.sizes, 1e-300)
-
-
-def renumbered(labels: np.ndarray) -> np.ndarray:
-    """From 0 on, in the same order, and without a number that is not used."""
-    return np.unique(labels, return_inverse=True)[1]
+    def members(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The items of these sets in turn, and for each item the place of its set in `sets`."""
+        sizes = self.sizes[sets]
+        places = np.repeat(np.arange(len(sets)), sizes)
+        shifts = self._starts[sets] - (np.cumsum(sizes) - sizes)
+        return self.order[np.arange(len(places)) + shifts[places]], places

@@ -6,15 +6,13 @@ was left to change, and it updates until the posteriors have converged.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
-from pipeline.selection.dependence import Dependence, Rows
+from pipeline.selection.dependence import SamplingDesign
 from pipeline.selection.network import Network
 from pipeline.selection.posterior.candidates import Candidates
 from pipeline.selection.posterior.likeness import first_prior
@@ -22,7 +20,7 @@ from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
 from pipeline.selection.posterior.prior import NO_POOL
 from pipeline.selection.posterior.propagation import Propagation
-from pipeline.selection.posterior.regressions import RESIDUAL, row_terms
+from pipeline.selection.posterior.regressions import residuals_at
 from pipeline.selection.posterior.result import Doubts, Posterior
 from pipeline.selection.posterior.scores import Ranking
 from pipeline.selection.posterior.screening import (
@@ -115,10 +113,10 @@ class _Fitting:
         self.advance = advance
         self.n = cells.n
         self.screens = self.n * (self.n - 1) / 2 > _FEWEST_CANDIDATES
-        self.rows = Rows(cells)
         self.propagation = fit_shifts(data, Network.without_edges(np.arctanh(data.means)))
         self._lone_informations = self.propagation.node_informations()
-        self.dependence = self._measure_dependence(is_fitted=False)
+        self.design = SamplingDesign.of(cells, self._residuals())
+        self.dependence = self.design.measure(self._residuals())
         self.prior = first_prior(cells, data, self.propagation.shifts, self.dependence)
         self.pool = NO_POOL
         self.unlisted_errors = _NO_KEYS
@@ -129,11 +127,8 @@ class _Fitting:
         self._first_round()
         for number in range(1, _MOST_ROUNDS):
             if number <= _ROUNDS_WITH_MEASURING:
-                self.dependence = self._measure_dependence(is_fitted=True)
-            if self.dependence.is_series and self.cells.is_series is None:
-                # The edges so far have soaked up the series' slow swings, so start again.
-                as_series = replace(self.cells, is_series=True)
-                return _Fitting(as_series, self.ties, self.data, self.advance).run()
+                keys = self.propagation.candidates.keys
+                self.dependence = self.design.measure(self._residuals(), keys)
             if self._revise_candidates(number):
                 break
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
@@ -202,10 +197,11 @@ class _Fitting:
     def _regress_on(self, staying: Candidates, entering: Candidates) -> None:
         """Set up the regressions anew, with the present inflations and groups."""
         candidates = staying.joined_by(entering)
-        inflations = self.dependence.inflations(*np.divmod(candidates.keys, self.n))
+        inflations = self.dependence.design_effects(*np.divmod(candidates.keys, self.n))
         groups = self.prior.groups.of(candidates.keys)
         shifts = self.propagation.shifts
-        self.propagation = Propagation(self.data, candidates, shifts, inflations, groups)
+        bias = self.cells.covariate_bias
+        self.propagation = Propagation(self.data, candidates, shifts, inflations, groups, bias)
         if len(entering.keys):  # Their first messages come from an expansion that ignores them.
             self.propagation.regress()
             self.propagation.follow(_ROUGHLY * _EXPANSION_SHARE)
@@ -241,12 +237,13 @@ class _Fitting:
             if worst < tolerance:
                 return
 
-    def _measure_dependence(self, is_fitted: bool) -> Dependence:
-        of_columns = partial(row_terms, self.data, self.propagation.point, term=RESIDUAL)
-        return self.rows.dependence(Residuals(of_columns, self.cells.m, self.n), is_fitted)
+    def _residuals(self) -> Residuals:
+        return residuals_at(self.data, self.propagation.point, self.cells.m)
 
     def _inflations_are_steady(self) -> bool:
-        changes = self.dependence.inflations(*self.propagation.ends) / self.propagation.inflations
+        changes = (
+            self.dependence.design_effects(*self.propagation.ends) / self.propagation.inflations
+        )
         return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_INFLATION)
 
     def _result(self) -> Posterior:

@@ -37,7 +37,9 @@ def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: De
     correlations, kurtoses = PearsonResiduals(data, shifts, sizes).correlations()
     is_pair = data.free_pairs().T  # each pair once, at [second, first]
     second, first = np.nonzero(is_pair)
-    squares = (cells.size - 1) * correlations[is_pair] ** 2 / dependence.inflations(first, second)
+    squares = (
+        (cells.size - 1) * correlations[is_pair] ** 2 / dependence.design_effects(first, second)
+    )
     excesses = np.minimum(squares, _LARGEST_SQUARE) - 1
     # A squared score has the variance 2, plus the product of its columns' kurtoses over the rows.
     variances = 2 + np.maximum(kurtoses[first] * kurtoses[second], 0) / cells.size

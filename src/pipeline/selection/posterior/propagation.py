@@ -42,6 +42,8 @@ class Propagation:
     ends : (2, pairs), the first and second node of each.
     has_moved : (N,), marks the nodes that the last call of `follow` expanded again.
     point : where the regressions are expanded.
+    bias : the factor κ by which fitting the covariates enlarges the couplings. The log-likelihood
+        ℓ(κJ)/κ takes the place of ℓ(J), so the regressions' couplings are κ times the pairs'.
     """
 
     def __init__(
@@ -51,7 +53,9 @@ class Propagation:
         shifts: np.ndarray,
         inflations: np.ndarray,
         groups: np.ndarray,
+        bias: float = 1.0,
     ) -> None:
+        self.bias = bias
         self.data = data
         self.candidates = candidates
         self.shifts = shifts
@@ -108,13 +112,14 @@ class Propagation:
         information. That counts the rows once, whether the ends know equally much or only one does.
         """
         first, second = self.candidates.messages[0] + LEAST_INFORMATION
-        return self.inflations * (1 + 2 * np.minimum(first, second) / (first + second))
+        return self.bias * self.inflations * (1 + 2 * np.minimum(first, second) / (first + second))
 
     def _give_factors(self, divisors: np.ndarray) -> np.ndarray:
         """Set each regression's factors on its couplings, and return them as (2, ends, pairs)."""
         pairs = self.candidates
         # Raising the site to a power is the same as lowering the likelihood by it.
-        given = (divisors * pairs.sites)[:, None] + pairs.messages[:, ::-1]
+        sites = pairs.sites / [[self.bias**2], [self.bias]]
+        given = (divisors * sites)[:, None] + pairs.messages[:, ::-1]
         self._factors.precisions[self._variables] = given[0]
         self._factors.linears[self._variables] = given[1] - given[0] * pairs.couplings
         return given
@@ -146,8 +151,9 @@ class Propagation:
 
         informations, pulls = (messages[:, 0] + messages[:, 1]) / divisors
         points = (pairs.couplings[0] + pairs.couplings[1]) / ENDS
-        slopes = pulls - informations * points
-        return Likelihoods(points, slopes, informations, self._counts, self.groups)
+        slopes = (pulls - informations * points) * self.bias
+        informations *= self.bias**2
+        return Likelihoods(points / self.bias, slopes, informations, self._counts, self.groups)
 
     def follow(self, tolerance: float, imputes: bool = True) -> np.ndarray:
         """Expand again where a regression's quadratic model is off by more than the `tolerance`.
@@ -202,7 +208,9 @@ class Propagation:
 
     def scores(self, ranking: Ranking, ranks: range) -> Scores:
         """The score tests of the nodes at `ranks`; `prepare_scores` must have been called."""
-        return score_pairs(self.data, self.point, self._expansion, self._factors, ranking, ranks)
+        scores = score_pairs(self.data, self.point, self._expansion, self._factors, ranking, ranks)
+        scores.informations[:] *= self.bias
+        return scores
 
     def prepare_scores(self) -> None:
         self._give_factors(self._divisors())

@@ -132,7 +132,7 @@ class Screen:
         """Overwrites the arrays of `scores`, and uses them."""
         keys, slopes, informations, counts = scores
         if not self.dependence.is_independent:
-            inflations = self.dependence.inflations(*np.divmod(keys, self.propagation.n))
+            inflations = self.dependence.design_effects(*np.divmod(keys, self.propagation.n))
             slopes /= inflations
             informations /= inflations
             counts /= inflations[:, None]

@@ -1,0 +1,102 @@
+"""Whether a row depends on the rows next to it, when the user has not said."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pipeline.selection.cells import Cells
+from pipeline.selection.residuals import Partition, Residuals
+
+_CLEAR = 5  # standard errors
+_MOST_KEYS = 400  # the columns, of those that change least often, that are tried as sort keys
+
+
+def is_autocorrelated(cells: Cells, residuals: Residuals) -> bool:
+    """Whether the residuals' autocorrelation at lag 1 differs from that at lag √M, either way.
+
+    Sorting by a few groups or by a score makes rows alike at both lags, and so does not count.
+    Sorting by the table's own columns would, so the test must hold within the sorted runs too.
+    """
+    if cells.repeats.max() > 1:  # Rows that are counted have no order.
+        return False
+    return _lags_differ(cells, residuals) and _lags_differ(cells, residuals, _sorted_runs(cells))
+
+
+def _lags_differ(cells: Cells, residuals: Residuals, runs: Partition | None = None) -> bool:
+    """Whether two columns show the difference clearly, or all do together."""
+    far = int(np.sqrt(cells.m)) + 2
+    order = cells.by_cluster
+    is_used = np.ones(max(cells.m - far, 0), bool)
+    if cells.units is not None:
+        is_used = cells.units[order][:-far] == cells.units[order][far:]
+    if not is_used.any():
+        return False
+
+    def is_clear(terms: np.ndarray, columns: int) -> np.ndarray:
+        # Independent rows give each term the variance 4, and each product occurs in two terms.
+        squares = np.maximum(np.einsum("...t,...t", terms, terms), 4 * columns * is_used.sum())
+        return terms.sum(axis=-1) ** 2 > _CLEAR**2 * 2 * squares
+
+    def of_part(blocks: Iterator[np.ndarray]) -> tuple[int, np.ndarray]:
+        clear = 0
+        pooled = np.zeros(len(is_used))
+        for block in blocks:
+            values = block / cells.row_weights
+            values /= np.sqrt(np.einsum("ct,ct->c", values, values) / cells.m + 1e-300)[:, None]
+            if runs is not None:
+                values -= (runs.sums(values) / runs.sizes).take(runs.labels, axis=1)
+            values = values[:, order]
+            # The mean of these terms is twice the difference between the two autocorrelations.
+            terms = values[:, :-far] - values[:, far:]
+            terms *= values[:, 1 : 1 - far] - values[:, far - 1 : -1]
+            if cells.units is not None:
+                terms *= is_used
+            clear += int(is_clear(terms, 1).sum())
+            pooled += terms.sum(axis=0)
+        return clear, pooled
+
+    clear, pooled = zip(*residuals.map_parts(of_part), strict=True)
+    return sum(clear) > 1 or bool(is_clear(np.sum(pooled, axis=0), cells.n))
+
+
+def _sorted_runs(cells: Cells) -> Partition:
+    """The stretches of rows over which all the keys that the table is sorted by are constant.
+
+    A key is a column, the sum score, or in a frequency table that was written out in full, the
+    whole pattern. The rows are sorted by it if, within each run of the keys before it, equal values
+    stand together.
+    """
+    changes = np.zeros(cells.m - 1, bool)  # whether a row differs from the one above it
+    switches = np.empty(cells.n, np.int64)
+    for j in range(cells.n):
+        does_switch = np.diff(_column(cells, j)) != 0
+        changes |= does_switch
+        switches[j] = np.count_nonzero(does_switch)
+    if cells.take_rows(np.flatnonzero(np.append(True, changes))).is_frequency_table():
+        return Partition(np.append(0, np.cumsum(changes)))
+
+    boundaries = np.zeros(cells.m - 1, bool)
+    waiting = [cells.row_sums(), *(_column(cells, j) for j in np.argsort(switches)[:_MOST_KEYS])]
+    while not boundaries.all():
+        found = next((k for k, key in enumerate(waiting) if _is_grouped(key, boundaries)), None)
+        if found is None:
+            break
+        boundaries |= np.diff(waiting.pop(found)) != 0
+    return Partition(np.append(0, np.cumsum(boundaries)))
+
+
+def _column(cells: Cells, j: int) -> np.ndarray:
+    """The (M,) cells of a column: 0 for yes, 1 for no and 2 for a missing one."""
+    planes = [spins.bytes[j] for spins in (cells.not_up, cells.gaps) if spins]
+    return np.unpackbits(planes, axis=1, count=cells.m, bitorder="little").sum(0, dtype=np.uint8)
+
+
+def _is_grouped(key: np.ndarray, boundaries: np.ndarray) -> bool:
+    """Whether equal values of the (M,) `key` stand together between the (M − 1,) `boundaries`."""
+    is_new = boundaries | (key[1:] != key[:-1])
+    values = int(key.max()) + 1
+    if np.count_nonzero(is_new) + 1 > values * (np.count_nonzero(boundaries) + 1):
+        return False  # There are more stretches than the runs have values.
+    starts = np.flatnonzero(np.append(True, is_new))
+    runs = np.cumsum(np.append(False, boundaries)[starts])
+    return len(np.unique(runs * values + key[starts])) == len(starts)
