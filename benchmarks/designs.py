@@ -19,10 +19,15 @@ NAMES = [f"q{j}" for j in range(N)]
 
 
 def model(random):
-    """A ring with couplings of 0.15 to 0.45 in size, a fifth of them negative, and its states' chances."""
+    """The couplings of a ring with second neighbours, and the chance of each of its states.
+
+    Nearly half of the pairs have an edge, since the interval of a pair without one hardly ever
+    misses. The sizes are 0.1 to 0.4, with random signs.
+    """
     upper = np.zeros((N, N))
-    sizes = random.uniform(0.15, 0.45, N) * np.where(random.random(N) < 0.2, -1, 1)
-    upper[np.arange(N), (np.arange(N) + 1) % N] = sizes
+    for step in 1, 2:
+        couplings = random.uniform(0.1, 0.4, N) * random.choice([-1, 1], N)
+        upper[np.arange(N), (np.arange(N) + step) % N] = couplings
     energies = ((STATES @ upper) * STATES).sum(axis=1) + STATES @ random.uniform(-0.4, 0, N)
     return upper + upper.T, np.exp(energies) / np.exp(energies).sum()
 
@@ -42,6 +47,11 @@ def redrawn(states, chances, share, random):
 
 def independent(chances, random):
     return draw(chances, ROWS, random), {}
+
+
+def few_independent(chances, random):
+    """About as many as the effective sample size of the least informative design."""
+    return draw(chances, ROWS // 10, random), {}
 
 
 def people(chances, random, visits=6):
@@ -95,7 +105,7 @@ def table(make, is_weighted, chances, random):
         options["strata"] = "stratum"
     if is_weighted:
         kept = np.where(STATES[states, :4].sum(axis=1) >= 0, 0.2, 1)
-        frame = frame.assign(weight=1 / kept)[random.random(ROWS) < kept]
+        frame = frame.assign(weight=1 / kept)[random.random(len(kept)) < kept]
         options["weights"] = "weight"
     return frame, options
 
@@ -116,6 +126,7 @@ def coverage(make, is_weighted, runs, random):
 
 DESIGNS = {
     "independent rows": independent,
+    "few independent rows": few_independent,
     "30 clusters in 15 strata": survey,
     "500 people, 6 rows each": people,
     "one series": one_series,

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from pipeline import GraphFamily, InputError, IsingModel, IsingSelector
-from pipeline.estimators.case_drop import CaseDrop, _thin_counts, _thin_units
+from pipeline.estimators.case_drop import CaseDrop
 from pipeline.selection.cells import Cells
+from pipeline.selection.primary_units import PrimaryUnits
 
 
 @pytest.fixture(scope="module")
@@ -94,8 +95,8 @@ def test_cs_needs_more_than_95_in_100():
 def test_cases_are_whole_units_or_single_counted_rows():
     random = np.random.default_rng(0)
     spins = Cells.from_values(np.ones((60, 2), np.int8)).not_up
-    kept = _thin_units(Cells(spins, units=np.arange(60) % 20), 0.25, random)
+    kept = PrimaryUnits.of(Cells(spins, units=np.arange(60) % 20)).thinned(0.25, random)
     assert np.unique(kept.units, return_counts=True)[1].tolist() == [3] * 15
-    thinned = _thin_counts(Cells(spins, np.full(60, 1000.0)), 0.25, random)
+    thinned = PrimaryUnits.of(Cells(spins, np.full(60, 1000.0))).thinned(0.25, random)
     assert thinned.m == 60
     assert thinned.size == pytest.approx(45000, rel=0.01)

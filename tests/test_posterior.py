@@ -261,7 +261,7 @@ def test_rows_of_one_id_count_as_one_unit():
     table = read_table(EXPORTS / "repeated_ids.csv")
     fit = IsingSelector().fit(table)
     assert fit.edges_.empty
-    assert "60 units are worth" in " ".join(fit.notes_)
+    assert "60 clusters" in " ".join(fit.notes_)
     assert (
         len(IsingSelector(units=False, time_series=False, exclude="participant").fit(table).edges_)
         > 3
@@ -293,7 +293,7 @@ def test_a_time_series_counts_for_what_it_is_worth():
     fit = IsingSelector().fit(sticky(model.sample(6000, seed=0), 0.8, 0))
     present = fit.edges_.query("verdict == 'present'")
     assert present[["source", "target"]].to_numpy().tolist() == [[j, j + 1] for j in range(7)]
-    assert fit._network.findings.inflation == pytest.approx((1 + 0.8) / (1 - 0.8), rel=0.35)
+    assert 6000 / fit.effective_rows_ == pytest.approx((1 + 0.8) / (1 - 0.8), rel=0.35)
 
 
 def test_sorting_by_something_outside_the_table_makes_no_series():

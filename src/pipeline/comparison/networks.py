@@ -25,7 +25,7 @@ class Comparison(GroupTests):
         `difference_low`, `difference_high`, `p_value` and `p_adjusted`. The intervals of one table
         all hold together with 95% confidence.
     sizes : the rows of each group.
-    fits : each group's own `IsingSelector`, fitted on first use, with `n_bootstrap` if that is given.
+    fits : each group's own `IsingSelector`, fitted on first use, with any `n_bootstrap`.
     notes, cautions : as a selector's.
     """
 

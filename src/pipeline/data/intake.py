@@ -148,8 +148,8 @@ def require_few_enough_columns(options: FitOptions) -> None:
     if schema is None:
         return
     request = Request(Table(schema, list(map(str, schema)), schema.index, np.arange(0)), options)
-    others = [*options.covariates, options.counts, options.weights, options.units, options.group]
-    others.append(options.strata)
+    others = [*options.covariates, options.counts, options.weights, options.units]
+    others += [options.strata, options.group]
     roles = [position for name in filter(None, others) for position in request.matching(name)]
     # A column of text, or with the name of an id, may yet be set aside.
     is_number = schema.dtypes.map(pd.api.types.is_numeric_dtype).tolist()
@@ -221,7 +221,8 @@ def _notes(intake: Intake, table: Table, ids: list[int], left_out: dict[str, int
     if ids:
         yield f"Set aside as row identifiers: {quoted(table.names[p] for p in ids)}."
     if intake.unit_name is not None:
-        yield f"Rows with the same “{intake.unit_name}” are one cluster; --units none turns that off."
+        same = f"the same “{intake.unit_name}”" + " in one stratum" * (cells.strata is not None)
+        yield f"Rows with {same} are one cluster; --units none turns that off."
     if reasons := [f"{counted(count, 'row')} {why}" for why, count in left_out.items() if count]:
         yield f"Left out {', and '.join(reasons)}."
     if intake.weighting == "counts":

@@ -15,6 +15,7 @@ from pipeline.specs.selection import PARAMETERS
 
 _MOST_COMPARED = 500  # columns with many gaps, whose overlap with all others is counted
 _MOST_NAMED = 12  # columns that get a note of their own
+_SERIES_LIKE = 2  # a design effect; a survey that is ordered by place usually has a smaller one
 _FEW_ROWS = 100  # independent ones, at which a coupling's standard error is about 0.1
 
 
@@ -60,10 +61,10 @@ def _design(findings: Findings) -> Iterator[str]:
     if cells.is_series:
         yield "The rows were taken as a time series."
     elif dependence.is_series:
-        # Weaker correlations are as often those of a survey that is ordered by place.
+        likely = ", as in a time series" * (dependence.typical > _SERIES_LIKE)
         yield (
-            f"Neighbouring rows are correlated{', as in a time series' * (dependence.typical > 2)}. "
-            "If the rows are independent and only sorted, pass time_series=False (--no-time-series)."
+            f"Neighbouring rows are correlated{likely}. If the rows are independent and only "
+            "sorted, pass time_series=False (--no-time-series)."
         )
     if not dependence.is_independent:
         yield (

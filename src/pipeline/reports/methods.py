@@ -132,7 +132,8 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
     if not posterior.dependence.is_independent:
         yield (
             "Each pair's log-likelihood was divided by its design effect, which was estimated by "
-            "the sandwich method and shrunk towards its value for independent variables (Bartlett, 1935)."
+            "the sandwich method and shrunk towards its value for independent variables "
+            "(Bartlett, 1935)."
         )
     size = f"{findings.negligible:g}"
     yield (

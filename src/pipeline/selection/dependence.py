@@ -217,5 +217,8 @@ class SamplingDesign:
 
 
 def _shrunk(estimate: np.ndarray, freedom: np.ndarray, target: np.ndarray | float) -> np.ndarray:
-    """The weighted mean of a variance ratio with these degrees of freedom, and its target."""
-    return (freedom * estimate + _PRIOR_FREEDOM * target) / (freedom + _PRIOR_FREEDOM)
+    """The posterior mean of a variance ratio, under an inverse chi-squared prior at `target`.
+
+    Taking 2 from the degrees of freedom allows for the estimate's noise, as Student's t does.
+    """
+    return (freedom * estimate + _PRIOR_FREEDOM * target) / (freedom + _PRIOR_FREEDOM - 2)

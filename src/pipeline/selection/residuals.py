@@ -39,7 +39,7 @@ class Residuals:
 
 
 class Partition:
-    """Items that are divided into sets by their (items,) `labels`, which run from 0 without a hole."""
+    """Items in sets, by their (items,) `labels`. These run from 0 and skip no number."""
 
     def __init__(self, labels: np.ndarray) -> None:
         self.labels = labels
