@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pipeline import DataWarning, GraphFamily, InputError, IsingSelector
+from pipeline import GraphFamily, InputError, IsingSelector
 
 CHAIN = pd.DataFrame(GraphFamily(family="chain").build(6).sample(600, seed=0)).add_prefix("q")
 AGES = 18 + np.arange(600) * 7 % 61
@@ -65,15 +65,23 @@ def test_an_outlier_does_not_undo_the_adjustment():
     assert IsingSelector(covariates="age").fit(table).edges_.empty
 
 
-def test_many_small_levels_do_not_inflate_the_couplings_unseen():
-    def fit(levels):
-        table = CHAIN.assign(school=np.arange(600) % levels)
-        return IsingSelector(covariates={"school": "category"}).fit(table)
+@pytest.mark.parametrize("columns", [6, 40])
+def test_many_small_levels_do_not_inflate_the_couplings(columns):
+    model = GraphFamily(family="chain", coupling=0.4).build(columns)
+    school = np.arange(600) % 163
+    ratios = []
+    for seed in range(60 // columns):
+        table = pd.DataFrame(model.sample(600, seed=seed)).add_prefix("q")
+        adjusted = IsingSelector(covariates={"school": "category"}).fit(table.assign(school=school))
+        plain = IsingSelector().fit(table)
+        ratios.append(adjusted.couplings_.diagonal(1).sum() / plain.couplings_.diagonal(1).sum())
+        assert (adjusted.edges_["verdict"] == "present").sum() < columns
+    assert np.mean(ratios) == pytest.approx(1, abs=0.07)  # Uncorrected, it is about 600/437.
 
-    with pytest.raises(InputError, match="163 levels for 600 rows"):
-        fit(163)
-    with pytest.warns(DataWarning, match="inflates the couplings by about 9%"):
-        fit(50)
+
+def test_a_covariate_with_a_level_for_every_row_is_refused():
+    with pytest.raises(InputError, match="a term for every row"):
+        IsingSelector(covariates={"who": "category"}).fit(CHAIN[:100].assign(who=range(100)))
 
 
 def test_a_kind_is_a_category_or_a_number():

@@ -11,12 +11,9 @@ from pipeline.data.intake import Intake
 from pipeline.selection.bootstrap import Stability
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS
-from pipeline.selection.dependence import Dependence, SamplingDesign
+from pipeline.selection.dependence import Dependence
 from pipeline.selection.evidence import Evidence, Judge
 from pipeline.selection.node_sums import MEASURES, NodeSums
-from pipeline.selection.posterior.observed import Observed
-from pipeline.selection.posterior.regressions import residuals_at
-from pipeline.selection.posterior.shifts import fit_shifts
 from pipeline.selection.primary_units import PrimaryUnits
 from pipeline.selection.select import Selected
 from pipeline.selection.skips import Skip, confounded_pairs, find_skips
@@ -125,10 +122,7 @@ class Findings:
         cells = self.cells.take_columns(self.selected.columns.fitted)
         if cells.n < 2 or cells.size < FEWEST_ROWS:
             return Dependence.predicted(np.empty((cells.n, 0)), False)
-        data = Observed.of(cells)
-        point = fit_shifts(data, np.empty(0, np.int64), np.empty(0)).point
-        residuals = residuals_at(data, point, cells.m)
-        return SamplingDesign.of(cells, residuals).measure(residuals)
+        return Dependence.without_edges(cells)
 
     @property
     def effective_rows(self) -> float:

@@ -101,6 +101,16 @@ class Cells:
         """All of `blocks` as one (M, N) array, for tables that are known to be small."""
         return np.concatenate(list(self.blocks()))
 
+    def spins_of(self, columns: np.ndarray) -> np.ndarray:
+        """(columns, M) int8: the cells of these columns, with 0 for a missing one."""
+
+        def marks(spins: Spins) -> np.ndarray:
+            bits = np.unpackbits(spins.bytes[columns], axis=1, count=self.m, bitorder="little")
+            return bits.view(np.int8)
+
+        values = 1 - 2 * marks(self.not_up)
+        return values if self.gaps is None else values + marks(self.gaps)
+
     def row_sums(self) -> np.ndarray:
         """(M,): the +1 cells of each row."""
         return self.n - self.not_up.minus_counts_by_row()

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from pipeline.selection.cells import Cells
+from pipeline.selection.dependence import Dependence
 from pipeline.selection.network import Network
 from pipeline.selection.ties import telling_evidence, tie_coupling
 
@@ -143,7 +144,8 @@ def _telling_copies(cells: Cells, repeated: np.ndarray) -> set[int]:
     ups, downs = (tally[repeated] for tally in cells.tallies)
     enough = telling_evidence(cells.n)
     log_arrangements = -special.betaln(ups + 1, downs + 1) - np.log(ups + downs + 1)
-    is_telling = log_arrangements > enough
+    varied = cells.take_columns(np.flatnonzero(np.minimum(*cells.tallies) > 1))
+    is_telling = log_arrangements > enough * Dependence.without_edges(varied).typical
     few = np.minimum(enough, _NEARLY * np.minimum(ups, downs)) / (ups + downs)  # share of the rows
     for start in range(0, len(repeated), _COMPARED_AT_ONCE):
         part = slice(start, start + _COMPARED_AT_ONCE)

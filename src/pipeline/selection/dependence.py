@@ -50,6 +50,13 @@ class Dependence:
         """Bartlett's prediction alone."""
         return cls(profiles, is_series, np.empty(0, np.int64), np.ones(1))
 
+    @classmethod
+    def without_edges(cls, cells: Cells) -> "Dependence":
+        """The design effects before a network is fitted. This decides whether rows are a series."""
+        is_series = is_autocorrelated(cells) if cells.is_series is None else cells.is_series
+        keys = np.array([cells.n, 1]) @ np.triu_indices(min(cells.n, _FIRST_COLUMNS), 1)
+        return SamplingDesign(cells, is_series).measure(Residuals.without_edges(cells), keys)
+
     @property
     def is_independent(self) -> bool:
         """Whether the rows are a simple random sample, so that every design effect is 1."""
@@ -96,17 +103,8 @@ class SamplingDesign:
     cells: Cells
     is_series: bool
 
-    @classmethod
-    def of(cls, cells: Cells, residuals: Residuals) -> "SamplingDesign":
-        """Unless the user has said so, the `residuals` of a fit without edges show a series."""
-        is_series = cells.is_series
-        return cls(cells, is_autocorrelated(cells, residuals) if is_series is None else is_series)
-
-    def measure(self, residuals: Residuals, keys: np.ndarray | None = None) -> Dependence:
-        """The design effects, with a sandwich estimate for each pair among the sorted `keys`.
-
-        By default those are all the pairs of the first few columns.
-        """
+    def measure(self, residuals: Residuals, keys: np.ndarray) -> Dependence:
+        """The design effects, with a sandwich estimate for each pair among the sorted `keys`."""
         cells = self.cells
         if not (self.is_series or cells.is_survey) and cells.units is cells.strata is None:
             return Dependence.predicted(np.empty((cells.n, 0)), False)
@@ -116,8 +114,6 @@ class SamplingDesign:
 
         profiles = np.concatenate(residuals.map_parts(of_part))
         prediction = Dependence.predicted(profiles, self.is_series)
-        if keys is None:
-            keys = np.array([cells.n, 1]) @ np.triu_indices(min(cells.n, _FIRST_COLUMNS), 1)
         if not len(keys):
             return prediction
         first, second = np.divmod(keys, cells.n)

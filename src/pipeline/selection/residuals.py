@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from pipeline.jit import map_threads
+from pipeline.selection.cells import Cells
 
 Result = TypeVar("Result")
 
@@ -22,6 +23,22 @@ class Residuals:
     padded: Callable[[np.ndarray], np.ndarray]  # of those columns, as (columns, m or more)
     m: int
     n: int
+
+    @classmethod
+    def without_edges(cls, cells: Cells) -> "Residuals":
+        """What the columns' means leave, and a linear regression on the covariates."""
+        means = cells.means()
+
+        def of_columns(columns: np.ndarray) -> np.ndarray:
+            spins = cells.spins_of(columns)
+            weights = cells.row_weights if cells.gaps is None else np.abs(spins) * cells.row_weights
+            residuals = (spins - means[columns, None]) * weights
+            if cells.covariates is not None:  # They are uncorrelated, and have unit variance.
+                effects = residuals @ cells.covariates / (weights.sum(-1, keepdims=True) + 1e-300)
+                residuals -= effects @ cells.covariates.T * weights
+            return residuals
+
+        return cls(of_columns, cells.m, cells.n)
 
     def of(self, columns: np.ndarray) -> np.ndarray:
         """(columns, M)."""

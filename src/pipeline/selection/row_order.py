@@ -11,18 +11,18 @@ _CLEAR = 5  # standard errors
 _MOST_KEYS = 400  # the columns, of those that change least often, that are tried as sort keys
 
 
-def is_autocorrelated(cells: Cells, residuals: Residuals) -> bool:
-    """Whether the residuals' autocorrelation at lag 1 differs from that at lag √M, either way.
+def is_autocorrelated(cells: Cells) -> bool:
+    """Whether the columns' autocorrelation at lag 1 differs from that at lag √M, either way.
 
     Sorting by a few groups or by a score makes rows alike at both lags, and so does not count.
     Sorting by the table's own columns would, so the test must hold within the sorted runs too.
     """
     if cells.repeats.max() > 1:  # Rows that are counted have no order.
         return False
-    return _lags_differ(cells, residuals) and _lags_differ(cells, residuals, _sorted_runs(cells))
+    return _lags_differ(cells) and _lags_differ(cells, _sorted_runs(cells))
 
 
-def _lags_differ(cells: Cells, residuals: Residuals, runs: Partition | None = None) -> bool:
+def _lags_differ(cells: Cells, runs: Partition | None = None) -> bool:
     """Whether two columns show the difference clearly, or all do together."""
     far = int(np.sqrt(cells.m)) + 2
     order = cells.by_cluster
@@ -55,7 +55,7 @@ def _lags_differ(cells: Cells, residuals: Residuals, runs: Partition | None = No
             pooled += terms.sum(axis=0)
         return clear, pooled
 
-    clear, pooled = zip(*residuals.map_parts(of_part), strict=True)
+    clear, pooled = zip(*Residuals.without_edges(cells).map_parts(of_part), strict=True)
     return sum(clear) > 1 or bool(is_clear(np.sum(pooled, axis=0), cells.n))
 
 
@@ -69,26 +69,20 @@ def _sorted_runs(cells: Cells) -> Partition:
     changes = np.zeros(cells.m - 1, bool)  # whether a row differs from the one above it
     switches = np.empty(cells.n, np.int64)
     for j in range(cells.n):
-        does_switch = np.diff(_column(cells, j)) != 0
+        does_switch = np.diff(cells.spins_of(np.array([j]))[0]) != 0
         changes |= does_switch
         switches[j] = np.count_nonzero(does_switch)
     if cells.take_rows(np.flatnonzero(np.append(True, changes))).is_frequency_table():
         return Partition(np.append(0, np.cumsum(changes)))
 
     boundaries = np.zeros(cells.m - 1, bool)
-    waiting = [cells.row_sums(), *(_column(cells, j) for j in np.argsort(switches)[:_MOST_KEYS])]
+    waiting = [cells.row_sums(), *(1 + cells.spins_of(np.argsort(switches)[:_MOST_KEYS]))]
     while not boundaries.all():
         found = next((k for k, key in enumerate(waiting) if _is_grouped(key, boundaries)), None)
         if found is None:
             break
         boundaries |= np.diff(waiting.pop(found)) != 0
     return Partition(np.append(0, np.cumsum(boundaries)))
-
-
-def _column(cells: Cells, j: int) -> np.ndarray:
-    """The (M,) cells of a column: 0 for yes, 1 for no and 2 for a missing one."""
-    planes = [spins.bytes[j] for spins in (cells.not_up, cells.gaps) if spins]
-    return np.unpackbits(planes, axis=1, count=cells.m, bitorder="little").sum(0, dtype=np.uint8)
 
 
 def _is_grouped(key: np.ndarray, boundaries: np.ndarray) -> bool:

@@ -32,15 +32,20 @@ class _Cover(NamedTuple):
     uncovered: float  # the rows in which none holds
 
 
-def find_ties(cells: Cells) -> Ties:
-    """The ties of a table whose columns all vary. No column is the level of two categories."""
+def find_ties(cells: Cells, design_effect: float = 1.0) -> Ties:
+    """The ties of a table whose columns all vary. No column is the level of two categories.
+
+    The evidence for a tie is divided by the `design_effect`.
+    """
     search = _Search(cells)
     categories = []
     is_level = np.zeros(cells.n, bool)
     exclusive = search.covers(are_exclusive=True)
     for cover in sorted(exclusive, key=lambda cover: (cover.uncovered, -len(cover.sizes))):
         open_rows = cover.rows - np.cumsum(cover.sizes)[:-1]
-        if not is_level[cover.literals.columns].any() and _is_telling(cover, open_rows, cells.n):
+        if not is_level[cover.literals.columns].any() and _is_telling(
+            cover, open_rows, cells.n, design_effect
+        ):
             baseline = max(cover.uncovered, 0.5) / cover.rows
             categories.append(Category(cover.literals, cover.sizes / cover.rows, baseline))
             is_level[cover.literals.columns] = True
@@ -53,7 +58,11 @@ def find_ties(cells: Cells) -> Ties:
         columns, signs = cover.literals
         is_free = can_be_result[columns[0]] and not is_result[columns].any()
         open_rows = cover.rows - cover.sizes[0]
-        if is_free and not cover.uncovered and _is_telling(cover, open_rows, cells.n):
+        if (
+            is_free
+            and not cover.uncovered
+            and _is_telling(cover, open_rows, cells.n, design_effect)
+        ):
             inputs = Literals(columns[1:], signs[1:])
             disjunctions.append(
                 Disjunction(int(columns[0]), -int(signs[0]), inputs, open_rows / cover.rows)
@@ -63,7 +72,7 @@ def find_ties(cells: Cells) -> Ties:
     return Ties(tuple(categories), tuple(disjunctions), cells.size)
 
 
-def _is_telling(cover: _Cover, open_rows: np.ndarray | float, n: int) -> bool:
+def _is_telling(cover: _Cover, open_rows: np.ndarray | float, n: int, design_effect: float) -> bool:
     """Whether chance cannot explain that each literal after the first keeps to its `open_rows`.
 
     Nor may two of the literals cover nearly all rows by themselves. Among near-copies, a third
@@ -72,6 +81,7 @@ def _is_telling(cover: _Cover, open_rows: np.ndarray | float, n: int) -> bool:
     if not cover.sizes.all():
         return False
     surprise = cover.sizes[1:] @ np.log(np.full(len(cover.sizes) - 1, cover.rows) / open_rows)
+    surprise /= design_effect
     price_of_search = (len(cover.sizes) - 2) * math.log(2 * n)
     remainder = cover.rows - cover.uncovered - cover.sizes[0] - cover.sizes[1:].max()
     return bool(min(surprise - price_of_search, remainder) > telling_evidence(n))

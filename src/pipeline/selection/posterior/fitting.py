@@ -6,13 +6,14 @@ was left to change, and it updates until the posteriors have converged.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pipeline.progress import progress_bar
 from pipeline.selection.cells import Cells
-from pipeline.selection.dependence import SamplingDesign
+from pipeline.selection.dependence import Dependence, SamplingDesign
 from pipeline.selection.network import Network
 from pipeline.selection.posterior.candidates import Candidates
 from pipeline.selection.posterior.likeness import first_prior
@@ -20,7 +21,7 @@ from pipeline.selection.posterior.observed import Observed
 from pipeline.selection.posterior.pairs import Likelihoods, Moments, logit, moments
 from pipeline.selection.posterior.prior import NO_POOL
 from pipeline.selection.posterior.propagation import Propagation
-from pipeline.selection.posterior.regressions import residuals_at
+from pipeline.selection.posterior.regressions import RESIDUAL, row_terms
 from pipeline.selection.posterior.result import Doubts, Posterior
 from pipeline.selection.posterior.scores import Ranking
 from pipeline.selection.posterior.screening import (
@@ -69,9 +70,11 @@ _NO_KEYS = np.empty(0, np.int64)
 
 def infer(cells: Cells, forced: Spins | None) -> Posterior:
     """For columns that all vary. `forced` marks cells that their own node must leave out."""
-    ties = find_ties(cells)
+    dependence = Dependence.without_edges(cells)
+    ties = find_ties(cells, dependence.typical)
     with progress_bar("weighing the evidence") as bar:
-        return _Fitting(cells, ties, Observed.of(cells, forced, ties), bar.update).run()
+        data = Observed.of(cells, forced, ties)
+        return _Fitting(cells, ties, data, dependence, bar.update).run()
 
 
 def _overall(misfits: np.ndarray) -> float:
@@ -104,7 +107,12 @@ class _Fitting:
     latest: _Update
 
     def __init__(
-        self, cells: Cells, ties: Ties, data: Observed, advance: Callable[[], object]
+        self,
+        cells: Cells,
+        ties: Ties,
+        data: Observed,
+        dependence: Dependence,
+        advance: Callable[[], object],
     ) -> None:
         """Begins with the network without edges. `advance` is told of each step."""
         self.cells = cells
@@ -115,8 +123,8 @@ class _Fitting:
         self.screens = self.n * (self.n - 1) / 2 > _FEWEST_CANDIDATES
         self.propagation = fit_shifts(data, Network.without_edges(np.arctanh(data.means)))
         self._lone_informations = self.propagation.node_informations()
-        self.design = SamplingDesign.of(cells, self._residuals())
-        self.dependence = self.design.measure(self._residuals())
+        self.design = SamplingDesign(cells, dependence.is_series)
+        self.dependence = dependence
         self.prior = first_prior(cells, data, self.propagation.shifts, self.dependence)
         self.pool = NO_POOL
         self.unlisted_errors = _NO_KEYS
@@ -127,8 +135,7 @@ class _Fitting:
         self._first_round()
         for number in range(1, _MOST_ROUNDS):
             if number <= _ROUNDS_WITH_MEASURING:
-                keys = self.propagation.candidates.keys
-                self.dependence = self.design.measure(self._residuals(), keys)
+                self.dependence = self._measure_dependence()
             if self._revise_candidates(number):
                 break
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
@@ -237,8 +244,10 @@ class _Fitting:
             if worst < tolerance:
                 return
 
-    def _residuals(self) -> Residuals:
-        return residuals_at(self.data, self.propagation.point, self.cells.m)
+    def _measure_dependence(self) -> Dependence:
+        of_columns = partial(row_terms, self.data, self.propagation.point, term=RESIDUAL)
+        residuals = Residuals(of_columns, self.cells.m, self.n)
+        return self.design.measure(residuals, self.propagation.candidates.keys)
 
     def _inflations_are_steady(self) -> bool:
         changes = (

@@ -1,6 +1,5 @@
 """Each node's conditional log-likelihood around a point: its derivatives, and its residuals."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +31,6 @@ from pipeline.selection.posterior.guesses import (
 from pipeline.selection.posterior.observed import ROWS_TOGETHER, Observed
 from pipeline.selection.posterior.point import Point
 from pipeline.selection.posterior.products import CHUNK, SPARE_LINES, add_products, allocate_lines
-from pipeline.selection.residuals import Residuals
 
 # The lines of a chunk's `terms`. With a row's weight w, they are w (s − E[s]), w P(s = +1),
 # w P(s = −1), w Var(s), the local field, and the odds of s = −1.
@@ -153,11 +151,6 @@ def row_terms(data: Observed, point: Point, nodes: np.ndarray, term: int) -> np.
 
     map_threads(fill_part, split_work(len(nodes), len(nodes) * _steps_per_node(data, point)))
     return out
-
-
-def residuals_at(data: Observed, point: Point, m: int) -> Residuals:
-    """The residuals of the table's `m` rows, which are computed as they are asked for."""
-    return Residuals(partial(row_terms, data, point, term=RESIDUAL), m, len(data.means))
 
 
 @kernel
