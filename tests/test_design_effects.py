@@ -40,7 +40,7 @@ def clustered_survey(clusters, size, strata, seed=0):
 
 
 def linearised_error(table):
-    """The textbook standard error of a weighted log odds ratio, over 4 since J is a quarter of it."""
+    """The textbook standard error of J, which is a quarter of the weighted log odds ratio."""
     a, b, w = (table[name].to_numpy() for name in "abw")
     cell = 2 * a + b
     influences = w * np.where(a == b, 1, -1) / np.bincount(cell, w)[cell]
@@ -85,8 +85,10 @@ def test_the_residuals_need_not_fit_in_memory(monkeypatch):
 
 def test_intervals_cover_under_informative_weights():
     fits = [IsingSelector(weights="weight").fit(undersampled(seed)) for seed in range(60)]
-    edges = pd.concat(fit.pairs_.iloc[[0, 5, 9, 12, 14]] for fit in fits)
-    assert 0.9 <= np.mean((edges["coupling_low"] < 0.3) & (edges["coupling_high"] > 0.3)) <= 0.98
+    pairs = pd.concat(fit.pairs_ for fit in fits)
+    truth = np.tile(np.diag([0.3] * 5, 1)[np.triu_indices(6, 1)], len(fits))
+    covers = (pairs["coupling_low"] <= truth) & (truth <= pairs["coupling_high"])
+    assert 0.9 <= covers.mean() <= 0.98
 
 
 def test_cluster_numbers_may_start_again_in_each_stratum():

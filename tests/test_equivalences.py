@@ -133,5 +133,5 @@ def test_the_command_equals_python(seed, tmp_path, monkeypatch):
     fit = case.fit()
     for name, expected in {"pairs": fit.pairs_, "stability": fit.stability_}.items():
         if expected is not None:
-            written = pd.read_parquet(f"out/{name}.parquet")
+            written = pd.read_parquet(f"out/{name}.parquet")[expected.columns]
             pd.testing.assert_frame_equal(written, expected, atol=1e-6, check_dtype=False)

@@ -1,7 +1,7 @@
 """Each pair's design effect: the variance of its score, over that of independent, unweighted rows.
 
-A pair's score is the weighted sum over rows of the product of its two residuals. Its variance is
-estimated in the same two steps for survey weights, clusters, strata and series:
+The score of a pair without an edge is the weighted sum over rows of the product of its residuals.
+Its variance is estimated in the same two steps for survey weights, clusters, strata and series:
 
 1. Bartlett's formula predicts it from the covariances between rows within each column. That is
    precise, and cheap enough for every pair, but exact only if the two columns are independent.
@@ -24,6 +24,7 @@ _PRIOR_FREEDOM = 20  # the degrees of freedom at which a sandwich estimate gets 
 _FIRST_COLUMNS = 32  # whose pairs are measured while no edges are known
 _PAIRS_AT_ONCE = 2**12  # whose profiles stay in the cache
 _CELLS_HELD = 2**24  # the most residuals that are in memory together
+_ROUNDING = 1e-9  # in a probability
 _TINY = 1e-300  # keeps 0/0 at 0
 
 
@@ -55,7 +56,8 @@ class Dependence:
         """The design effects before a network is fitted. This decides whether rows are a series."""
         is_series = is_autocorrelated(cells) if cells.is_series is None else cells.is_series
         keys = np.array([cells.n, 1]) @ np.triu_indices(min(cells.n, _FIRST_COLUMNS), 1)
-        return SamplingDesign(cells, is_series).measure(Residuals.without_edges(cells), keys)
+        design = SamplingDesign(cells, is_series)
+        return design.measure(Residuals.without_edges(cells), keys, np.zeros(len(keys)))
 
     @property
     def is_independent(self) -> bool:
@@ -103,8 +105,11 @@ class SamplingDesign:
     cells: Cells
     is_series: bool
 
-    def measure(self, residuals: Residuals, keys: np.ndarray) -> Dependence:
-        """The design effects, with a sandwich estimate for each pair among the sorted `keys`."""
+    def measure(self, residuals: Residuals, keys: np.ndarray, couplings: np.ndarray) -> Dependence:
+        """The design effects at a fit with these `couplings` on the pairs with the sorted `keys`.
+
+        Those pairs get a sandwich estimate of their own.
+        """
         cells = self.cells
         if not (self.is_series or cells.is_survey) and cells.units is cells.strata is None:
             return Dependence.predicted(np.empty((cells.n, 0)), False)
@@ -119,7 +124,8 @@ class SamplingDesign:
         first, second = np.divmod(keys, cells.n)
         units = prediction.primary_units(cells)
         parts = [
-            self._sandwiches(scores, units) for scores in self._scores(residuals, first, second)
+            self._sandwiches(scores, units)
+            for scores in self._scores(residuals, first, second, couplings)
         ]
         measured, if_independent, freedoms = np.hstack(parts)
         predicted = prediction.design_effects(first, second) * if_independent + _TINY
@@ -180,21 +186,31 @@ class SamplingDesign:
         return [*(np.minimum(rows + lag, lasts) for lag in lags[lags < sizes.max() - 1]), lasts]
 
     def _scores(
-        self, residuals: Residuals, first: np.ndarray, second: np.ndarray
+        self, residuals: Residuals, first: np.ndarray, second: np.ndarray, couplings: np.ndarray
     ) -> Iterator[np.ndarray]:
-        """Yield each row's centred part of the pairs' scores, as (some of the pairs, M)."""
+        """Yield each row's centred part of the pairs' scores, as (some of the pairs, M).
+
+        With p the probability of a cell's own value, the efficient score for the log odds ratio
+        is r_i r_j / (1 + p_i p_j (exp(−4 J s_i s_j) − 1)). Without an edge, that is r_i r_j.
+        """
         cells = self.cells
         weights = cells.row_weights
-        step = max(1, CELLS_AT_ONCE // cells.m)
+        step = max(1, CELLS_AT_ONCE // (4 * cells.m))
         held = len(first) if cells.m * cells.n <= _CELLS_HELD else _CELLS_HELD // (2 * cells.m) + 1
         for start in range(0, len(first), held):
-            ends = np.append(first[start : start + held], second[start : start + held])
-            columns, places = np.unique(ends, return_inverse=True)
-            values = residuals.of(columns) / np.sqrt(weights)
+            pairs = slice(start, start + held)
+            columns, places = np.unique([first[pairs], second[pairs]], return_inverse=True)
             own, other = places.reshape(2, -1)
+            values = residuals.of(columns) / weights
+            chances = np.sign(values) - values / 2  # s · p
+            values *= np.sqrt(weights)
+            log_odds_ratios = 4 * couplings[pairs, None]
             for k in range(0, len(own), step):
-                scores = values[own[k : k + step]]
-                scores *= values[other[k : k + step]]
+                part = slice(k, k + step)
+                both = chances[own[part]] * chances[other[part]]
+                divisors = np.abs(both) * (np.cosh(log_odds_ratios[part]) - 1)
+                divisors += 1 - both * np.sinh(log_odds_ratios[part])
+                scores = values[own[part]] * values[other[part]] / np.maximum(divisors, _ROUNDING)
                 scores -= scores.sum(axis=1, keepdims=True) / cells.size * weights
                 yield scores
 

@@ -247,7 +247,8 @@ class _Fitting:
     def _measure_dependence(self) -> Dependence:
         of_columns = partial(row_terms, self.data, self.propagation.point, term=RESIDUAL)
         residuals = Residuals(of_columns, self.cells.m, self.n)
-        return self.design.measure(residuals, self.propagation.candidates.keys)
+        candidates = self.propagation.candidates
+        return self.design.measure(residuals, candidates.keys, candidates.couplings.mean(axis=0))
 
     def _inflations_are_steady(self) -> bool:
         changes = (
