@@ -138,7 +138,11 @@ class Cells:
         expected = self.m * (self.m - 1) / 2 * agreement
         if expected < _TELLING_REPEATS and np.log2(self.m) < self.n - 1:
             return False
-        return len({row.tobytes() for block in self.blocks() for row in block}) == self.m
+        return self.pattern_count() == self.m
+
+    def pattern_count(self) -> int:
+        """The number of different rows."""
+        return len({row.tobytes() for block in self.blocks() for row in block})
 
     def with_design(
         self,

@@ -8,6 +8,9 @@ from pipeline.selection.cells import Cells
 from pipeline.selection.residuals import Partition, Residuals
 
 _CLEAR = 5  # standard errors
+# In a wide frequency table, more than these shares of the stretches of equal rows:
+_SINGLE_SHARE = 0.25  # are one row long,
+_NEW_SHARE = 0.95  # and have a pattern that did not occur before.
 _MOST_KEYS = 400  # the columns, of those that change least often, that are tried as sort keys
 
 
@@ -72,8 +75,9 @@ def _sorted_runs(cells: Cells) -> Partition:
         does_switch = np.diff(cells.spins_of(np.array([j]))[0]) != 0
         changes |= does_switch
         switches[j] = np.count_nonzero(does_switch)
-    if cells.take_rows(np.flatnonzero(np.append(True, changes))).is_frequency_table():
-        return Partition(np.append(0, np.cumsum(changes)))
+    equal_rows = Partition(np.append(0, np.cumsum(changes)))
+    if _are_written_out_counts(cells, equal_rows):
+        return equal_rows
 
     boundaries = np.zeros(cells.m - 1, bool)
     waiting = [cells.row_sums(), *(1 + cells.spins_of(np.argsort(switches)[:_MOST_KEYS]))]
@@ -83,6 +87,20 @@ def _sorted_runs(cells: Cells) -> Partition:
             break
         boundaries |= np.diff(waiting.pop(found)) != 0
     return Partition(np.append(0, np.cumsum(boundaries)))
+
+
+def _are_written_out_counts(cells: Cells, equal_rows: Partition) -> bool:
+    """Whether equal rows stand together because a frequency table was written out in full.
+
+    In a series of few columns, patterns come back. In one of many they do not, but each is much
+    like the last, or lasts for several rows.
+    """
+    once = cells.take_rows(np.cumsum(equal_rows.sizes) - 1)
+    return once.is_frequency_table() or (
+        _SINGLE_SHARE < np.mean(equal_rows.sizes == 1) < 1
+        and once.pattern_count() > _NEW_SHARE * once.m
+        and not _lags_differ(once)
+    )
 
 
 def _is_grouped(key: np.ndarray, boundaries: np.ndarray) -> bool:
