@@ -35,31 +35,34 @@ def _lags_differ(cells: Cells, runs: Partition | None = None) -> bool:
     if not is_used.any():
         return False
 
-    def is_clear(terms: np.ndarray, columns: int) -> np.ndarray:
-        # Independent rows give each term the variance 4, and each product occurs in two terms.
-        squares = np.maximum(np.einsum("...t,...t", terms, terms), 4 * columns * is_used.sum())
-        return terms.sum(axis=-1) ** 2 > _CLEAR**2 * 2 * squares
+    def is_clear(terms: np.ndarray, variances: np.ndarray) -> np.ndarray:
+        # The larger of the observed and the expected variance is safe for rare values too.
+        squares = np.maximum(np.einsum("...t,...t", terms, terms), variances * is_used.sum())
+        return terms.sum(axis=-1) ** 2 > _CLEAR**2 * 2 * squares  # Each product is in two terms.
 
-    def of_part(blocks: Iterator[np.ndarray]) -> tuple[int, np.ndarray]:
+    def of_part(blocks: Iterator[np.ndarray]) -> tuple[int, np.ndarray, float]:
         clear = 0
         pooled = np.zeros(len(is_used))
+        pooled_variance = 0.0
         for block in blocks:
             values = block / cells.row_weights
-            values /= np.sqrt(np.einsum("ct,ct->c", values, values) / cells.m + 1e-300)[:, None]
+            # A term has this variance if the rows are independent.
+            variances = (2 * np.einsum("ct,ct->c", values, values) / cells.m) ** 2
             if runs is not None:
                 values -= (runs.sums(values) / runs.sizes).take(runs.labels, axis=1)
             values = values[:, order]
-            # The mean of these terms is twice the difference between the two autocorrelations.
+            # The mean of these terms is twice the difference between the two autocovariances.
             terms = values[:, :-far] - values[:, far:]
             terms *= values[:, 1 : 1 - far] - values[:, far - 1 : -1]
             if cells.units is not None:
                 terms *= is_used
-            clear += int(is_clear(terms, 1).sum())
+            clear += int(is_clear(terms, variances).sum())
             pooled += terms.sum(axis=0)
-        return clear, pooled
+            pooled_variance += variances.sum()
+        return clear, pooled, pooled_variance
 
-    clear, pooled = zip(*Residuals.without_edges(cells).map_parts(of_part), strict=True)
-    return sum(clear) > 1 or bool(is_clear(np.sum(pooled, axis=0), cells.n))
+    clear, pooled, variances = zip(*Residuals.without_edges(cells).map_parts(of_part), strict=True)
+    return sum(clear) > 1 or bool(is_clear(np.sum(pooled, axis=0), np.sum(variances)))
 
 
 def _sorted_runs(cells: Cells) -> Partition:
