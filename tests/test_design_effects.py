@@ -7,6 +7,8 @@ from sklearn.model_selection import cross_val_score
 
 from cases import chain, items, regular_spikes, two_visits, undersampled
 from pipeline import DataWarning, InputError, IsingSelector, compare_networks, read_table
+from pipeline.data.options import FitOptions
+from pipeline.reports.dataset import write_dataset
 from pipeline.selection import dependence
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence
@@ -221,3 +223,19 @@ def test_excluded_rows_in_cross_validation():
     assert scores == pytest.approx(folds)
     with pytest.warns(DataWarning, match="no row has the index “300”"):
         IsingSelector(exclude_rows=300).fit(table)
+
+
+def test_a_data_set_takes_strata_and_reports_one_count_of_rows(tmp_path):
+    table = clustered_survey(40, 30, 5).assign(age=[np.nan] * 15 + [30, 40, 50] * 395)
+    table.to_csv(tmp_path / "survey.csv", index=False)
+    options = {"weights": "w", "units": "psu", "strata": "stratum", "covariates": "age"}
+    write_dataset(
+        FitOptions(path=tmp_path / "survey.csv", **options), tmp_path / "set", tmp_path / "kept"
+    )
+    page = (tmp_path / "set" / "report.html").read_text()
+    effective = IsingSelector(**options).fit(table).effective_rows_
+    for phrase in "Used 1,185 rows", "The 1,185 rows come from", "from 1,185 observations":
+        assert phrase in page
+    assert "came from 40 clusters in 5 strata" in page
+    assert f"effective sample size is about {effective:,.0f} " in page
+    assert f"effective sample size was {effective:,.0f}." in page
