@@ -141,7 +141,7 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
         "was called present if that probability was at least 0.975, the Bayes factor against no "
         f"edge was above 9, and its coupling was more likely than not above {size} in size; absent "
         f"if it was no edge and lay below {size} with a probability of at least 0.975, under a "
-        "prior that gave a further tenth of the pairs an edge; and otherwise undecided."
+        "prior that gave a further 30% of the pairs an edge; and otherwise undecided."
     )
 
 

@@ -1,10 +1,9 @@
 """A probability, an interval and a verdict for the pairs of a table's columns.
 
 The probability of an edge is that under the learned prior. But a prior that was learned can be
-wrong, above all where the data are weak, and no verdict may rest on it alone. So there is also a
-fixed reference prior, in which a tenth of the pairs have edges of ordinary sizes. A present edge
-must be an edge under that prior too. Intervals and the verdict "absent" allow for such edges in
-addition to the learned ones.
+wrong, above all where the data are weak, and no verdict may rest on it alone. So a present edge
+must also be an edge under a fixed reference prior. Intervals and the verdict "absent" use the
+learned prior widened by strong edges.
 """
 
 from dataclasses import dataclass
@@ -23,7 +22,7 @@ from pipeline.selection.posterior.pairs import (
     moments,
     quantiles,
 )
-from pipeline.selection.posterior.prior import REFERENCE, with_reference_edges
+from pipeline.selection.posterior.prior import REFERENCE, widened
 from pipeline.selection.posterior.result import Posterior, likelier_sign
 from pipeline.selection.posterior.screening import ERROR_STEP
 from pipeline.selection.select import Selected
@@ -95,7 +94,7 @@ class Judge:
     @cached_property
     def _cautious_masses(self) -> np.ndarray:
         posterior = self.selected.posterior
-        return with_reference_edges(REFERENCE if posterior is None else posterior.masses)
+        return widened(REFERENCE if posterior is None else posterior.masses)
 
     def _joined(self, parts: list[Evidence]) -> Evidence:
         n = self.cells.n

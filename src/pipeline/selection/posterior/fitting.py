@@ -51,7 +51,7 @@ _STEADY_INFLATION = 0.1  # a change in an inflation's logarithm that calls for n
 
 _MOST_ROUNDS = 8
 _ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
-_ROUNDS_WITH_MEASURING = 3  # of the rows' dependence
+_ROUNDS_WITH_MEASURING = 2  # of the rows' dependence
 _FIRST_UPDATES = 20  # under the starting prior
 _ROUND_UPDATES = 8
 _MOST_UPDATES = 50  # in the last round

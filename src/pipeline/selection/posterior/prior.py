@@ -305,14 +305,16 @@ def _odds(given: Parameters, agrees: float, level: float, offset: float) -> floa
     return either_sign / (1 + np.exp(-given.agreement * agrees))
 
 
-_REFERENCE_SHARE = 0.1  # of the pairs, that have an edge
-_reference_edges = np.repeat(WIDTHS * np.exp(-SIZES / _USUAL_SIZE), 2)
-_REFERENCE_EDGES = np.append(np.zeros(FIRST_EDGE), _reference_edges / _reference_edges.sum())
+def _with_edges(masses: np.ndarray, share: float, mean_size: float) -> np.ndarray:
+    """Give a `share` of the (groups, components) masses over to edges of exponential sizes."""
+    edges = np.append(np.zeros(FIRST_EDGE), np.repeat(WIDTHS * np.exp(-SIZES / mean_size), 2))
+    return (1 - share) * masses + share * edges / edges.sum()
 
 
-def with_reference_edges(masses: np.ndarray) -> np.ndarray:
-    """The (groups, components) masses, with a tenth of them given over to ordinary edges."""
-    return (1 - _REFERENCE_SHARE) * masses + _REFERENCE_SHARE * _REFERENCE_EDGES
+def widened(masses: np.ndarray) -> np.ndarray:
+    """The learned masses, mixed with strong edges that learning may have missed or shrunk."""
+    return _with_edges(masses, share=0.3, mean_size=_STARTING_SIZE)
 
 
-REFERENCE = with_reference_edges(np.eye(1, COMPONENTS, NO_EDGE))
+# A fixed prior, in which a tenth of the pairs have an edge of ordinary size.
+REFERENCE = _with_edges(np.eye(1, COMPONENTS, NO_EDGE), share=0.1, mean_size=_USUAL_SIZE)
