@@ -1,10 +1,11 @@
 """The rows needed to recover a whole graph in nine runs of ten.
 
 The rival is thresholded interaction screening (RISE), which is told half the size of the weakest
-coupling. M grows in steps of a quarter until two steps in a row succeed nearly always. A logistic
-curve through the successes then gives the rows for 90%.
+coupling. M doubles until successes are near, and then grows by quarters until two steps in a row
+succeed nearly always. A logistic curve through the successes gives the rows for 90%.
 """
 
+from functools import cache
 from itertools import count
 
 import numpy as np
@@ -14,47 +15,49 @@ from sklearn.linear_model import LogisticRegression
 from pipeline import GraphFamily
 from pipeline.solvers import Sample
 from pipeline.specs import rebuilt
-from pipeline.spins import Spins
 
 SEEDS = range(1000, 1040)
 STEP = 1.25
 # For each model: its family, N, and the M at which the search starts.
 MODELS = {
-    "3-regular, ±0.4": (GraphFamily(family="regular", coupling=0.4, signs="random"), 36, 250),
-    "lattice, 0.5": (GraphFamily(family="grid", coupling=0.5), 36, 1000),
+    "3-regular, ±0.4": (GraphFamily(family="regular", coupling=0.4, signs="random"), 36, 100),
+    "lattice, 0.5": (GraphFamily(family="grid", coupling=0.5), 36, 100),
     "3-regular, 0.7 to 0.9": (
         GraphFamily(family="regular", coupling=0.8, distribution="uniform", spread=0.125),
         36,
-        700,
+        100,
     ),
 } | {
     f"lattice, {coupling}, with a weak link": (
         GraphFamily(family="grid", coupling=coupling, weak_links=1, weak_coupling=-0.4),
         16,
-        start,
+        1000,
     )
-    for coupling, start in ((0.7, 20_000), (0.8, 100_000), (0.9, 500_000))
+    for coupling in (0.7, 0.8, 0.9)
 }
 
 
-def draw(model, m, seed):
+@cache
+def sampler(family, n, seed):
+    return family.build(n, seed).sampler()
+
+
+def draw(family, n, m, seed):
     """Up to 16 spins, the rows are kept as counts of patterns."""
-    if model.n > 16:
-        return Sample(model.sampler().draw(m, seed))
-    states = 1 - 2 * (np.arange(2**model.n)[:, None] >> np.arange(model.n) & 1)
-    energies = (states @ model.couplings * states).sum(axis=1) / 2
-    counts = np.random.default_rng([seed, m]).multinomial(m, special.softmax(energies))
-    return Sample(Spins.pack(states[counts > 0].astype(np.int8)), counts[counts > 0].astype(float))
+    own = sampler(family, n, seed)
+    return Sample(own.draw(m, [seed, m])) if n > 16 else Sample(*own.draw_counts(m, [seed, m]))
 
 
 def recoveries(estimator, family, n, m, seeds=SEEDS):
     for seed in seeds:
         model = family.build(n, seed)
-        found = rebuilt(estimator).fit(draw(model, m, seed)).couplings != 0
+        found = rebuilt(estimator).fit(draw(family, n, m, seed)).couplings != 0
         yield (found.multiply(found.T) != (model.couplings != 0)).nnz == 0
 
 
 def rows_needed(estimator, family, n, start):
+    while np.mean(list(recoveries(estimator, family, n, 2 * start, SEEDS[:8]))) < 0.2:
+        start *= 2
     successes = {}
     for step in count():
         m = round(start * STEP**step)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.common import duration, timed
 from pipeline import read_table
-from pipeline.data.intake import take_in
-from pipeline.data.options import TableOptions
+from pipeline.preprocessing.intake import read_dataset
+from pipeline.specs.options import TableOptions
 
 SHAPES = ((1000, 100), (1000, 10_000), (100_000, 100))
 SPELLINGS = {
@@ -20,7 +20,7 @@ SPELLINGS = {
 
 
 def measure(path, options):
-    ours, _ = timed(lambda: take_in(read_table(path), options))
+    ours, _ = timed(lambda: read_dataset(read_table(path), options))
     theirs, _ = timed(lambda: pd.read_csv(path))
     return {"read and coded": duration(ours), "pandas, read only": duration(theirs)}
 

@@ -24,7 +24,7 @@ Import each name from `pipeline`; `help(name)` adds an example. `make api` write
 docstrings, so edit those."""
 # Each part of the page, and the packages whose names it holds.
 PARTS = {
-    "Fitting a table": ("estimators", "comparison", "data"),
+    "Fitting a table": ("estimators", "comparison", "io"),
     "Models": ("models",),
     "Planning and theory": ("planning", "theory"),
     "Figures": ("plots",),

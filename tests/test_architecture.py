@@ -6,8 +6,9 @@ from references import ROOT
 
 LAYERS = [
     "__init__", "errors", "progress", "losses", "topologies", "choices", "jit", "spins", "sampling",
-    "models", "solvers", "theory", "selection", "generative", "specs", "data", "estimators",
-    "comparison", "planning", "study", "plots", "reports", "cli", "examples", "__main__",
+    "models", "solvers", "theory", "selection", "generative", "specs", "io", "preprocessing",
+    "estimators", "comparison", "planning", "study", "plots", "reports", "cli", "examples",
+    "__main__",
 ]  # fmt: skip
 
 

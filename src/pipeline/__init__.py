@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # The public names are listed in __init__.pyi. Each is imported on first use, so that the command
 # and the workflow's jobs load only what they need.

@@ -1,13 +1,13 @@
 # The public names. Type checkers read this list, and so does __init__.py.
 
 from .comparison.networks import compare_networks as compare_networks
-from .data.networks import read_model as read_model
-from .data.tables import read_table as read_table
 from .errors import ConvergenceError as ConvergenceError
 from .errors import DataWarning as DataWarning
 from .errors import InputError as InputError
 from .estimators.lasso import IsingLasso as IsingLasso
 from .estimators.selector import IsingSelector as IsingSelector
+from .io.model_files import read_model as read_model
+from .io.readers import read_table as read_table
 from .models.families import GraphFamily as GraphFamily
 from .models.model import IsingModel as IsingModel
 from .planning.plan import plan_samples as plan_samples

@@ -3,8 +3,8 @@ from job import running
 with running(snakemake):
     from pathlib import Path
 
-    from pipeline.data.options import FitOptions
     from pipeline.reports.dataset import write_dataset
+    from pipeline.specs.options import FitOptions
 
     options = FitOptions.model_validate_json(snakemake.params.options)
     folder = Path(snakemake.output.page).parent

@@ -1,6 +1,6 @@
 from job import running
 
 with running(snakemake):
-    from pipeline.data.storage import write_json
+    from pipeline.io.storage import write_json
 
     write_json(snakemake.params.record, snakemake.output.record)

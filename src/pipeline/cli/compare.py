@@ -8,9 +8,9 @@ import click
 from pipeline.cli.data_options import common_options, file_and_folder
 from pipeline.cli.messages import announce_compilation, tell
 from pipeline.cli.parameters import given
-from pipeline.data.options import FitOptions
-from pipeline.data.validation import validated
 from pipeline.reports.contents import COMPARE_RESULTS, require_folder
+from pipeline.specs.options import FitOptions
+from pipeline.specs.validation import validated
 
 
 @click.command()

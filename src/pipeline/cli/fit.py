@@ -10,9 +10,9 @@ from pydantic.fields import FieldInfo
 from pipeline.cli.data_options import common_options, file_and_folder
 from pipeline.cli.messages import announce_compilation, tell
 from pipeline.cli.parameters import given, together
-from pipeline.data.options import FitOptions, MethodOptions, methods_with
-from pipeline.data.validation import validated
 from pipeline.reports.contents import require_fit_folder
+from pipeline.specs.options import FitOptions, MethodOptions, methods_with
+from pipeline.specs.validation import validated
 
 
 def _method_option(name: str, field: FieldInfo) -> Callable:
@@ -42,17 +42,16 @@ def fit(out: Path, threads: int | None, **options: Any) -> None:
     announce_compilation()
     with limit_threads(threads):
         source = Source(checked)
-        network = source.fit()
-        early = network.notes
-        tell(early, network.cautions)
-        results = write_network(source, network, out)
+        result = source.fit()
+        tell([*result.cautions, *result.notes], result.cautions)
+        results = write_network(source, result, out)
         click.echo(f"The network and its report are in {out}. Adding the model and the fit check.")
-        add_model(results, out)
-    tell([note for note in network.notes if note not in early], network.cautions)
-    if case_drop := results.analysis.case_drop:
+        cautions = add_model(results, out)
+    tell(cautions, cautions)
+    if case_drop := results.report.case_drop:
         coefficients = case_drop.coefficients.items()
         click.echo("CS: " + ", ".join(f"{name} {value:.2f}" for name, value in coefficients))
-    edges = network.edges
+    edges = result.edges
     found = f"Edges found: {len(edges):,}"
     if "verdict" in edges:
         found += f", of which {(edges['verdict'] == 'present').sum():,} present"

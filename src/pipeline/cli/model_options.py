@@ -8,8 +8,8 @@ import click
 
 from pipeline.choices import DISTRIBUTIONS, FAMILIES, SIGNS
 from pipeline.cli.parameters import PATH, given, together
-from pipeline.data.validation import validated
 from pipeline.errors import require
+from pipeline.specs.validation import validated
 
 if TYPE_CHECKING:
     from pipeline.models import IsingModel
@@ -55,7 +55,7 @@ def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[Isi
     """Up to `count` different draws of the model that `model_options` describe."""
     import numpy as np
 
-    from pipeline.data.networks import read_model
+    from pipeline.io.model_files import read_model
     from pipeline.models.families import GraphFamily
 
     recipe = given(options)

@@ -13,13 +13,13 @@ from pipeline.cli.messages import announce_compilation
 from pipeline.cli.model_options import build_models, model_options
 from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
 from pipeline.cli.table_options import row_options, table_options
-from pipeline.data.folders import require_free
-from pipeline.data.options import FitOptions
-from pipeline.data.storage import reading_stored
-from pipeline.data.validation import validated
 from pipeline.errors import InputError, require
+from pipeline.io.folders import require_free
+from pipeline.io.storage import reading_stored
 from pipeline.reports.contents import PLAN_RESULTS
 from pipeline.specs import method_settings, short_names
+from pipeline.specs.options import FitOptions
+from pipeline.specs.validation import validated
 
 if TYPE_CHECKING:
     from pipeline.planning.plan import Plan

@@ -10,9 +10,9 @@ from pipeline.choices import SAMPLINGS, Sampling
 from pipeline.cli.messages import announce_compilation
 from pipeline.cli.model_options import build_models, model_options
 from pipeline.cli.parameters import FOLDER, PATH, given, seed_option
-from pipeline.data.folders import is_signed, require_apart, require_free
-from pipeline.data.storage import provenance, write_json
 from pipeline.errors import require
+from pipeline.io.folders import is_signed, require_apart, require_free
+from pipeline.io.storage import provenance, write_json
 
 _MOST_CELLS = 2 * 10**9
 
@@ -33,8 +33,8 @@ def sample(
     m: int, method: Sampling, out: Path, truth: Path | None, seed: int, **options: Any
 ) -> None:
     """Draw independent rows of ±1 from a model."""
-    from pipeline.data.networks import MODEL_RESULTS, network_files, write_model
-    from pipeline.data.samples import SAMPLE_FORMATS, write_samples
+    from pipeline.io.model_files import MODEL_RESULTS, network_files, write_model
+    from pipeline.io.samples import SAMPLE_FORMATS, write_samples
 
     formats = ", ".join(SAMPLE_FORMATS)
     require(out.suffix.lower() in SAMPLE_FORMATS, f"--out must end in one of {formats}")

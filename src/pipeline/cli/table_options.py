@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pipeline.cli.parameters import together
-from pipeline.data.options import EVERY_COLUMN
+from pipeline.specs.options import EVERY_COLUMN
 
 _QUOTED = r'(?<![^,= ])"(?:[^"]|"")*"'
 # A comma before a space and a word is part of a phrase, as in "Yes, often".

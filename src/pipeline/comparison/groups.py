@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 
 from pipeline.comparison.testing import Tests
-from pipeline.data.advice import counted, quoted
-from pipeline.data.columns import Table
-from pipeline.data.intake import Intake
-from pipeline.data.options import SelectorOptions
-from pipeline.data.weights import Weighting
 from pipeline.errors import require
-from pipeline.estimators.fitted import FittedNetwork, fit_intake
-from pipeline.estimators.preparing import prepare, with_covariates
+from pipeline.estimators.result import NetworkResult, fit_dataset
+from pipeline.io.table import Table
+from pipeline.preprocessing.advice import counted, quoted
+from pipeline.preprocessing.dataset import Dataset
+from pipeline.preprocessing.intake import read_dataset
+from pipeline.preprocessing.weights import Weighting
 from pipeline.selection.columns import FEWEST_ROWS
+from pipeline.specs.options import SelectorOptions
 
 MOST_GROUPS = 10
 _MOST_DIFFERENCES = 20_000  # pairs of columns times pairs of groups
@@ -35,35 +35,35 @@ class GroupTests:
     sizes: pd.Series = field(repr=False)
     notes: list[str] = field(repr=False)
     cautions: list[str] = field(repr=False)
-    _intake: Intake = field(repr=False)  # of all groups together, so that yes is the same in each
+    _dataset: Dataset = field(repr=False)  # of all groups together, so that yes is the same in each
     _members: np.ndarray = field(repr=False)  # (M,): each row's place in `sizes`
     _options: SelectorOptions = field(repr=False)
 
     @property
     def labels(self) -> list[str]:
         """The nodes' names for figures."""
-        return self._intake.coding.labels()
+        return self._dataset.coding.labels()
 
 
 def fit_groups(
     tests: GroupTests, random: np.random.Generator, replicates: int = 0
-) -> dict[Hashable, FittedNetwork]:
+) -> dict[Hashable, NetworkResult]:
     """Each group's own network, by the group's name. `replicates` are each one's bootstrap's."""
     networks = {}
     for place, name in enumerate(tests.sizes.index):
-        intake = _group_intake(tests._intake, np.flatnonzero(tests._members == place), name)
-        networks[name] = fit_intake(intake, tests._options, deepcopy(random), replicates)
+        dataset = _group_dataset(tests._dataset, np.flatnonzero(tests._members == place), name)
+        networks[name] = fit_dataset(dataset, tests._options, deepcopy(random), replicates)
     return networks
 
 
-def _group_intake(whole: Intake, rows: np.ndarray, name: Hashable) -> Intake:
+def _group_dataset(whole: Dataset, rows: np.ndarray, name: Hashable) -> Dataset:
     """Its side columns are the covariates that vary within the group."""
-    intake = whole.take_rows(rows)
+    dataset = whole.take_rows(rows)
     return replace(
-        intake,
-        side={column: values for column, values in intake.side.items() if len(set(values)) > 1},
-        notes=[f"Used the {counted(intake.cells.m, 'row')} of the group “{name}”."],
-        cautions=[],
+        dataset,
+        side={column: values for column, values in dataset.side.items() if len(set(values)) > 1},
+        notes=(f"Used the {counted(dataset.cells.m, 'row')} of the group “{name}”.",),
+        cautions=(),
     )
 
 
@@ -78,15 +78,17 @@ def compare_groups(
 ) -> GroupTests:
     """`group` names a column. `weighting` says what `sample_weight` holds."""
     require(not isinstance(group, list), "group takes one column; to cross two, combine them first")
-    intake = prepare(table, options, sample_weight, weighting, [group, *options.covariates])
-    group_name, *covariates = intake.side
-    members, sizes = _groups(intake, group_name)
-    adjusted, _ = with_covariates(intake, covariates)
+    dataset = read_dataset(
+        table, options, sample_weight, weighting=weighting, side=[group, *options.covariates]
+    )
+    group_name, *covariates = dataset.side
+    members, sizes = _groups(dataset, group_name)
+    adjusted = dataset.adjusted_for(covariates)
     tests = Tests(adjusted, members, sizes.index, random)
     strengths = tests.strengths()
 
     listed = ", ".join(f"“{name}” ({size:,.0f} rows)" for name, size in sizes.items())
-    cautions = [*adjusted.cautions, *_cautions(intake, members, sizes)]
+    cautions = [*adjusted.cautions, *_cautions(dataset, members, sizes)]
     of_groups = f"The groups of “{group_name}” are {listed}."
     return GroupTests(
         p_value=tests.p_value(),
@@ -97,15 +99,15 @@ def compare_groups(
         sizes=sizes,
         notes=[*cautions, *adjusted.notes, of_groups, *tests.notes()],
         cautions=cautions,
-        _intake=intake,
+        _dataset=dataset,
         _members=members,
         _options=options,
     )
 
 
-def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
+def _groups(dataset: Dataset, name: Hashable) -> tuple[np.ndarray, pd.Series]:
     """Each row's group, and the groups' sizes by their names, in order."""
-    values = intake.side[name]
+    values = dataset.side[name]
     if values.dtype.kind == "f" and not np.any(values % 1):
         values = values.astype(np.int64)
     members, levels = pd.factorize(values, sort=True)
@@ -115,7 +117,7 @@ def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
         f"“{name}” has {len(levels):,} values, past the limit of {MOST_GROUPS} groups. Pool them "
         "into fewer, or choose some with where (--where)",
     )
-    rows = np.bincount(members, intake.cells.repeats).astype(np.int64)
+    rows = np.bincount(members, dataset.cells.repeats).astype(np.int64)
     sizes = pd.Series(rows, pd.Index(levels, name=name), name="rows")
     small = sizes.index[sizes < FEWEST_ROWS]
     require(
@@ -123,7 +125,7 @@ def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
         f"in “{name}”, {quoted(small)} has fewer than {FEWEST_ROWS} rows. Leave it out with where "
         "(--where), or declare it as missing (--missing)",
     )
-    n = intake.cells.n
+    n = dataset.cells.n
     count = n * (n - 1) // 2 * len(levels) * (len(levels) - 1) // 2
     require(
         count <= _MOST_DIFFERENCES,
@@ -133,12 +135,12 @@ def _groups(intake: Intake, name: Hashable) -> tuple[np.ndarray, pd.Series]:
     return members, sizes
 
 
-def _cautions(intake: Intake, members: np.ndarray, sizes: pd.Series) -> list[str]:
+def _cautions(dataset: Dataset, members: np.ndarray, sizes: pd.Series) -> list[str]:
     cautions = []
     for place, name in enumerate(sizes.index):
-        cells = intake.cells.take_rows(np.flatnonzero(members == place))
+        cells = dataset.cells.take_rows(np.flatnonzero(members == place))
         if len(still := np.flatnonzero(np.minimum(*cells.tallies) <= 1)):
-            names = quoted(intake.coding.names[j] for j in still.tolist())
+            names = quoted(dataset.coding.names[j] for j in still.tolist())
             cautions.append(
                 f"In the group “{name}”, {counted(len(still), 'variable')} hardly ever changed: "
                 f"{names}. Their couplings there are "

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from pipeline.comparison.groups import GroupTests, compare_groups, fit_groups
-from pipeline.data.advice import quoted
 from pipeline.errors import DataWarning, require
 from pipeline.estimators.selector import IsingSelector
+from pipeline.preprocessing.advice import quoted
 
 
 @dataclass(frozen=True, eq=False)

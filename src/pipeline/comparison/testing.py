@@ -16,8 +16,8 @@ from pipeline.comparison.significance import (
     test_all,
     test_each,
 )
-from pipeline.data.intake import Intake
 from pipeline.errors import InputError
+from pipeline.preprocessing.dataset import Dataset
 from pipeline.selection.cells import Cells
 from pipeline.specs.selection import Adaptive
 
@@ -26,10 +26,10 @@ class Tests:
     """`members` has each row's place among the `groups`."""
 
     def __init__(
-        self, intake: Intake, members: np.ndarray, groups: pd.Index, random: np.random.Generator
+        self, dataset: Dataset, members: np.ndarray, groups: pd.Index, random: np.random.Generator
     ) -> None:
-        self.names = pd.Index(intake.coding.names, tupleize_cols=False)
-        cells = _scaled_by_group(intake.cells, members)
+        self.names = pd.Index(dataset.coding.names, tupleize_cols=False)
+        cells = _scaled_by_group(dataset.cells, members)
         shifted = replace(cells, covariates=_with_groups(cells, members))
         selected = Adaptive().select(shifted, random)
         posterior = selected.posterior

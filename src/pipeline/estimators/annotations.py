@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pipeline.data.advice import quoted
-from pipeline.data.options import listed
-from pipeline.data.storage import from_text
-from pipeline.data.tables import read_table
 from pipeline.errors import require
+from pipeline.io.readers import read_table
+from pipeline.io.storage import from_text
+from pipeline.preprocessing.advice import quoted
+from pipeline.specs.options import listed
 
 PREFIX = "prefix"
 _STEM = re.compile(r"[^\W\d_]*")  # the letters that a name starts with

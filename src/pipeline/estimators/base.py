@@ -10,9 +10,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from pipeline.data.coding import Coding
-from pipeline.data.columns import Table, as_table
+from pipeline.io.table import Table, as_table
 from pipeline.models import IsingModel
+from pipeline.preprocessing.coding import Coding
 
 if TYPE_CHECKING:
     import networkx as nx

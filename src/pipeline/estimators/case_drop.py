@@ -1,15 +1,18 @@
 """How far the order of the nodes survives the loss of rows (Epskamp, Borsboom and Fried 2018)."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from pipeline.estimators.centrality import bridge_sums
-from pipeline.estimators.findings import Findings
+from pipeline.errors import require, require_count
+from pipeline.estimators.centrality import COMMUNITIES, bridge_sums, grouping
+from pipeline.estimators.result import NetworkResult
 from pipeline.jit.threads import iterate_threads
 from pipeline.progress import progress_bar
 from pipeline.selection.network import Network
+from pipeline.specs.selection import MOST_REPLICATES
 
 # bootnet's defaults.
 DROPPED = np.linspace(0.05, 0.75, 10)  # shares of the cases
@@ -40,19 +43,25 @@ class CaseDrop:
 
 
 def drop_cases(
-    findings: Findings, members: pd.Categorical, replicates: int, random: np.random.Generator
+    result: NetworkResult, replicates: int, groups: Any, random: np.random.Generator
 ) -> CaseDrop:
+    """Refit parts of the data. Bridges are between the `groups`, or else the communities."""
+    require_count("replicates", replicates, least=len(DROPPED))
+    require(replicates <= MOST_REPLICATES, f"replicates is limited to {MOST_REPLICATES:,}")
+    replicates = int(replicates)
+    members = grouping(COMMUNITIES if groups is None else groups, result.names, result.couplings)
+
     def measure(network: Network) -> dict[str, np.ndarray]:
         has_bridges = len(members.categories) > 1
         return network.node_sums() | (bridge_sums(network, members) if has_bridges else {})
 
-    whole = measure(findings.selected.network)
-    units = findings.primary_units
+    whole = measure(result.selected.network)
+    units = result.primary_units
 
     def replicate(job: tuple[float, int]) -> dict[str, float]:
         dropped, seed = job
         stream = np.random.default_rng(seed)
-        selected = findings.method.select(units.thinned(dropped, stream), stream)
+        selected = result.method.select(units.thinned(dropped, stream), stream)
         own = measure(selected.network)
         return {"dropped": dropped} | {name: _correlation(own[name], whole[name]) for name in own}
 

@@ -6,14 +6,63 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from pipeline.errors import InputError, require, require_choice
 from pipeline.estimators.annotations import Names, node_groups
 from pipeline.estimators.communities import find_communities
+from pipeline.estimators.result import NetworkResult
+from pipeline.estimators.summaries import node_measures
+from pipeline.preprocessing.advice import quoted
 from pipeline.selection.network import Network
 from pipeline.selection.node_sums import MEASURES, NodeSums
 from pipeline.selection.select import Selected
+from pipeline.specs.options import listed
 
 COMMUNITIES = "communities"
-MOST_COMPARED = 2000  # nodes
+_MOST_COMPARED = 2000  # nodes
+
+
+def centrality_table(result: NetworkResult, groups: Any = None) -> pd.DataFrame:
+    """Return the table of `IsingSelector.centrality`."""
+    network = result.network
+    communities = find_communities(result.couplings)
+    columns: dict[str, Any] = result.predictor.predictability() | {"community": communities}
+    if groups is None:
+        members = as_groups(communities)
+    else:
+        members = grouping(groups, result.names, result.couplings)
+        columns["group"] = members.astype(object)
+    bridges = bridge_sums(network, members)
+    sums = network.node_sums() | bridges
+    columns |= bridges | {f"{name}_01": 4 * values for name, values in sums.items()}
+    if result.edited:  # The fit's intervals are not those of this network.
+        intervals = result.nodes.filter(regex="_(low|high)$").columns
+        return result.nodes.drop(columns=intervals).assign(**node_measures(network), **columns)
+    if result.method.has_posterior:
+        columns |= _bridge_intervals(result.selected, members)
+    return result.nodes.assign(**columns)
+
+
+def compare_nodes(
+    result: NetworkResult, measure: str = "strength", nodes: Any = None
+) -> pd.DataFrame:
+    """Return the table of `IsingSelector.compare_nodes`."""
+    require_choice("measure", measure, MEASURES)
+    names = pd.Index(result.names, tupleize_cols=False)
+    chosen = names if nodes is None else pd.Index(listed(nodes), tupleize_cols=False)
+    places = names.get_indexer(chosen)
+    require(np.all(places >= 0), f"there is no node {quoted(chosen[places < 0])}")
+    require(
+        len(places) <= _MOST_COMPARED,
+        f"at most {_MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
+    )
+    if result.method.has_posterior:
+        chances = result.node_sums[measure].exceeds(places)
+    elif result.bootstrap:
+        chances = _exceeds_in_replicates(result.bootstrap.node_sums[measure][:, places])
+    else:
+        raise InputError("this method needs n_bootstrap to compare nodes")
+    np.fill_diagonal(chances, np.nan)
+    return pd.DataFrame(chances, chosen.rename("node"), chosen.rename("other"))
 
 
 def grouping(groups: Any, names: Names, couplings: sparse.csr_array) -> pd.Categorical:
@@ -36,7 +85,7 @@ def bridge_sums(network: Network, members: pd.Categorical) -> dict[str, np.ndarr
     }
 
 
-def bridge_intervals(selected: Selected, members: pd.Categorical) -> dict[str, np.ndarray]:
+def _bridge_intervals(selected: Selected, members: pd.Categorical) -> dict[str, np.ndarray]:
     """The ends of the posterior's intervals for `bridge_sums`."""
     columns: dict[str, np.ndarray] = {}
     for measure in MEASURES:
@@ -46,7 +95,7 @@ def bridge_intervals(selected: Selected, members: pd.Categorical) -> dict[str, n
     return columns
 
 
-def exceeds_in_replicates(sums: np.ndarray) -> np.ndarray:
+def _exceeds_in_replicates(sums: np.ndarray) -> np.ndarray:
     """(K, K) from (replicates, K): how often the row's node is above the column's; ties halve."""
     leads = np.zeros((sums.shape[1],) * 2)
     for own in sums:

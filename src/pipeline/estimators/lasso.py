@@ -10,14 +10,13 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from pipeline.choices import RULES, Loss, Rule
-from pipeline.data.nodes import read_every_column, recode
-from pipeline.data.validation import validated
-from pipeline.data.weights import are_whole, row_weights
 from pipeline.errors import InputError, require, require_choice
 from pipeline.estimators.base import NetworkEstimator
 from pipeline.generative.likelihood import fit_likelihood
 from pipeline.jit import limit_threads
 from pipeline.models.model import IsingModel, node_positions
+from pipeline.preprocessing.nodes import read_every_column, recode
+from pipeline.preprocessing.weights import are_whole, row_weights
 from pipeline.progress import showing_progress
 from pipeline.selection.cells import Cells, scaled_to_kish
 from pipeline.selection.network import Network, merge_regressions
@@ -25,6 +24,7 @@ from pipeline.selection.prediction import Predictor
 from pipeline.solvers import Coefficients, Paths, Sample
 from pipeline.specs.base import thresholded
 from pipeline.specs.lasso import Lasso
+from pipeline.specs.validation import validated
 from pipeline.spins import Spins
 
 

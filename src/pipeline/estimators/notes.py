@@ -1,17 +1,22 @@
 """What a reader of the network should know about the data behind it."""
 
+from __future__ import annotations
+
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pipeline.data.advice import Remedy, as_flags, counted, quoted
-from pipeline.data.options import SelectorOptions, methods_with
-from pipeline.estimators.findings import Findings
+from pipeline.preprocessing.advice import Remedy, as_flags, counted, quoted
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS
 from pipeline.selection.skips import confounded_pairs, find_filled_skips
 from pipeline.selection.sum_score import selected_above
+from pipeline.specs.options import SelectorOptions, methods_with
 from pipeline.specs.selection import PARAMETERS
+
+if TYPE_CHECKING:  # The result imports this module.
+    from pipeline.estimators.result import NetworkResult
 
 _MOST_COMPARED = 500  # columns with many gaps, whose overlap with all others is counted
 _MOST_NAMED = 12  # columns that get a note of their own
@@ -19,16 +24,16 @@ _SERIES_LIKE = 2  # a design effect; a survey that is ordered by place usually h
 _FEW_ROWS = 100  # independent ones, at which a coupling's standard error is about 0.1
 
 
-def notes_on(findings: Findings) -> list[str]:
+def notes_on(result: NetworkResult) -> list[str]:
     """What was found and done, without the cautions."""
-    names = findings.intake.coding.names
-    return [*findings.intake.notes, *_design(findings), *_notes(names, findings)]
+    names = result.data.coding.names
+    return [*result.data.notes, *_design(result), *_notes(names, result)]
 
 
-def cautions_on(findings: Findings, options: SelectorOptions) -> list[str]:
+def cautions_on(result: NetworkResult) -> list[str]:
     """What limits the trust that the network deserves."""
-    names = findings.intake.coding.names
-    return [*findings.intake.cautions, *_ignored(options), *_cautions(names, findings)]
+    names = result.data.coding.names
+    return [*result.data.cautions, *_ignored(result.options), *_cautions(names, result)]
 
 
 def _listed(names: Sequence[Hashable], positions: Iterable[int]) -> str:
@@ -48,14 +53,14 @@ def _ignored(options: SelectorOptions) -> Iterator[str]:
             )
 
 
-def _design(findings: Findings) -> Iterator[str]:
+def _design(result: NetworkResult) -> Iterator[str]:
     """How the rows were sampled, and the effective sample size that follows from that."""
-    cells = findings.cells
-    if findings.selected.posterior is None:
+    cells = result.cells
+    if result.selected.posterior is None:
         if cells.is_survey:
             yield f"The fit takes Kish's effective sample size, {cells.size:,.0f}, as its rows."
         return
-    dependence = findings.dependence
+    dependence = result.dependence
     if sampling := clusters_and_strata(cells):
         yield f"The {cells.observations:,} rows come from {sampling}."
     if cells.is_series:
@@ -68,7 +73,7 @@ def _design(findings: Findings) -> Iterator[str]:
         )
     if not dependence.is_independent:
         yield (
-            f"The effective sample size is about {findings.effective_rows:,.0f} for a typical "
+            f"The effective sample size is about {result.effective_rows:,.0f} for a typical "
             "pair, and each pair's evidence allows for its own design effect."
         )
 
@@ -79,17 +84,17 @@ def clusters_and_strata(cells: Cells) -> str:
     return " in ".join(f"{own.max() + 1:,} {name}" for name, own in sets.items() if own is not None)
 
 
-def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
-    cells = findings.cells
-    stability = findings.stability
-    if missing := int(findings.missing.sum()):
+def _notes(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
+    cells = result.cells
+    stability = result.bootstrap
+    if missing := int(result.cells.column_gaps().sum()):
         yield (
             f"{counted(missing, 'missing cell')} ({missing / (cells.m * cells.n):.1%}). Each "
             "column was fitted on the rows where it is observed, with gaps in the other columns "
             "inferred from the network. This assumes that whether a cell is missing does not "
             "depend on its own value."
         )
-    if len(aside := findings.selected.columns.set_aside):
+    if len(aside := result.selected.columns.set_aside):
         yield f"Constant, or so but for one row, and kept without edges: {_listed(names, aside)}."
     if stability is not None:
         for node in np.setdiff1d(np.flatnonzero(stability.set_aside), aside)[:_MOST_NAMED]:
@@ -100,44 +105,46 @@ def _notes(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
             )
 
 
-def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
-    cells = findings.cells
-    rows = findings.effective_rows if findings.method.has_posterior else cells.size
+def _cautions(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
+    cells = result.cells
+    rows = result.effective_rows if result.method.has_posterior else cells.size
     if cells.size < FEWEST_ROWS:
         yield f"The data are too few: with fewer than {FEWEST_ROWS} rows, no edge is reported."
     elif rows < _FEW_ROWS:
         yield f"The data are few: {rows:.0f} independent rows show only very strong edges."
-    if (cells.units is not None or cells.is_series) and not findings.method.has_posterior:
+    if (cells.units is not None or cells.is_series) and not result.method.has_posterior:
         related = "neighbouring rows" if cells.units is None else "the rows of one cluster"
         yield (
-            f"The {findings.method.use} method takes {related} as independent, which "
+            f"The {result.method.use} method takes {related} as independent, which "
             "can give false edges. The default method allows for them."
         )
-    posterior = findings.selected.posterior
-    yield from _doubts(names, findings)
-    yield from _ties(names, findings)
-    if len(separated := np.flatnonzero(findings.flags == "separated")):
-        departure = ", and can be smaller than IsingFit's" * bool(len(findings.selected.separated))
+    posterior = result.selected.posterior
+    yield from _doubts(names, result)
+    yield from _ties(names, result)
+    if len(separated := np.flatnonzero(result.flags == "separated")):
+        departure = ", and can be smaller than IsingFit's" * bool(len(result.selected.separated))
         yield (
             f"Separation in {_listed(names, separated)}: a combination of values never occurs "
             "with its neighbours. The sign of such an edge is reliable, but its size is set by the "
             f"{'prior' if posterior else 'penalty'}{departure}."
         )
     lopsided = (
-        (np.minimum(*cells.tallies) == 0) & (findings.missing > 1) & (np.add(*cells.tallies) > 0)
+        (np.minimum(*cells.tallies) == 0)
+        & (result.cells.column_gaps() > 1)
+        & (np.add(*cells.tallies) > 0)
     )
     if lopsided.any():
         yield (
             f"Only one value occurs in {_listed(names, np.flatnonzero(lopsided))}, besides "
             "missing cells. If an empty cell there means no, fill it in or declare it."
         )
-    if len(pairs := _never_together(findings)):
+    if len(pairs := _never_together(result)):
         yield (
             f"{counted(len(pairs), 'pair')} of columns, such as {_listed(names, pairs[0])}, had "
             f"fewer than {FEWEST_ROWS} rows in common. An edge between them cannot be seen, and "
             "its effect would show as false edges to their neighbours."
         )
-    yield from _skip_patterns(names, findings)
+    yield from _skip_patterns(names, result)
     if not cells.min_sum and (least := selected_above(cells)):
         yield (
             f"The rows look selected: none has fewer than {least} yeses, though many have exactly "
@@ -146,15 +153,15 @@ def _cautions(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
         )
 
 
-def _doubts(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
-    posterior = findings.selected.posterior
+def _doubts(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
+    posterior = result.selected.posterior
     if posterior is not None and len(pairs := posterior.doubts.unconverged):
-        nodes = np.unique(findings.selected.columns.fitted[posterior.propagation.ends[:, pairs]])
+        nodes = np.unique(result.selected.columns.fitted[posterior.propagation.ends[:, pairs]])
         yield (
             f"The posterior of {counted(len(pairs), 'pair')} among {_listed(names, nodes)} did not "
             "converge. Such pairs are undecided, and their intervals are widened."
         )
-    if findings.judge and (count := findings.judge.unlisted_undecided()):
+    if result.judge and (count := result.judge.unlisted_undecided()):
         yield (
             f"With so many columns, only the pairs with some evidence of an edge are listed. About "
             f"{count:,} of the others are undecided and not absent, since the rows say too little."
@@ -166,30 +173,33 @@ def _sets(names: Sequence[Hashable], sets: list[np.ndarray]) -> str:
     return "; ".join(_listed(names, own) for own in sets[:_MOST_NAMED]) + more
 
 
-def _ties(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
+def _ties(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
     """One caution for each kind of tie between columns."""
-    columns = findings.selected.columns
-    if copies := columns.copies():
+    columns = result.selected.columns
+    if copies := result.tied.copies:
         are_equal = all(len(set(columns.signs[group])) == 1 for group in copies)
         yield (
             f"These columns are {'identical' if are_equal else 'identical or opposite'} in every "
             f"row: {_sets(names, copies)}. Each set was fitted as one column, whose edges its "
             "members share equally; consider excluding all but one."
         )
-    if findings.near_copies:
+    if result.tied.near_copies:
         yield (
             "These columns are near-copies, with correlations above 0.9 in size: "
-            f"{_sets(names, findings.near_copies)}. Only the few rows in which they differ can "
+            f"{_sets(names, result.tied.near_copies)}. Only the few rows in which they differ can "
             "tell which of them has an edge, so their pairs are often undecided."
         )
-    if findings.categories:
+    if result.tied.categories:
         yield (
             "These columns are the levels of one-hot categories: "
-            f"{_sets(names, findings.categories)}. Each category was fitted as one variable with "
-            "several levels. The edges between its levels only say that they exclude each other."
+            f"{_sets(names, result.tied.categories)}. Each category was fitted as one variable "
+            "with several levels. The edges between its levels only say that they exclude each "
+            "other."
         )
-    if findings.disjunctions:
-        rules = [f"“{names[own[0]]}” of {_listed(names, own[1:])}" for own in findings.disjunctions]
+    if result.tied.disjunctions:
+        rules = [
+            f"“{names[own[0]]}” of {_listed(names, own[1:])}" for own in result.tied.disjunctions
+        ]
         more = f"; and {len(rules) - _MOST_NAMED:,} more" * (len(rules) > _MOST_NAMED)
         yield (
             f"In every row, these columns are a logical OR or AND of others: "
@@ -198,9 +208,9 @@ def _ties(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
         )
 
 
-def _skip_patterns(names: Sequence[Hashable], findings: Findings) -> Iterator[str]:
-    for skip in findings.skips:
-        doubtful = confounded_pairs([skip], findings.selected.network)
+def _skip_patterns(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
+    for skip in result.skips:
+        doubtful = confounded_pairs([skip], result.selected.network)
         partners = np.setdiff1d(doubtful, [skip.screener])
         yield (
             f"There is a skip pattern: {_listed(names, skip.follow_ups)} "
@@ -208,8 +218,8 @@ def _skip_patterns(names: Sequence[Hashable], findings: Findings) -> Iterator[st
             f"“{names[skip.screener]}” is {'yes' if skip.value > 0 else 'no'}. Such data cannot "
             f"tell whether “{names[skip.screener]}” is joined to {_listed(names, partners)}."
         )
-    codes = findings.intake.coding.codes
-    for screeners, follow_ups, rows in find_filled_skips(findings.cells):
+    codes = result.data.coding.codes
+    for screeners, follow_ups, rows in find_filled_skips(result.cells):
         if any(codes[node].separator for node in screeners):  # the options of one question
             continue
         asked = "|".join(f"{names[node]}{codes[node].condition()}" for node in screeners)
@@ -221,12 +231,12 @@ def _skip_patterns(names: Sequence[Hashable], findings: Findings) -> Iterator[st
         )
 
 
-def _never_together(findings: Findings) -> np.ndarray:
+def _never_together(result: NetworkResult) -> np.ndarray:
     """Pairs of fitted columns that are hardly ever both observed, as in a split questionnaire."""
-    gaps = findings.cells.gaps
-    missing = findings.missing
-    m = findings.cells.m
-    fitted = (findings.selected.columns.stand_ins >= 0) & (m - missing >= FEWEST_ROWS)
+    gaps = result.cells.gaps
+    missing = result.cells.column_gaps()
+    m = result.cells.m
+    fitted = (result.selected.columns.stand_ins >= 0) & (m - missing >= FEWEST_ROWS)
     sparse = np.flatnonzero(fitted & (2 * missing > m - FEWEST_ROWS))[:_MOST_COMPARED]
     if gaps is None or not len(sparse):
         return np.empty((0, 2), int)

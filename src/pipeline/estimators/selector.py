@@ -12,19 +12,21 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pipeline.choices import Missing, Rule
-from pipeline.data.columns import Table, as_table
-from pipeline.data.options import SelectorOptions
-from pipeline.data.validation import validated
-from pipeline.data.weights import Weighting
-from pipeline.errors import DataWarning, InputError, require, require_count
+from pipeline.errors import ConvergenceError, DataWarning, InputError, require, require_count
 from pipeline.estimators.base import NetworkEstimator
-from pipeline.estimators.case_drop import CaseDrop
-from pipeline.estimators.fitted import FittedNetwork, fit_table
+from pipeline.estimators.case_drop import CaseDrop, drop_cases
+from pipeline.estimators.centrality import centrality_table, compare_nodes
+from pipeline.estimators.result import NetworkResult, fit_table
 from pipeline.generative.fit_check import FitCheck
+from pipeline.io.table import Table, as_table
 from pipeline.jit import limit_threads
 from pipeline.models import IsingModel
+from pipeline.preprocessing.weights import Weighting
 from pipeline.progress import showing_progress
+from pipeline.selection.network import Network
+from pipeline.specs.options import SelectorOptions
 from pipeline.specs.selection import MOST_REPLICATES
+from pipeline.specs.validation import validated
 
 _DEFAULTS = {name: field.default for name, field in SelectorOptions.model_fields.items()}
 
@@ -158,7 +160,7 @@ class IsingSelector(NetworkEstimator):
         replicates = self._replicates()
         table = self._as_table(X, reset=True)
         with self._working():
-            network = fit_table(
+            result = fit_table(
                 table,
                 options,
                 self._random(),
@@ -166,7 +168,7 @@ class IsingSelector(NetworkEstimator):
                 sample_weight=sample_weight,
                 weighting=weighting,
             )
-        self._keep(network)
+            self._keep(result)
         _warn(self.cautions_)
         return self
 
@@ -177,26 +179,26 @@ class IsingSelector(NetworkEstimator):
         It allows for survey weights, clusters, strata and the correlation of neighbouring rows.
         """
         check_is_fitted(self)
-        return self._fitted.findings.effective_rows
+        return self._result.effective_rows
 
     @property
     def pairs_(self) -> pd.DataFrame | None:
         """For "adaptive", each pair's probability, interval and verdict; otherwise None."""
         check_is_fitted(self)
-        return self._fitted.pairs
+        return self._result.pairs
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
         """The mean log of `predict_proba` over the observed cells; higher is better."""
         check_is_fitted(self)
-        cells = self._network.code_alike(self._like_fitted(X), sample_weight, every_row=True)
         with self._working():
-            return self._network.predictor().log_score(cells)
+            return self._current().score(self._like_fitted(X), sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """(M, N): the probability that each cell is yes, given the rest of its row.
 
         Missing cells get one too. The default method predicts from the posterior mean of all
-        pairs, not only of the selected edges. The columns are those of `nodes_`.
+        pairs, not only of the selected edges. The columns are those of `nodes_`. A row is NaN if
+        `where` or `exclude_rows` rules it out, or if it lacks a covariate.
 
         >>> from pipeline import GraphFamily
         >>> fit = IsingSelector().fit(GraphFamily(family="chain").build(3).sample(5000, seed=0))
@@ -204,9 +206,8 @@ class IsingSelector(NetworkEstimator):
         [0.8, 0.2]
         """
         check_is_fitted(self)
-        cells = self._network.code_alike(self._like_fitted(X), None, every_row=True)
         with self._working():
-            return self._network.predictor().probabilities(cells)
+            return self._current().predict_proba(self._like_fitted(X))
 
     def centrality(self, groups: Any = None) -> pd.DataFrame:
         """`nodes_`, with predictability, communities, bridge centrality and the 0/1 scale.
@@ -219,7 +220,7 @@ class IsingSelector(NetworkEstimator):
         [0.0, 0.4, 0.4, 0.0]
         """
         check_is_fitted(self)
-        return self._network.centrality(groups)
+        return centrality_table(self._current(), groups)
 
     def compare_nodes(self, measure: str = "strength", nodes: Any = None) -> pd.DataFrame:
         """The probability that the row's node exceeds the column's, among `nodes` or all.
@@ -233,7 +234,7 @@ class IsingSelector(NetworkEstimator):
         1.0
         """
         check_is_fitted(self)
-        return self._network.compare_nodes(measure, nodes)
+        return compare_nodes(self._result, measure, nodes)
 
     def case_drop(self, replicates: int = 1000, groups: Any = None) -> CaseDrop:
         """bootnet's case-dropping bootstrap, whose `coefficients` are the CS of each measure.
@@ -247,7 +248,7 @@ class IsingSelector(NetworkEstimator):
         """
         check_is_fitted(self)
         with self._working():
-            return self._network.case_drop(replicates, groups, self._random())
+            return drop_cases(self._current(), replicates, groups, self._random())
 
     def check_fit(self, X: Any = None, sample_weight: Any = None) -> FitCheck:
         """Statistics of `X`, by default the fitted table, beside those of `to_model()`'s rows.
@@ -255,18 +256,16 @@ class IsingSelector(NetworkEstimator):
         What it finds wrong is added to `cautions_`.
         """
         check_is_fitted(self)
-        network = self._network
-        cells = None
-        if X is not None:
-            cells = network.code_alike(self._like_fitted(X), sample_weight, every_row=False)
+        result = self._current()
+        data = None if X is None else result.read_alike(self._like_fitted(X), sample_weight)
         try:
             with self._working():
-                return network.check_fit(cells)
-        finally:
-            new = [caution for caution in network.cautions if caution not in self.cautions_]
-            self.notes_ = network.notes
-            self.cautions_ = network.cautions
-            _warn(new)
+                check = result.check_fit(data)
+        except ConvergenceError as error:
+            self._add_cautions(result.cautions_on_check(error))
+            raise
+        self._add_cautions(result.cautions_on_check(check))
+        return check
 
     def to_model(self) -> IsingModel:
         """A model on the selected graph that reproduces the data, to simulate from.
@@ -276,36 +275,42 @@ class IsingSelector(NetworkEstimator):
         """
         check_is_fitted(self)
         with self._working():
-            return self._network.to_model()
+            return self._current().to_model()
 
     def plausible_models(self, count: int, seed: int = 0) -> list[IsingModel]:
         """Draws from the posterior, each with the fields that reproduce the data's means."""
         check_is_fitted(self)
         with self._working():
-            return self._network.plausible_models(count, seed)
+            return self._current().plausible_models(count, seed)
 
-    def _keep(self, network: FittedNetwork) -> Self:
-        """Set the fitted attributes."""
-        self._fitted = network
-        self._coding = network.findings.intake.coding
-        self.couplings_ = network.couplings
-        self.fields_ = network.fields
-        self.weights_ = 4 * network.couplings
-        self.thresholds_ = network.nodes["threshold"].to_numpy()
-        self.labels_ = network.labels
-        self.edges_ = network.edges
-        self.nodes_ = network.nodes
-        self.stability_ = network.stability
-        self.notes_ = network.notes
-        self.cautions_ = network.cautions
+    def _keep(self, result: NetworkResult) -> Self:
+        """Set the fitted attributes. The user may edit these, so the parameters are copies."""
+        self._result = result
+        self._coding = result.data.coding
+        self.couplings_ = result.couplings.copy()
+        self.fields_ = result.network.fields.copy()
+        self.weights_ = 4 * result.couplings
+        self.thresholds_ = result.nodes["threshold"].to_numpy()
+        self.labels_ = result.labels
+        self.edges_ = result.edges
+        self.nodes_ = result.nodes
+        self.stability_ = result.stability
+        self.notes_ = [*result.cautions, *result.notes]
+        self.cautions_ = list(result.cautions)
         return self
 
-    @property
-    def _network(self) -> FittedNetwork:
-        """It predicts and simulates from `couplings_` and `fields_`, which a user may replace."""
-        self._fitted.couplings = sparse.csr_array(self.couplings_)
-        self._fitted.fields = np.asarray(self.fields_, float)
-        return self._fitted
+    def _add_cautions(self, cautions: list[str]) -> None:
+        new = [caution for caution in cautions if caution not in self.cautions_]
+        self.cautions_ = [*self.cautions_, *new]
+        self.notes_ = [*self.cautions_, *self._result.notes]
+        _warn(new, depth=4)
+
+    def _current(self) -> NetworkResult:
+        """Return the result for `couplings_` and `fields_`, which a user may have replaced."""
+        couplings = sparse.csr_array(self.couplings_)
+        network = Network.from_matrix(couplings, np.array(self.fields_, float))
+        self._result = self._result.with_network(network)
+        return self._result
 
     @contextmanager
     def _working(self) -> Iterator[None]:
@@ -314,7 +319,7 @@ class IsingSelector(NetworkEstimator):
 
     def _like_fitted(self, X: Any) -> Table:
         """Its columns are checked against the fitted ones, unless they are the observations."""
-        return as_table(X) if self._network.options.transpose else self._as_table(X, reset=False)
+        return as_table(X) if self._result.options.transpose else self._as_table(X, reset=False)
 
     def _options(self) -> tuple[SelectorOptions, Weighting]:
         """`weights` names a column, unless it says what `sample_weight` holds."""
@@ -341,6 +346,6 @@ class IsingSelector(NetworkEstimator):
             raise InputError(f"random_state cannot be {seed!r}: {error}") from error
 
 
-def _warn(cautions: list[str]) -> None:
+def _warn(cautions: list[str], depth: int = 3) -> None:
     for caution in cautions:
-        warnings.warn(caution, DataWarning, stacklevel=3)
+        warnings.warn(caution, DataWarning, stacklevel=depth)

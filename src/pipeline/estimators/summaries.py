@@ -1,18 +1,24 @@
 """A fitted network as tables; docs/fitted-network.md describes the columns."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 import pandas as pd
 
-from pipeline.estimators.findings import Findings
 from pipeline.selection.bootstrap import Stability
 from pipeline.selection.evidence import INTERVAL, VERDICTS, Evidence
 from pipeline.selection.network import Network
 
+if TYPE_CHECKING:  # The result imports this module.
+    from pipeline.estimators.result import NetworkResult
+
 Pairs = Network | Stability | Evidence
 
 
-def _ends(findings: Findings, pairs: Pairs) -> dict[str, pd.Index]:
-    labels = pd.Index(findings.intake.coding.names, tupleize_cols=False)
+def _ends(result: NetworkResult, pairs: Pairs) -> dict[str, pd.Index]:
+    labels = pd.Index(result.data.coding.names, tupleize_cols=False)
     return {"source": labels[pairs.first], "target": labels[pairs.second]}
 
 
@@ -42,35 +48,35 @@ def _evidence_columns(evidence: Evidence) -> dict[str, np.ndarray]:
     }
 
 
-def edge_table(findings: Findings) -> pd.DataFrame:
-    network = findings.selected.network
-    columns = _ends(findings, network) | {
+def edge_table(result: NetworkResult) -> pd.DataFrame:
+    network = result.selected.network
+    columns = _ends(result, network) | {
         "coupling": network.couplings,
         "weight": 4 * network.couplings,
     }
-    if stability := findings.stability:
+    if stability := result.bootstrap:
         columns |= _bootstrap_columns(stability, _places(network, stability))
-    if judge := findings.judge:  # whose intervals take the place of the bootstrap's
+    if judge := result.judge:  # whose intervals take the place of the bootstrap's
         columns |= _evidence_columns(judge.edges())
     return pd.DataFrame(columns)
 
 
-def pair_table(findings: Findings) -> pd.DataFrame | None:
-    evidence = findings.evidence
+def pair_table(result: NetworkResult) -> pd.DataFrame | None:
+    evidence = result.evidence
     if evidence is None:
         return None
-    coupling = {"coupling": _couplings(findings.selected.network, evidence)}
-    columns = _ends(findings, evidence) | coupling | _evidence_columns(evidence)
+    coupling = {"coupling": _couplings(result.selected.network, evidence)}
+    columns = _ends(result, evidence) | coupling | _evidence_columns(evidence)
     return pd.DataFrame(columns, copy=False)
 
 
-def stability_table(findings: Findings) -> pd.DataFrame | None:
-    stability = findings.stability
+def stability_table(result: NetworkResult) -> pd.DataFrame | None:
+    stability = result.bootstrap
     if stability is None:
         return None
-    coupling = {"coupling": _couplings(findings.selected.network, stability)}
+    coupling = {"coupling": _couplings(result.selected.network, stability)}
     return pd.DataFrame(
-        _ends(findings, stability) | coupling | _bootstrap_columns(stability, slice(None))
+        _ends(result, stability) | coupling | _bootstrap_columns(stability, slice(None))
     )
 
 
@@ -85,28 +91,28 @@ def node_measures(network: Network) -> dict[str, np.ndarray]:
     }
 
 
-def node_table(findings: Findings) -> pd.DataFrame:
-    coding = findings.intake.coding
-    network = findings.selected.network
-    ups, downs = findings.cells.tallies
+def node_table(result: NetworkResult) -> pd.DataFrame:
+    coding = result.data.coding
+    network = result.selected.network
+    ups, downs = result.cells.tallies
     columns = {
         "node": pd.Index(coding.names, tupleize_cols=False),
         **node_measures(network),
         "share_yes": ups / np.where(ups + downs > 0, ups + downs, np.nan),
-        "missing": findings.missing,
+        "missing": result.cells.column_gaps(),
         "no": coding.spellings(0),
         "yes": coding.spellings(1),
-        "lam": findings.selected.lams,
-        "flag": findings.flags,
+        "lam": result.selected.lams,
+        "flag": result.flags,
     }
     intervals = {}
-    if stability := findings.stability:
+    if stability := result.bootstrap:
         intervals = {
             name: np.quantile(values, INTERVAL, axis=0)
             for name, values in stability.node_sums.items()
         }
-    if findings.method.has_posterior:
-        intervals = {name: own.interval() for name, own in findings.node_sums.items()}
+    if result.method.has_posterior:
+        intervals = {name: own.interval() for name, own in result.node_sums.items()}
     for name, (low, high) in intervals.items():
         columns |= {f"{name}_low": low, f"{name}_high": high}
     if stability:

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from pipeline.data.validation import validated
 from pipeline.errors import DataWarning, require, require_count
 from pipeline.estimators.selector import IsingSelector
 from pipeline.jit import map_threads
@@ -21,6 +20,7 @@ from pipeline.progress import progress_bar, showing_progress
 from pipeline.specs import Spec, method_settings, rebuilt, shorthand, spec_class
 from pipeline.specs.lasso import Lasso
 from pipeline.specs.selection import SELECTORS, Selector
+from pipeline.specs.validation import validated
 from pipeline.theory.local import MOST_PREDICTED_ROWS
 
 _USUAL_GOAL = 0.95  # for precision and for recall

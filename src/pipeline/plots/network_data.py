@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from pipeline.data.advice import counted, quoted
 from pipeline.errors import require
 from pipeline.estimators.annotations import node_groups, node_labels, node_places
 from pipeline.estimators.centrality import COMMUNITIES, grouping
-from pipeline.estimators.fitted import FittedNetwork
+from pipeline.estimators.result import NetworkResult
 from pipeline.models import IsingModel
 from pipeline.plots import node_layout
 from pipeline.plots.names import one_line
+from pipeline.preprocessing.advice import counted, quoted
 
 MOST_DRAWN = 200  # nodes
 _MOST_EDGES = 1000
@@ -63,7 +63,7 @@ class _Drawable(NamedTuple):
     def of(cls, fit: Any) -> "_Drawable":
         if isinstance(fit, IsingModel):
             return cls(fit.names, [str(name) for name in fit.names], fit.couplings)
-        if isinstance(fit, FittedNetwork):
+        if isinstance(fit, NetworkResult):
             return cls(fit.names, fit.labels, fit.couplings)._with_verdicts(fit.edges)
         require(
             hasattr(fit, "couplings_") and hasattr(fit, "_coding"),

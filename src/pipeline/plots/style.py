@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 
-from pipeline.data.storage import replacing
 from pipeline.errors import require
+from pipeline.io.storage import replacing
 from pipeline.plots.fonts import font_families, warn_of_missing_glyphs
 
 POINTS_PER_INCH = 72

@@ -7,9 +7,9 @@ import pandas as pd
 
 from pipeline.comparison.groups import GroupTests, fit_groups
 from pipeline.comparison.significance import DRAWS, LEVEL
-from pipeline.data.folders import writing
-from pipeline.data.storage import provenance, write_json, write_table
-from pipeline.estimators.fitted import FittedNetwork
+from pipeline.estimators.result import NetworkResult
+from pipeline.io.folders import writing
+from pipeline.io.storage import provenance, write_json, write_table
 from pipeline.plots.drawing import draw_network
 from pipeline.plots.names import pair_label, short_labels, shorten
 from pipeline.plots.network_data import layout_table, network_data
@@ -62,7 +62,7 @@ def write_comparison(source: Source, result: GroupTests, folder: Path) -> None:
 
 
 def _write_tables(
-    source: Source, result: GroupTests, networks: dict[Hashable, FittedNetwork], draft: Path
+    source: Source, result: GroupTests, networks: dict[Hashable, NetworkResult], draft: Path
 ) -> None:
     settings = source.settings
     tables = {"pairs": result.pairs, "nodes": result.nodes, "strengths": result.strengths}

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from pipeline.data.folders import Results, require_apart, require_free
-from pipeline.data.options import FitOptions
+from pipeline.io.folders import Results, require_apart, require_free
+from pipeline.specs.options import FitOptions
 
 FIT_RESULTS = Results(
     "fit",

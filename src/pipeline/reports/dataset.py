@@ -7,12 +7,12 @@ job of its own, which cannot cost the network's results.
 import pickle
 from pathlib import Path
 
-from pipeline.data.folders import writing
-from pipeline.data.options import FitOptions
+from pipeline.io.folders import writing
 from pipeline.reports.comparison import write_comparison
 from pipeline.reports.contents import COMPARE_RESULTS, require_fit_folder
 from pipeline.reports.fit import add_model, write_network
 from pipeline.reports.source import Source
+from pipeline.specs.options import FitOptions
 
 
 def write_dataset(options: FitOptions, folder: Path, handover: Path) -> tuple[list[str], list[str]]:
@@ -22,11 +22,11 @@ def write_dataset(options: FitOptions, folder: Path, handover: Path) -> tuple[li
     """
     require_fit_folder(folder, options)
     source = Source(options)
-    network = source.fit()
+    result = source.fit()
     comparison = None if options.group is None else source.compare()
-    handover.write_bytes(pickle.dumps(write_network(source, network, folder)))
-    notes = network.notes
-    cautions = network.cautions
+    handover.write_bytes(pickle.dumps(write_network(source, result, folder)))
+    notes = [*result.cautions, *result.notes]
+    cautions = result.cautions
     groups = folder / "groups"
     if comparison is not None:
         write_comparison(source, comparison, groups)
@@ -40,8 +40,4 @@ def write_dataset(options: FitOptions, folder: Path, handover: Path) -> tuple[li
 
 def complete_dataset(handover: Path, folder: Path) -> list[str]:
     """Add the model and the fit check, and return the cautions that they give."""
-    results = pickle.loads(handover.read_bytes())
-    network = results.analysis.network
-    earlier = list(network.cautions)
-    add_model(results, folder)
-    return [caution for caution in network.cautions if caution not in earlier]
+    return add_model(pickle.loads(handover.read_bytes()), folder)

@@ -11,11 +11,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from pipeline import __version__
-from pipeline.data.storage import digest
 from pipeline.estimators.case_drop import CaseDrop
 from pipeline.generative.fit_check import FitCheck
+from pipeline.io.storage import digest
 from pipeline.plots import charts
-from pipeline.plots.colours import INK, MUTED, NEGATIVE, POSITIVE
+from pipeline.plots.colours import MUTED, NEGATIVE, POSITIVE
 from pipeline.plots.names import pair_label
 from pipeline.plots.style import POINTS_PER_INCH, save, styled, text_width
 
@@ -72,7 +72,7 @@ def intervals_figure(edges: pd.DataFrame) -> Figure:
     charts.plot_estimates(left, shown, "coupling", colours, "coupling, with its 95% interval")
     charts.add_01_scale(left)
     if "probability" in shown:
-        by_verdict = shown["verdict"].map(charts.VERDICT_COLOURS | {"absent": INK})
+        by_verdict = shown["verdict"].map(charts.VERDICT_COLOURS)
         charts.plot_shares(right, shown["probability"], by_verdict.tolist())
     else:
         charts.plot_shares(right, shown["inclusion"], [MUTED])

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from pipeline import __version__
-from pipeline.data.advice import counted, quoted
-from pipeline.estimators.findings import Findings
 from pipeline.estimators.notes import clusters_and_strata
-from pipeline.reports.analysis import Analysis
+from pipeline.estimators.result import NetworkResult
+from pipeline.preprocessing.advice import counted, quoted
+from pipeline.reports.fit_report import FitReport
 
 _REFERENCES = {
     "Bartlett, 1935": "Bartlett, M. S. (1935). Some aspects of the time-correlation problem in "
@@ -39,7 +39,7 @@ _REFERENCES = {
 }
 
 
-def methods_paragraph(fit: Analysis) -> str:
+def methods_paragraph(fit: FitReport) -> str:
     return " ".join([*_of_the_data(fit), *_of_the_method(fit), *_of_the_nodes(fit)])
 
 
@@ -47,10 +47,10 @@ def references(paragraph: str) -> list[str]:
     return [reference for citation, reference in _REFERENCES.items() if citation in paragraph]
 
 
-def _of_the_data(fit: Analysis) -> Iterator[str]:
+def _of_the_data(fit: FitReport) -> Iterator[str]:
     options = fit.options
-    findings = fit.findings
-    cells = findings.cells
+    result = fit.result
+    cells = result.cells
     rows = counted(cells.observations, "observation")
     yield (
         f"We estimated an Ising network of {counted(cells.n, 'binary variable')} from {rows}, "
@@ -61,10 +61,10 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
     for column, cut in options.cut.items():
         where = "" if column == "*" else f" in {quoted([column])}"
         yield f"Scores of {cut} or more{where} were coded as yes."
-    yield from _of_the_design(findings)
+    yield from _of_the_design(result)
     if options.missing == "drop":
         yield "Incomplete observations were left out."
-    elif missing := findings.missing.sum():
+    elif missing := result.cells.column_gaps().sum():
         yield (
             f"Missing values ({100 * missing / (cells.m * cells.n):.2g}%) were taken to be missing "
             "at random, and inferred from the network where they predict other variables."
@@ -73,27 +73,27 @@ def _of_the_data(fit: Analysis) -> Iterator[str]:
         yield f"The fit allowed for selection on a sum score of at least {cells.min_sum}."
 
 
-def _of_the_design(findings: Findings) -> Iterator[str]:
-    cells = findings.cells
+def _of_the_design(result: NetworkResult) -> Iterator[str]:
+    cells = result.cells
     if cells.is_survey:
         yield "Observations were weighted with survey weights."
     if sampling := clusters_and_strata(cells):
         yield f"The observations came from {sampling}."
-    if findings.selected.posterior is None:
+    if result.selected.posterior is None:
         if cells.is_survey:
             yield f"Kish's effective sample size, {cells.size:,.0f}, served as their number."
         return
     if cells.is_series:
         yield "The observations formed a time series."
-    elif findings.dependence.is_series:
+    elif result.dependence.is_series:
         yield "Neighbouring observations were correlated."
-    if not findings.dependence.is_independent:
-        yield f"The effective sample size was {findings.effective_rows:,.0f}."
+    if not result.dependence.is_independent:
+        yield f"The effective sample size was {result.effective_rows:,.0f}."
 
 
-def _of_the_method(fit: Analysis) -> Iterator[str]:
+def _of_the_method(fit: FitReport) -> Iterator[str]:
     options = fit.options
-    if fit.findings.method.has_posterior:
+    if fit.result.method.has_posterior:
         yield from _of_the_posterior(fit)
     else:
         penalty = f"by {options.folds}-fold cross-validation"
@@ -112,9 +112,9 @@ def _of_the_method(fit: Analysis) -> Iterator[str]:
     yield "Couplings are for variables coded ±1; weights for 0/1 coding are four times as large."
 
 
-def _of_the_posterior(fit: Analysis) -> Iterator[str]:
-    findings = fit.findings
-    posterior = findings.selected.posterior
+def _of_the_posterior(fit: FitReport) -> Iterator[str]:
+    result = fit.result
+    posterior = result.selected.posterior
     if posterior is None:
         yield "The data were too few to estimate any coupling."
         return
@@ -123,7 +123,7 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
         "the pseudo-likelihood (Besag, 1975), weighted so that each pair's rows count "
         "once, was approximated by expectation propagation (Minka, 2001)."
     )
-    if covariates := fit.network.covariates:
+    if covariates := fit.result.data.covariates:
         forms = [
             f"{quoted([term.name])} ({'categorical' if term.levels else 'a natural cubic spline'})"
             for term in covariates.terms
@@ -135,7 +135,7 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
             "the sandwich method and shrunk towards its value for independent variables "
             "(Bartlett, 1935)."
         )
-    size = f"{findings.negligible:g}"
+    size = f"{result.options.negligible:g}"
     yield (
         "The network has the pairs with a probability above 0.5 of an edge of one sign. A pair "
         "was called present if that probability was at least 0.975, the Bayes factor against no "
@@ -145,7 +145,7 @@ def _of_the_posterior(fit: Analysis) -> Iterator[str]:
     )
 
 
-def _of_the_nodes(fit: Analysis) -> Iterator[str]:
+def _of_the_nodes(fit: FitReport) -> Iterator[str]:
     between = "these communities" if fit.groups is None else "the given groups of variables"
     yield (
         "We computed each node's strength, expected influence (Robinaugh et al., 2016) and "

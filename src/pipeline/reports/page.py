@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from pipeline import __version__
-from pipeline.data.advice import counted
+from pipeline.preprocessing.advice import counted
 
 
 def render(template: str, **values: Any) -> str:

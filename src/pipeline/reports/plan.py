@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.folders import writing
-from pipeline.data.storage import provenance, write_json, write_table
+from pipeline.io.folders import writing
+from pipeline.io.storage import provenance, write_json, write_table
 from pipeline.planning.plan import Plan
 from pipeline.plots.plan_figure import plot_plan
 from pipeline.reports.contents import PLAN_RESULTS

@@ -10,14 +10,14 @@ import pandas as pd
 from sklearn.datasets import load_digits
 
 from pipeline.comparison.groups import GroupTests, compare_groups
-from pipeline.data.columns import as_table
-from pipeline.data.intake import require_few_enough_columns, take_in
-from pipeline.data.options import FileOptions, FitOptions
-from pipeline.data.storage import file_digest
-from pipeline.data.tables import read_table
 from pipeline.errors import InputError
-from pipeline.estimators.fitted import FittedNetwork, fit_table
+from pipeline.estimators.result import NetworkResult, fit_table
+from pipeline.io.readers import read_table
+from pipeline.io.storage import file_digest
+from pipeline.io.table import as_table
 from pipeline.plots.network_data import check_annotations
+from pipeline.preprocessing.intake import read_dataset, require_few_enough_columns
+from pipeline.specs.options import FileOptions, FitOptions
 
 _HALF_INKED = 8  # of the 16 levels of a pixel in scikit-learn's digits
 
@@ -41,7 +41,7 @@ class Source:
         """A stream from its start, so that no step's results depend on which steps came before."""
         return np.random.default_rng(self.options.seed)
 
-    def fit(self) -> FittedNetwork:
+    def fit(self) -> NetworkResult:
         """The network of all rows. A column of groups is no node."""
         options = self.options
         if options.group is not None:
@@ -62,7 +62,7 @@ class Source:
         if any(annotation is not None for annotation in annotations):
             side = [name for name in (options.group, *options.covariates) if name is not None]
             with self._named_in_errors():
-                names = take_in(self._table, options, side=side).coding.names
+                names = read_dataset(self._table, options, side=side).coding.names
             check_annotations(names, *annotations)
 
     @contextmanager

@@ -14,18 +14,18 @@ import numpy as np
 
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import Columns, Spread
-from pipeline.selection.posterior.components import SMALLEST_SIZE
-from pipeline.selection.posterior.pairs import (
+from pipeline.selection.select import Selected
+from pipeline.selection.spike_slab.components import SMALLEST_SIZE
+from pipeline.selection.spike_slab.pairs import (
     QUADRATIC,
     Likelihoods,
     distribution,
     moments,
     quantiles,
 )
-from pipeline.selection.posterior.prior import REFERENCE, widened
-from pipeline.selection.posterior.result import Posterior, likelier_sign
-from pipeline.selection.posterior.screening import ERROR_STEP
-from pipeline.selection.select import Selected
+from pipeline.selection.spike_slab.posterior import Posterior, likelier_sign
+from pipeline.selection.spike_slab.prior import REFERENCE, widened
+from pipeline.selection.spike_slab.screening import ERROR_STEP
 from pipeline.selection.ties import tie_coupling
 
 VERDICTS = ("present", "absent", "undecided")

@@ -11,7 +11,7 @@ import numpy as np
 from pipeline.sampling import redraw_cells
 from pipeline.selection.cells import Cells
 from pipeline.selection.network import Network
-from pipeline.selection.posterior.fitting import infer
+from pipeline.selection.spike_slab.fitting import infer
 from pipeline.solvers import Sample
 from pipeline.spins import Spins
 

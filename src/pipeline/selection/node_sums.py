@@ -14,9 +14,9 @@ from scipy import sparse, special
 
 from pipeline.selection.evidence import INTERVAL
 from pipeline.selection.network import Network
-from pipeline.selection.posterior.result import Posterior
-from pipeline.selection.posterior.screening import ERROR_STEP
 from pipeline.selection.select import Selected
+from pipeline.selection.spike_slab.posterior import Posterior
+from pipeline.selection.spike_slab.screening import ERROR_STEP
 
 MEASURES = ("strength", "expected_influence")
 # These three were set on models fitted to real tables; see docs/method.md.

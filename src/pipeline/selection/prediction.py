@@ -8,11 +8,11 @@ from scipy import special
 
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import Columns
-from pipeline.selection.posterior.observed import Observed
-from pipeline.selection.posterior.point import Point
-from pipeline.selection.posterior.regressions import FIELD, completed, row_terms
-from pipeline.selection.posterior.shifts import fit_shifts
 from pipeline.selection.select import Selected
+from pipeline.selection.spike_slab.observed import Observed
+from pipeline.selection.spike_slab.point import Point
+from pipeline.selection.spike_slab.regressions import FIELD, completed, row_terms
+from pipeline.selection.spike_slab.shifts import fit_shifts
 from pipeline.selection.ties import NO_TIES, Ties
 from pipeline.solvers import Coefficients
 

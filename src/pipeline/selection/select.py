@@ -9,7 +9,7 @@ import numpy as np
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS, Columns, sort_columns
 from pipeline.selection.network import Network
-from pipeline.selection.posterior.result import Posterior
+from pipeline.selection.spike_slab.posterior import Posterior
 from pipeline.spins import Spins
 
 

@@ -65,8 +65,8 @@ class Adaptive(Selector):
     use: str = "adaptive"
 
     def choose(self, cells: Cells, forced: Spins | None, random: np.random.Generator) -> Choice:
-        from pipeline.selection.posterior.fitting import infer
         from pipeline.selection.select import Choice
+        from pipeline.selection.spike_slab.fitting import infer
 
         posterior = infer(cells, forced)
         return Choice(posterior.network(), posterior=posterior)
@@ -104,9 +104,9 @@ class CrossValidated(Selector):
     def choose(self, cells: Cells, forced: Spins | None, random: np.random.Generator) -> Choice:
         from pipeline.selection.cross_validation import deal_folds, select_by_cross_validation
         from pipeline.selection.imputation import complete
-        from pipeline.selection.posterior.observed import Observed
-        from pipeline.selection.posterior.shifts import with_best_fields
         from pipeline.selection.select import Choice
+        from pipeline.selection.spike_slab.observed import Observed
+        from pipeline.selection.spike_slab.shifts import with_best_fields
 
         sample, origins = complete(cells, forced, random)
         folds = deal_folds(cells.row_weights, origins, self.folds, random)

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from pipeline.choices import LARGEST_ENUMERATED_UNASKED, Sampling
-from pipeline.data.storage import digest
+from pipeline.io.storage import digest
 from pipeline.models import IsingModel
 from pipeline.models.counting import is_cheaper_as_counts
 from pipeline.models.families import GraphFamily
@@ -63,7 +63,7 @@ class Graph(_Frozen):
         if self.files:
             # The file readers import the estimators' settings, which are not part of the sampling
             # stage: editing an estimator must not redraw the samples.
-            from pipeline.data.networks import read_model
+            from pipeline.io.model_files import read_model
 
             model = read_model(*self.files, recipe=self.family, seed=stream)
         else:

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 from ruamel.yaml import YAML, YAMLError
 
-from pipeline.data.options import FitOptions
-from pipeline.data.validation import validated
 from pipeline.errors import InputError, require
+from pipeline.specs.options import FitOptions
+from pipeline.specs.validation import validated
 from pipeline.study.settings import OR_EMPTY, Count, Experiment, FigureSettings, Positive, Strict
 from pipeline.study.sweep import Sweep, figure_settings, unfold, within
 

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import ceil
 
-from pipeline.data.options import FitOptions
 from pipeline.errors import require
 from pipeline.specs import Size, Spec, rebuilt
+from pipeline.specs.options import FitOptions
 from pipeline.study.batches import Curve, SampleBatch, Theory
 
 _MB = 2**20

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
-from pipeline.data.storage import digest
 from pipeline.errors import require
+from pipeline.io.storage import digest
 from pipeline.study.batches import Curve, Estimator, FitBatch, SampleBatch, Theory, TheoryBatch
 from pipeline.study.config import Study
 from pipeline.study.costs import Cost, curve_cost, fit_cost, in_sequence, sample_cost

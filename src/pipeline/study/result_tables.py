@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypedDict
 import numpy as np
 import pandas as pd
 
-from pipeline.data.storage import write_table
+from pipeline.io.storage import write_table
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.study.m_star import crossing, crossing_error
 from pipeline.study.store import read_records

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.data.storage import FORMAT_VERSION, reading_stored, replacing
 from pipeline.errors import ConvergenceError
+from pipeline.io.storage import FORMAT_VERSION, reading_stored, replacing
 from pipeline.models import IsingModel
 from pipeline.spins import Spins
 from pipeline.study.batches import ROWS_STREAM, SampleBatch

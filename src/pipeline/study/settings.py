@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from pipeline.choices import Loss, Sampling
-from pipeline.data.networks import network_files
-from pipeline.data.storage import file_digest
 from pipeline.errors import require, require_choice
+from pipeline.io.model_files import network_files
+from pipeline.io.storage import file_digest
 from pipeline.models.families import GraphFamily
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.specs import built_ins

@@ -6,20 +6,28 @@ Snakemake watches only a rule's own script, and not what that imports.
 from functools import cache
 from pathlib import Path
 
-from pipeline.data.storage import digest, file_digest
+from pipeline.io.storage import digest, file_digest
 
 _ROOT = Path(__file__).parents[1]
 # These are glob patterns within the package. A folder stands for all that is in it.
-_MODELS = ("*.py", "jit", "spins", "sampling", "models", "data")
+_MODELS = ("*.py", "jit", "spins", "sampling", "models", "io")
 _ESTIMATORS = (*_MODELS, "solvers", "selection", "specs")
-_TABLES = ("data/storage.py", "models/metrics.py", "study/result_tables.py", "study/m_star.py")
+_TABLES = ("io/storage.py", "models/metrics.py", "study/result_tables.py", "study/m_star.py")
 STAGES = {
     "sample": (*_MODELS, "study/batches.py", "study/store.py", "study/sample_job.py"),
     "fit": (*_ESTIMATORS, "study/fit_job.py"),
     "theory": (*_MODELS, "solvers", "specs", "theory", "study/theory_job.py"),
     "tables": _TABLES,
     "figures": (*_TABLES, "plots"),
-    "datasets": (*_ESTIMATORS, "generative", "estimators", "comparison", "plots", "reports"),
+    "datasets": (
+        *_ESTIMATORS,
+        "generative",
+        "preprocessing",
+        "estimators",
+        "comparison",
+        "plots",
+        "reports",
+    ),
 }
 
 

@@ -12,7 +12,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.storage import digest
+from pipeline.io.storage import digest
 from pipeline.study.sources import source_digest
 
 STAMPS = Path("results/work/stamps")

@@ -15,8 +15,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pipeline.data.storage import FORMAT_VERSION, reading_stored, replacing
 from pipeline.errors import InputError
+from pipeline.io.storage import FORMAT_VERSION, reading_stored, replacing
 from pipeline.study.batches import RecordKey
 
 WORK = "results/work"

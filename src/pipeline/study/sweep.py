@@ -7,11 +7,11 @@ from functools import cached_property
 from math import log
 from typing import Any
 
-from pipeline.data.storage import digest
-from pipeline.data.validation import validated
 from pipeline.errors import InputError, require
+from pipeline.io.storage import digest
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS
 from pipeline.specs import Spec, shorthand, spec_class
+from pipeline.specs.validation import validated
 from pipeline.study.axes import MOST_POINTS, combinations, is_axis
 from pipeline.study.batches import Theory
 from pipeline.study.settings import (

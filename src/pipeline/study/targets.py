@@ -7,8 +7,8 @@ from typing import Any
 
 import psutil
 
-from pipeline.data.options import FitOptions
-from pipeline.data.storage import digest, file_digest, provenance
+from pipeline.io.storage import digest, file_digest, provenance
+from pipeline.specs.options import FitOptions
 from pipeline.study.config import Study
 from pipeline.study.costs import Cost, dataset_cost, require_affordable
 from pipeline.study.layout import JobUse, Layout

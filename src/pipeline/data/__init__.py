@@ -1,1 +1,0 @@
-"""Reading users' tables and networks, and storing results."""

@@ -1,0 +1,46 @@
+"""Sampled rows of ±1, as a file."""
+
+import csv
+import io
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from pipeline.io.storage import as_text, replacing
+
+SAMPLE_FORMATS = (".csv", ".tsv", ".parquet", ".npy")
+_CELLS_AT_ONCE = 2**20
+
+
+def write_samples(spins: np.ndarray, names: list[str], path: Path) -> None:
+    """`spins` is (M, N) int8. The suffix names the format."""
+    suffix = path.suffix.lower()
+    with replacing(path) as draft, draft.open("wb") as file:
+        if suffix == ".npy":
+            np.save(file, spins)
+        elif suffix == ".parquet":
+            import pyarrow.parquet  # slow to import
+
+            columns = list(np.ascontiguousarray(spins.T))
+            pyarrow.parquet.write_table(pyarrow.table(columns, names), file)
+        else:
+            _write_text(spins, names, "," if suffix == ".csv" else "\t", file)
+
+
+def _write_text(spins: np.ndarray, names: list[str], separator: str, file: BinaryIO) -> None:
+    """Several times as fast as a writer that has to format any number."""
+    header = io.StringIO()
+    writer = csv.writer(header, delimiter=separator, quoting=csv.QUOTE_ALL, lineterminator="\n")
+    writer.writerow(map(as_text, names))
+    file.write(header.getvalue().encode())
+    step = max(1, _CELLS_AT_ONCE // len(names))
+    for start in range(0, len(spins), step):
+        block = spins[start : start + step]
+        # Each cell takes three bytes, of which the first is a minus or else a zero that is dropped.
+        letters = np.empty((*block.shape, 3), np.uint8)
+        letters[..., 0] = (block < 0) * np.uint8(ord("-"))
+        letters[..., 1] = ord("1")
+        letters[..., 2] = ord(separator)
+        letters[:, -1, 2] = ord("\n")
+        file.write(letters.tobytes().translate(None, b"\0"))

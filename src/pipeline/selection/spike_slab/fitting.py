@@ -1,0 +1,276 @@
+"""The rounds of the default method.
+
+Each round screens the pairs outside the regressions and lets the best of them enter. It then
+updates the candidates' posteriors and the prior in turn. The last round is the one in which nothing
+was left to change, and it updates until the posteriors have converged.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pipeline.progress import progress_bar
+from pipeline.selection.cells import Cells
+from pipeline.selection.dependence import Dependence, SamplingDesign
+from pipeline.selection.network import Network
+from pipeline.selection.residuals import Residuals
+from pipeline.selection.spike_slab.candidates import Candidates
+from pipeline.selection.spike_slab.likeness import first_prior
+from pipeline.selection.spike_slab.observed import Observed
+from pipeline.selection.spike_slab.pairs import Likelihoods, Moments, logit, moments
+from pipeline.selection.spike_slab.posterior import Doubts, Posterior
+from pipeline.selection.spike_slab.prior import NO_POOL
+from pipeline.selection.spike_slab.propagation import Propagation
+from pipeline.selection.spike_slab.regressions import RESIDUAL, row_terms
+from pipeline.selection.spike_slab.scores import Ranking
+from pipeline.selection.spike_slab.screening import (
+    Screen,
+    Screened,
+    best_for_their_nodes,
+    pooled_shares,
+)
+from pipeline.selection.spike_slab.shifts import fit_shifts
+from pipeline.selection.tie_search import find_ties
+from pipeline.selection.ties import Ties
+from pipeline.spins import Spins
+
+# All these trade time for accuracy, and were chosen on the tables that guided the design.
+_FEWEST_CANDIDATES = 500  # pairs; leaving out more would save no time
+_FIRST_ADMITTED = 6  # pairs for each node,
+_GROWTH = 3  # and so many times more in each further round
+# The regressions hold 12 pairs a node, and one more for every 8 rows, up to 40.
+_BASE_CAPACITY = 12
+_ROWS_PER_CANDIDATE = 8
+_LARGEST_CAPACITY = 40
+_ALWAYS_ENTERS = logit(0.99)  # the log odds of an edge that enters even a full regression
+_LIKELY = logit(0.5)  # the log odds of an entering pair that call for another round
+_LEAVES = logit(0.002)  # those below which a candidate leaves the regressions
+_STEADY_INFLATION = 0.1  # a change in an inflation's logarithm that calls for no other round
+
+_MOST_ROUNDS = 8
+_ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
+_ROUNDS_WITH_MEASURING = 2  # of the rows' dependence
+_FIRST_UPDATES = 20  # under the starting prior
+_ROUND_UPDATES = 8
+_MOST_UPDATES = 50  # in the last round
+
+# Tolerances for the sites' misfits, in standard errors. Their root mean square must be within a
+# quarter of a tolerance, and the largest within four times it.
+_TAIL = 4
+_AT_FIRST = 0.15  # under the starting prior, so that strong edges have emerged before it is learned
+_ROUGHLY = 0.3  # between rounds
+_CONVERGED = 0.05  # at the end
+_HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
+_EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
+_PRIOR_LEEWAY = 3  # times as much, that the prior may still move
+_NO_KEYS = np.empty(0, np.int64)
+
+
+def infer(cells: Cells, forced: Spins | None) -> Posterior:
+    """For columns that all vary. `forced` marks cells that their own node must leave out."""
+    dependence = Dependence.without_edges(cells)
+    ties = find_ties(cells, dependence.typical)
+    with progress_bar("weighing the evidence") as bar:
+        data = Observed.of(cells, forced, ties)
+        return _Fitting(cells, ties, data, dependence, bar.update).run()
+
+
+def _overall(misfits: np.ndarray) -> float:
+    """The least tolerance that the misfits meet."""
+    typical = np.sqrt(misfits @ misfits / max(len(misfits), 1))
+    return max(typical * _TAIL, misfits.max(initial=0) / _TAIL)
+
+
+class _Update(NamedTuple):
+    """What the last update found for each candidate."""
+
+    likelihoods: Likelihoods
+    posterior: Moments
+    misfits: np.ndarray  # (pairs,): the size of its site's offset, in standard errors
+
+
+class _Fitting:
+    """The state that the rounds pass on.
+
+    Attributes
+    ----------
+    propagation : the regressions on the present candidates.
+    latest : their last update.
+    prior : as learned so far.
+    dependence : the design effects of the rows.
+    pool : all the other pairs, as the prior learns from them.
+    outside : those of them that the result would list.
+    """
+
+    latest: _Update
+
+    def __init__(
+        self,
+        cells: Cells,
+        ties: Ties,
+        data: Observed,
+        dependence: Dependence,
+        advance: Callable[[], object],
+    ) -> None:
+        """Begins with the network without edges. `advance` is told of each step."""
+        self.cells = cells
+        self.ties = ties
+        self.data = data
+        self.advance = advance
+        self.n = cells.n
+        self.screens = self.n * (self.n - 1) / 2 > _FEWEST_CANDIDATES
+        self.propagation = fit_shifts(data, Network.without_edges(np.arctanh(data.means)))
+        self._lone_informations = self.propagation.node_informations()
+        self.design = SamplingDesign(cells, dependence.is_series)
+        self.dependence = dependence
+        self.prior = first_prior(cells, data, self.propagation.shifts, self.dependence)
+        self.pool = NO_POOL
+        self.unlisted_errors = _NO_KEYS
+        self.is_truncated = np.zeros(self.n, bool)
+        self.outside: Screened | None = None
+
+    def run(self) -> Posterior:
+        self._first_round()
+        for number in range(1, _MOST_ROUNDS):
+            if number <= _ROUNDS_WITH_MEASURING:
+                self.dependence = self._measure_dependence()
+            if self._revise_candidates(number):
+                break
+            self._update_until(_ROUGHLY, _ROUND_UPDATES)
+        self._update_until(_CONVERGED, _MOST_UPDATES)
+        return self._result()
+
+    def _first_round(self) -> None:
+        if self.screens:
+            entering = self._screen(0)
+            self._regress_on(
+                self.propagation.candidates, Candidates.entering(entering.keys, entering.squares)
+            )
+        else:
+            every = Candidates.entering(np.flatnonzero(self.data.free_pairs()))
+            self._regress_on(self.propagation.candidates, every)
+        # The pairs still outside may owe their scores to those that just entered.
+        self._update_until(_AT_FIRST, _FIRST_UPDATES, is_learning=False)
+        if not self.screens:
+            self._update_until(_ROUGHLY, _ROUND_UPDATES)
+
+    def _revise_candidates(self, number: int) -> bool:
+        """Let pairs enter and leave. Says whether so little changed that this round is the last."""
+        is_last = self._inflations_are_steady()
+        staying = self.propagation.candidates
+        if not self.screens:
+            if not self.dependence.is_independent:
+                self._regress_on(staying, Candidates.entering(_NO_KEYS))
+            return is_last
+        entering = self._screen(number)
+        is_last &= number > 1 and not np.any(entering.log_odds > _LIKELY)
+        if number <= _ROUNDS_WITH_LEAVING and not is_last:
+            log_odds = self.latest.posterior.log_odds
+            leaves = log_odds < _LEAVES
+            leaves[np.argsort(-log_odds)[: max(0, _FEWEST_CANDIDATES - len(entering.keys))]] = False
+            leaving = self.latest.likelihoods.take(np.flatnonzero(leaves))
+            self.pool.shares[:] += pooled_shares(leaving, self.prior.masses)
+            staying = staying.take(np.flatnonzero(~leaves))
+        self._regress_on(staying, Candidates.entering(entering.keys, entering.squares))
+        return is_last
+
+    def _screen(self, number: int) -> Screened:
+        """Renew `pool` and `outside`, and return the pairs that are to enter."""
+        # The end that its neighbours predict less well has more to say about a new pair.
+        unexplained = self.propagation.node_informations() / self._lone_informations
+        ranking = Ranking.of(self.data, np.argsort(-unexplained, kind="stable"))
+        admitted = _FIRST_ADMITTED * _GROWTH**number
+        screen = Screen(self.propagation, ranking, self.prior, self.dependence, admitted)
+        pairs, self.pool, self.unlisted_errors = screen.run(self.advance)
+
+        chosen = best_for_their_nodes(pairs, self.n, admitted)
+        inside = len(self.propagation.candidates.keys)
+        likely = int(np.count_nonzero(pairs.log_odds[chosen] > _ALWAYS_ENTERS))
+        most = min(_LARGEST_CAPACITY, _BASE_CAPACITY + self.cells.size / _ROWS_PER_CANDIDATE)
+        chosen, refused = np.split(chosen, [max(likely, int(most * self.n) - inside)])
+        self.is_truncated[:] = False
+        self.is_truncated[np.ravel(np.divmod(pairs.keys[refused], self.n))] = True
+        if (lacking := _FEWEST_CANDIDATES - inside - len(chosen)) > 0:
+            others = np.setdiff1d(np.flatnonzero(np.isfinite(pairs.log_odds)), chosen)
+            chosen = np.append(chosen, others[np.argsort(-pairs.log_odds[others])[:lacking]])
+        entering = pairs.take(chosen)
+        self.outside = pairs.without(chosen)
+        of_entering = pooled_shares(entering.likelihoods, self.prior.masses)
+        self.pool.shares[:] = np.maximum(self.pool.shares - of_entering, 0)
+        return entering
+
+    def _regress_on(self, staying: Candidates, entering: Candidates) -> None:
+        """Set up the regressions anew, with the present inflations and groups."""
+        candidates = staying.joined_by(entering)
+        inflations = self.dependence.design_effects(*np.divmod(candidates.keys, self.n))
+        groups = self.prior.groups.of(candidates.keys)
+        shifts = self.propagation.shifts
+        bias = self.cells.covariate_bias
+        self.propagation = Propagation(self.data, candidates, shifts, inflations, groups, bias)
+        if len(entering.keys):  # Their first messages come from an expansion that ignores them.
+            self.propagation.regress()
+            self.propagation.follow(_ROUGHLY * _EXPANSION_SHARE)
+
+    def _update_until(self, tolerance: float, most: int, is_learning: bool = True) -> None:
+        """Update the candidates and the prior, until they are within the `tolerance`.
+
+        While the prior is learned, every node is updated. Afterwards only those are that have a
+        pair beyond the tolerance, or whose regression was expanded again.
+        """
+        propagation = self.propagation
+        is_active = None
+        for _ in range(most):
+            self.advance()
+            likelihoods = propagation.regress(is_active)
+            if is_active is None:
+                posterior = moments(likelihoods, self.prior.masses, with_shares=is_learning)
+            else:
+                touched = np.flatnonzero(is_active[propagation.ends].any(axis=0))
+                posterior.renew(touched, moments(likelihoods.take(touched), self.prior.masses))
+            misfits = propagation.candidates.match(likelihoods, posterior)
+            self.latest = _Update(likelihoods, posterior, misfits)
+            errors = propagation.follow(_EXPANSION_SHARE * tolerance)
+            worst = max(_overall(misfits), _overall(errors) * _EXPANSION_SHARE)
+            if is_learning:
+                step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
+                worst = max(worst, step / _PRIOR_LEEWAY)
+                # Once all is nearly still, further small steps would only keep the sites moving.
+                is_learning = max(step, _overall(misfits)) > _ROUGHLY
+            else:
+                is_active = propagation.has_moved.copy()
+                is_active[propagation.ends[:, misfits > tolerance]] = True
+            if worst < tolerance:
+                return
+
+    def _measure_dependence(self) -> Dependence:
+        of_columns = partial(row_terms, self.data, self.propagation.point, term=RESIDUAL)
+        residuals = Residuals(of_columns, self.cells.m, self.n)
+        candidates = self.propagation.candidates
+        return self.design.measure(residuals, candidates.keys, candidates.couplings.mean(axis=0))
+
+    def _inflations_are_steady(self) -> bool:
+        changes = (
+            self.dependence.design_effects(*self.propagation.ends) / self.propagation.inflations
+        )
+        return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_INFLATION)
+
+    def _result(self) -> Posterior:
+        likelihoods, _, misfits = self.latest
+        candidates = self.propagation.candidates
+        keys = candidates.keys
+        if self.outside is not None:
+            keys = np.append(keys, self.outside.keys)
+            likelihoods = Likelihoods.stack([likelihoods, self.outside.likelihoods])
+        unconverged = np.flatnonzero(~(misfits < _HARMLESS))
+        return Posterior(
+            propagation=self.propagation,
+            keys=keys,
+            likelihoods=likelihoods,
+            masses=self.prior.masses,
+            ties=self.ties,
+            dependence=self.dependence,
+            doubts=Doubts(unconverged, np.abs(candidates.offsets[unconverged]), self.is_truncated),
+            unlisted_errors=self.unlisted_errors,
+        )

@@ -1,0 +1,92 @@
+"""The table, as the default method's kernels take it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pipeline.jit import inline
+from pipeline.jit.lanes import at, round_up
+from pipeline.selection.cells import Cells
+from pipeline.selection.spike_slab.categories import Levels
+from pipeline.selection.ties import NO_TIES, Ties
+from pipeline.spins import Spins
+
+ROWS_TOGETHER = 32  # rows are padded to a multiple of this: four vectors
+NO_BITS = np.empty((0, 0), np.uint8)
+
+
+class Observed(NamedTuple):
+    """Its bits are (N or more, bytes), with eight rows to a byte."""
+
+    not_up: np.ndarray  # bits, set where a cell is −1 or missing
+    gaps: np.ndarray  # bits, set where a cell is missing; empty if none is
+    left_out: np.ndarray  # bits, set where a node's regression skips the row; empty if none does
+    weights: np.ndarray  # (padded rows,), and 0 in the padding
+    means: np.ndarray  # (N,), of the observed cells
+    covariates: np.ndarray  # (C, padded rows); the first is all ones, for the field
+    gap_rows: np.ndarray  # (missing cells,): the row of each, column by column
+    gap_starts: np.ndarray  # (N + 1,): where each column's begin
+    levels: Levels  # of its one-hot categories
+    sources: np.ndarray  # (N,): a label that the levels of a category share; −1 for an OR of others
+
+    @classmethod
+    def of(
+        cls,
+        cells: Cells,
+        forced: Spins | None = None,
+        ties: Ties = NO_TIES,
+        means: np.ndarray | None = None,
+    ) -> "Observed":
+        """`means` are those of the fitted table, if this is another one."""
+        means = cells.means() if means is None else means
+        gaps = NO_BITS if cells.gaps is None else cells.gaps.bytes
+        left_out = gaps
+        if forced is not None:
+            left_out = forced.bytes | gaps if len(gaps) else forced.bytes
+        weights = np.zeros(round_up(cells.m, ROWS_TOGETHER))
+        weights[: cells.m] = cells.row_weights
+        given = np.empty((cells.m, 0)) if cells.covariates is None else cells.covariates
+        covariates = np.ones((1 + given.shape[1], len(weights)))
+        covariates[1:, : cells.m] = given.T
+
+        gap_starts = np.append(0, np.cumsum(cells.column_gaps()))
+        gap_rows = np.empty(gap_starts[-1], np.int64)
+        for j, bits in enumerate(gaps[: cells.n]):
+            is_missing = np.unpackbits(bits, bitorder="little").view(bool)
+            gap_rows[gap_starts[j] : gap_starts[j + 1]] = np.flatnonzero(is_missing)
+
+        sources = np.arange(cells.n)
+        for category in ties.categories:
+            sources[category.levels.columns] = category.levels.columns[0]
+        sources[[disjunction.column for disjunction in ties.disjunctions]] = -1
+        levels = Levels.of(ties.categories, cells.n)
+        bits = cells.not_up.bytes, gaps, left_out
+        return cls(*bits, weights, means, covariates, gap_rows, gap_starts, levels, sources)
+
+    def on_every_row(self) -> "Observed":
+        """The same table, for predicting a node also in the rows that its regression skips."""
+        return self._replace(left_out=NO_BITS)
+
+    def free_pairs(self) -> np.ndarray:
+        """(N, N): marks above the diagonal the pairs whose couplings are estimated."""
+        sources = self.sources
+        return np.triu(are_free(sources[:, None], sources))
+
+
+def are_free(source: Any, other: Any) -> Any:
+    """Whether columns with these `sources` can be in each other's regressions."""
+    return (source != other) & (source >= 0) & (other >= 0)
+
+
+@inline
+def bit(bits: np.ndarray, column: int, row: int) -> int:
+    """1 if it is set, or else 0."""
+    return at(bits, (column, row >> 3)) >> (row & 7) & 1
+
+
+@inline
+def value_or_mean(data: Observed, column: int, row: int) -> float:
+    """A cell of a table with missing cells, or its column's mean if it is one of them."""
+    # A missing cell's `not_up` bit is set too, so the last term takes it from −1 to the mean.
+    missing = bit(data.gaps, column, row)
+    return 1 - 2 * bit(data.not_up, column, row) + missing * (1 + at(data.means, column))

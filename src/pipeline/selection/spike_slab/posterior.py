@@ -1,0 +1,115 @@
+"""The posterior that the default method leaves, and what can be read off it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from pipeline.selection.dependence import Dependence
+from pipeline.selection.network import Network
+from pipeline.selection.spike_slab.pairs import Likelihoods, Moments, moments, quantiles
+from pipeline.selection.spike_slab.point import Point
+from pipeline.selection.spike_slab.propagation import Propagation
+from pipeline.selection.spike_slab.shifts import with_best_fields
+from pipeline.selection.ties import Ties
+
+_LEAST_RIVAL = 0.2  # the standard deviation of a rival coupling
+
+
+class Doubts(NamedTuple):
+    """Where the computation fell short, so that the posterior must not be taken at its word."""
+
+    unconverged: np.ndarray  # the positions of the pairs whose sites were still moving at the end
+    swings: np.ndarray  # for each of those, how far its site was off, as a coupling
+    is_truncated: np.ndarray  # (N,): whether a node had more candidates than its regression holds
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    """Of every pair that is free of ties; on a very wide table, only of those in some doubt.
+
+    Attributes
+    ----------
+    keys : (pairs,), first · N + second. The candidates of `propagation` come first.
+    masses : (groups, components), of the learned prior.
+    unlisted_errors : for the pairs that are not in `keys`, how many have each standard error, in
+        the steps of `screening.ERROR_STEP`.
+    """
+
+    propagation: Propagation
+    keys: np.ndarray
+    likelihoods: Likelihoods
+    masses: np.ndarray
+    ties: Ties
+    dependence: Dependence
+    doubts: Doubts
+    unlisted_errors: np.ndarray
+
+    @property
+    def n(self) -> int:
+        return self.propagation.n
+
+    @property
+    def inside(self) -> slice:
+        """The positions of the pairs that are in the regressions."""
+        return slice(len(self.propagation.groups))
+
+    @cached_property
+    def ends(self) -> tuple[np.ndarray, np.ndarray]:
+        first = self.keys // self.n  # several times quicker than `divmod`
+        return first, self.keys - first * self.n
+
+    @cached_property
+    def moments(self) -> Moments:
+        return moments(self.likelihoods, self.masses)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """(pairs,): of an edge with the likelier sign."""
+        return likelier_sign(self.moments)
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        """The positions of the pairs that more likely than not have an edge of one sign."""
+        return np.flatnonzero(self.probabilities > 0.5)
+
+    @cached_property
+    def among_rivals(self) -> Likelihoods:
+        """The candidates' likelihoods if any of them could be as strong as a typical edge.
+
+        Among nearly collinear columns, the fit can settle on one of several networks that explain
+        the data about equally well. These likelihoods leave that choice open.
+        """
+        squares = self.moments.means[self.edges] ** 2
+        return self.propagation.likelihoods_given(
+            max(squares.sum() / max(len(squares), 1), _LEAST_RIVAL**2)
+        )
+
+    def mean_point(self) -> Point:
+        """The regressions at the posterior mean, from which cells are predicted."""
+        couplings = self.moments.means[self.inside]
+        return self.propagation.point_at(np.array([couplings] * 2), self.propagation.mean_shifts())
+
+    def network(self) -> Network:
+        """The edges at their posterior means, with the ties, and with the fields that suit them."""
+        edges = self._network_of(self.edges, self.moments.means)
+        data = self.propagation.data
+        start = self.propagation.mean_shifts()[:, 0] - edges.pulls(data.means)
+        return self.ties.added_to(with_best_fields(data, edges._replace(fields=start)))
+
+    def draw(self, random: np.random.Generator) -> Network:
+        """Each coupling from its own posterior. The fields are left for the caller to fit."""
+        levels = random.random((len(self.keys), 1))
+        couplings = quantiles(self.likelihoods, self.masses, levels).ravel()
+        return self.ties.added_to(self._network_of(np.flatnonzero(couplings), couplings))
+
+    def _network_of(self, edges: np.ndarray, couplings: np.ndarray) -> Network:
+        first, second = (ends[edges] for ends in self.ends)
+        return Network.from_unordered(first, second, couplings[edges], np.zeros(self.n))
+
+
+def likelier_sign(posterior: Moments) -> np.ndarray:
+    """(pairs,): the larger of P(J > 0) and P(J < 0)."""
+    return np.minimum((special.expit(posterior.log_odds) + np.abs(posterior.signs)) / 2, 1)

@@ -1,0 +1,229 @@
+"""Expectation propagation (Minka 2001) between the nodes' regressions and the pairs' prior.
+
+One update has three steps, in each of which all pairs move at once, so that no order matters:
+
+1. `regress`: each regression gives a message to each of its pairs, with the other two factors of
+   all its couplings in place. A pair's two messages make its likelihood.
+2. `Candidates.match`: each site moves, so that the three factors together have the mean and
+   variance of the real prior times that likelihood.
+3. `follow`: each regression whose mean has moved is expanded again there.
+"""
+
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from pipeline.selection.spike_slab.candidates import ENDS, TRUST_RADIUS, Candidates, within
+from pipeline.selection.spike_slab.marginals import Factors, marginalise, marginalise_again
+from pipeline.selection.spike_slab.observed import Observed
+from pipeline.selection.spike_slab.pairs import Likelihoods
+from pipeline.selection.spike_slab.point import Point
+from pipeline.selection.spike_slab.regressions import completed, expand, expand_again
+from pipeline.selection.spike_slab.scores import LEAST_INFORMATION, Ranking, Scores, score_pairs
+
+# The precisions of the shifts' Gaussian priors, which keep them finite under separation.
+FIELD_PRECISION = 0.01
+COVARIATE_PRECISION = 1.0
+_MESSAGE_STEP = 0.5  # with whole steps, a pair's two messages can oscillate for ever
+_LEVEL_STEP = 2 / 3  # a category's levels move at once, and with whole steps two can overshoot
+_SAME_CURVATURE = 0.1  # a drift of a node's variables that leaves their information much as it was
+_SEEN_FROM_EACH_END = np.array([[0, 1, 2, 3], [0, 2, 1, 3]])  # a pair's counts: +− and −+ swap
+
+
+class Propagation:
+    """The regressions on one set of candidates, which it updates in place.
+
+    Attributes
+    ----------
+    shifts : (N, C).
+    inflations : (pairs,), by which each log-likelihood is divided (see `dependence.py`).
+    groups : (pairs,), each one's line of the prior's masses.
+    ends : (2, pairs), the first and second node of each.
+    has_moved : (N,), marks the nodes that the last call of `follow` expanded again.
+    point : where the regressions are expanded.
+    bias : the factor κ by which fitting the covariates enlarges the couplings. The log-likelihood
+        ℓ(κJ)/κ takes the place of ℓ(J), so the regressions' couplings are κ times the pairs'.
+    """
+
+    def __init__(
+        self,
+        data: Observed,
+        candidates: Candidates,
+        shifts: np.ndarray,
+        inflations: np.ndarray,
+        groups: np.ndarray,
+        bias: float = 1.0,
+    ) -> None:
+        self.bias = bias
+        self.data = data
+        self.candidates = candidates
+        self.shifts = shifts
+        self.inflations = inflations
+        self.groups = groups
+        self.n = len(shifts)
+        self.ends = np.array(np.divmod(candidates.keys, self.n))
+        self._lay_out()
+        self._drifts = np.zeros(self.n)  # of each node's variables, since their information was new
+        self.point = completed(data, self.point_at(candidates.couplings, shifts))
+        self._expansion = expand(data, self.point)
+        self._read_expansion()
+
+    def _lay_out(self) -> None:
+        """Number the entries and the variables node by node, as the kernels take them."""
+        shift_count = self.shifts.shape[1]
+        owners = self.ends.ravel()
+        self._order = np.argsort(owners, kind="stable")  # (entries,): places in `owners`
+        self._starts = np.searchsorted(owners[self._order], np.arange(self.n + 1))
+        self._neighbours = self.ends[::-1].ravel()[self._order]  # (entries,)
+        entries = np.empty_like(self.ends)  # (ends, pairs)
+        entries.ravel()[self._order] = np.arange(len(owners))
+        # (ends, pairs, 4): where each of a pair's counts is, among those of all entries.
+        self._count_places = 4 * entries[:, :, None] + _SEEN_FROM_EACH_END[:, None]
+
+        firsts = self._starts + shift_count * np.arange(self.n + 1)
+        self._variables = entries + shift_count * (self.ends + 1)  # (ends, pairs)
+        self._shift_variables = firsts[:-1, None] + np.arange(shift_count)  # (N, C)
+        self._owners = np.repeat(np.arange(self.n), np.diff(firsts))  # (variables,)
+        self._spreads = np.ones(firsts[-1])  # (variables,): the variance of each one's predictor
+        self._spreads[self._variables] = 1 - self.data.means[self.ends[::-1]] ** 2
+        self._shift_precisions = np.full(shift_count, COVARIATE_PRECISION)
+        self._shift_precisions[0] = FIELD_PRECISION
+        self._factors = Factors(firsts, np.empty(firsts[-1]), np.empty(firsts[-1]))
+        self._factors.precisions[self._shift_variables] = self._shift_precisions
+
+    def point_at(self, couplings: np.ndarray, shifts: np.ndarray) -> Point:
+        """The regressions with these (ends, pairs) couplings and (N, C) shifts."""
+        return Point(self._starts, self._neighbours, couplings.ravel()[self._order], shifts)
+
+    def node_informations(self) -> np.ndarray:
+        """(N,): each node's, about its own field."""
+        return self._expansion.blocks[self._expansion.corners[:-1]]
+
+    def _read_expansion(self) -> None:
+        at_first, at_second = self._expansion.counts.take(self._count_places)
+        self._counts = (at_first + at_second) / (ENDS * self.inflations[:, None])
+        self._factors.linears[self._shift_variables] = -self._shift_precisions * self.shifts
+
+    def _divisors(self) -> np.ndarray:
+        """(pairs,): the variance of a pair's summed score, over the sum of its ends' informations.
+
+        Both regressions see the same rows, so their scores covary, by at most the smaller
+        information. That counts the rows once, whether the ends know equally much or only one does.
+        """
+        first, second = self.candidates.messages[0] + LEAST_INFORMATION
+        return self.bias * self.inflations * (1 + 2 * np.minimum(first, second) / (first + second))
+
+    def _give_factors(self, divisors: np.ndarray) -> np.ndarray:
+        """Set each regression's factors on its couplings, and return them as (2, ends, pairs)."""
+        pairs = self.candidates
+        # Raising the site to a power is the same as lowering the likelihood by it.
+        sites = pairs.sites / [[self.bias**2], [self.bias]]
+        given = (divisors * sites)[:, None] + pairs.messages[:, ::-1]
+        self._factors.precisions[self._variables] = given[0]
+        self._factors.linears[self._variables] = given[1] - given[0] * pairs.couplings
+        return given
+
+    def regress(self, is_active: np.ndarray | None = None) -> Likelihoods:
+        """Renew the messages, and return the likelihoods that they make.
+
+        With the (N,) `is_active`, the other nodes repeat their last messages.
+        """
+        pairs = self.candidates
+        divisors = self._divisors()
+        given = self._give_factors(divisors)
+        if is_active is None:
+            self._marginals = marginalise(self._expansion, self._factors)
+        else:
+            active = np.flatnonzero(is_active)
+            marginalise_again(self._expansion, self._factors, active, self._marginals)
+        means = pairs.couplings + self._marginals.steps[self._variables]
+        # A message is the marginal, divided by the factors that the regression was given.
+        messages = np.empty_like(given)
+        precisions = 1 / self._marginals.variances[self._variables] - given[0]
+        messages[0] = np.maximum(precisions, LEAST_INFORMATION)
+        messages[1] = means * (messages[0] + given[0]) - given[1]
+        if is_active is not None:
+            messages = np.where(is_active[self.ends], messages, self._undamped)
+        self._undamped: np.ndarray = messages
+        is_first = pairs.messages[0] == 0
+        pairs.messages += np.where(is_first, 1, _MESSAGE_STEP) * (messages - pairs.messages)
+
+        informations, pulls = (messages[:, 0] + messages[:, 1]) / divisors
+        points = (pairs.couplings[0] + pairs.couplings[1]) / ENDS
+        slopes = (pulls - informations * points) * self.bias
+        informations *= self.bias**2
+        return Likelihoods(points / self.bias, slopes, informations, self._counts, self.groups)
+
+    def follow(self, tolerance: float, imputes: bool = True) -> np.ndarray:
+        """Expand again where a regression's quadratic model is off by more than the `tolerance`.
+
+        Returns each node's error before that, in standard errors. Unless it `imputes`, the
+        missing cells keep their imputed values.
+        """
+        steps = self._marginals.steps
+        firsts = self._factors.firsts[:-1]
+        # The first term that a quadratic model leaves out of a slope is about step² · information.
+        informations = np.maximum(1 / self._marginals.variances - self._factors.precisions, 1)
+        errors = np.maximum.reduceat(steps**2 * np.sqrt(informations), firsts)
+        moves = self.data.levels.together(errors > tolerance)
+        self.has_moved = moves
+        if not moves.any():
+            return errors
+
+        steps = within(steps, -TRUST_RADIUS, TRUST_RADIUS) * moves[self._owners]
+        lengths = np.sqrt(np.add.reduceat(steps**2 * self._spreads, firsts))
+        scales = 1 / np.maximum(1, lengths / TRUST_RADIUS)
+        scales[self.data.levels.nodes] *= _LEVEL_STEP
+        steps *= scales[self._owners]
+        self.candidates.couplings = self.candidates.couplings + steps[self._variables]
+        self.shifts = self.shifts + steps[self._shift_variables]
+        self._drifts += np.sqrt(np.add.reduceat(steps**2, firsts))
+        renews = self._drifts > _SAME_CURVATURE
+        self._drifts[renews] = 0
+        point = self.point_at(self.candidates.couplings, self.shifts)
+        if not imputes:
+            point = point._replace(guide=self.point.guide)
+        self.point = completed(self.data, point, self.point.offsets, moves)
+        expand_again(self.data, self.point, self._expansion, np.flatnonzero(moves), renews)
+        self._read_expansion()
+        return errors
+
+    def likelihoods_given(self, variance: float) -> Likelihoods:
+        """The likelihoods if each of the other couplings had a normal prior with this variance."""
+        pairs = self.candidates
+        sites = np.zeros_like(pairs.sites)
+        sites[0] = 1 / variance
+        other = copy(self)
+        other.candidates = replace(pairs, sites=sites, messages=np.zeros_like(pairs.messages))
+        other._factors = Factors(*(values.copy() for values in self._factors))
+        other.regress()
+        return other.regress()
+
+    def mean_shifts(self) -> np.ndarray:
+        """(N, C): the shifts' posterior means."""
+        return self.shifts + within(
+            self._marginals.steps[self._shift_variables], -TRUST_RADIUS, TRUST_RADIUS
+        )
+
+    def scores(self, ranking: Ranking, ranks: range) -> Scores:
+        """The score tests of the nodes at `ranks`; `prepare_scores` must have been called."""
+        scores = score_pairs(self.data, self.point, self._expansion, self._factors, ranking, ranks)
+        scores.informations[:] *= self.bias
+        return scores
+
+    def prepare_scores(self) -> None:
+        self._give_factors(self._divisors())
+
+    def variances_of_sums(self, deviations: np.ndarray) -> np.ndarray:
+        """(N,): the variance of a sum over each node's pairs, correlated as in its regression.
+
+        The terms have the signed (pairs,) standard `deviations`.
+        """
+        plain = marginalise(self._expansion, self._factors)
+        loadings = np.zeros(len(plain.steps))
+        loadings[self._variables] = deviations / np.sqrt(plain.variances[self._variables])
+        # Adding the loadings to the slopes moves the means by the covariance times the loadings.
+        tilted = self._factors._replace(linears=self._factors.linears + loadings)
+        moves = marginalise(self._expansion, tilted).steps - plain.steps
+        return np.add.reduceat(loadings * moves, self._factors.firsts[:-1])

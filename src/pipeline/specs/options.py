@@ -1,0 +1,242 @@
+"""What users can say about a table and about its fit, for Python, the command and the config.
+
+docs/input.md describes the options. Their forms are parsed here, and `preprocessing.request`
+matches the names and codes with a table.
+"""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+
+from pipeline.choices import Missing, Rule
+from pipeline.errors import require
+from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SELECTORS, Selector
+
+EVERY_COLUMN = "*"  # as the key of a mapping
+NO_UNITS = "none"
+_USUAL_REPLICATES = 100
+_LAST_HEADER_LINE = 10**6
+_WORDS = {"node_groups": ("prefix", "communities"), "labels": (), "layout": ("circle",)}
+
+
+def listed(value: Any) -> Any:
+    """A single value is as good as a list of one."""
+    is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
+    return list(value) if is_several else [value]
+
+
+def methods_with(option: str) -> list[str]:
+    """The methods that use an option. If none declares it, those with a posterior use it."""
+    declaring = [name for name, kind in SELECTORS.items() if option in kind.model_fields]
+    return declaring or [name for name, kind in SELECTORS.items() if kind.has_posterior]
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    is_empty = value is None or (not isinstance(value, str) and str(value) in ("nan", "<NA>"))
+    return "" if is_empty else str(value)
+
+
+def _names(values: Any) -> list[str]:
+    return [] if values is None else [_text(value) for value in listed(values)]
+
+
+def _codes(values: Any) -> dict[str, list[str]]:
+    """Codes by column, from a mapping, or from a value or a list that holds for every column."""
+    codes: dict[str, list[str]] = {}
+    for item in listed(values):
+        for column, own in (item if isinstance(item, Mapping) else {EVERY_COLUMN: item}).items():
+            codes.setdefault(str(column), []).extend(map(_text, listed(own)))
+    return codes
+
+
+def _cuts(values: Any) -> dict[str, str]:
+    cuts = {} if values is None else _codes(values)
+    for own in cuts.values():
+        require(len(set(own)) == 1, f"a column takes one cut; got {own}")
+    return {column: own[0] for column, own in cuts.items()}
+
+
+def _conditions(values: Any) -> list[str]:
+    """A mapping is another way to write conditions of equality."""
+    return [
+        condition if column == EVERY_COLUMN else f"{column}={condition}"
+        for column, own in _codes([] if values is None else values).items()
+        for condition in own
+    ]
+
+
+def _covariates(values: Any) -> dict[str, Any]:
+    """The kind of each covariate, which is None for one that is only named."""
+    kinds: dict[str, Any] = {}
+    for item in [] if values is None else listed(values):
+        own = item if isinstance(item, Mapping) else {item: None}
+        kinds |= {_text(name): kind for name, kind in own.items()}
+    return kinds
+
+
+def _name(value: Any) -> str | None:
+    names = listed(value)
+    require(len(names) == 1, f"should be the name of one column; got {len(names)} values")
+    return None if value is None else str(names[0])
+
+
+def _units(value: Any) -> str | None:
+    return NO_UNITS if value is False else _name(value)
+
+
+def _header_lines(value: Any) -> list[int] | None:
+    """The line numbers in 3, [1, 2], "1,2" or "1-3". There are none in 0, false or "none"."""
+    if value is None:
+        return None
+    lines: list[int] = []
+    for part in ",".join(map(str, listed(value))).casefold().split(","):
+        if part in ("", "0", "false", "none"):
+            continue
+        ends = [end.strip() for end in part.split("-", 1)]
+        require(
+            all(end.isdecimal() and 0 < int(end) < _LAST_HEADER_LINE for end in ends),
+            f"should be a line number such as 3, several such as 1-3, or none; got {value!r}",
+        )
+        lines += range(int(ends[0]), int(ends[-1]) + 1)
+    return lines
+
+
+def _word_file_or_mapping(value: Any, field: ValidationInfo) -> Any:
+    words = _WORDS[str(field.field_name)]
+    if isinstance(value, Mapping):
+        return {str(key): own for key, own in value.items()}
+    if value is None or isinstance(value, list):
+        return value
+    if str(value).casefold() in words:
+        return str(value).casefold()
+    path = Path(str(value))
+    if field.field_name == "layout" and path.is_dir():
+        path /= "layout.csv"
+    choices = ", ".join([*words, "NAME=VALUE pairs"])
+    require(path.is_file(), f"should be {choices} or a file; there is no file {path}")
+    return str(path)
+
+
+CovariateKind = Literal["category", "number"]
+Codes = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_codes)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+Name = Annotated[str | None, BeforeValidator(_name)]
+if TYPE_CHECKING:
+    MethodName = str
+else:
+    MethodName = Literal[tuple(SELECTORS)]
+
+
+class _Options(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,  # a run uses one or two of these classes
+    )
+
+
+class FileOptions(_Options):
+    """How a file becomes a table: the keywords of `read_table`."""
+
+    sheet: str | None = None
+    header: Annotated[tuple[int, ...] | None, BeforeValidator(_header_lines)] = None
+    encoding: str | None = None
+
+
+class TableOptions(_Options):
+    """How a table becomes cells to fit: keywords of `IsingSelector`."""
+
+    yes: Codes = {}
+    no: Codes = {}
+    missing_values: Codes = {}
+    cut: Annotated[dict[str, str], BeforeValidator(_cuts)] = {}
+    columns: Names = ()
+    exclude: Names = ()
+    where: Annotated[tuple[str, ...], BeforeValidator(_conditions)] = ()
+    exclude_rows: Names = ()
+    transpose: bool = False
+    counts: Name = None
+    weights: Name = None
+    units: Annotated[str | None, BeforeValidator(_units)] = None
+    strata: Name = None
+    missing: Missing = "impute"
+    min_sum: Annotated[int, Field(ge=0)] = 0
+    time_series: bool | None = None
+    covariates: Annotated[dict[str, CovariateKind | None], BeforeValidator(_covariates)] = {}
+
+    @model_validator(mode="after")
+    def _check_weights(self) -> Self:
+        require(self.counts is None or self.weights is None, "give counts or weights, not both")
+        return self
+
+
+class MethodOptions(_Options):
+    """How a network is selected. The command makes its options and their help from these fields.
+
+    A method's own parameters are declared with it, in `specs.selection`.
+    """
+
+    method: MethodName = Field("adaptive", description="ebic is IsingFit's.")
+    negligible: float = Field(
+        NEGLIGIBLE, gt=0, le=1, description="A smaller coupling counts as absent."
+    )
+    gamma: Annotated[float, PARAMETERS["gamma"]] = PARAMETERS["gamma"].default
+    rule: Annotated[Rule, PARAMETERS["rule"]] = PARAMETERS["rule"].default
+    folds: Annotated[int, PARAMETERS["folds"]] = PARAMETERS["folds"].default
+
+    @property
+    def selector(self) -> Selector:
+        """The method, with those of the parameters that are its own."""
+        kind = SELECTORS[self.method]
+        return kind(**self.model_dump(include=set(kind.model_fields)))
+
+
+class SelectorOptions(TableOptions, MethodOptions):
+    """All that decides the network of a table, but for the random numbers."""
+
+
+class NodeOptions(_Options):
+    """How nodes are grouped and drawn: `plot_network`'s `groups`, `labels` and `layout`."""
+
+    node_groups: Annotated[Any, BeforeValidator(_word_file_or_mapping)] = None
+    labels: Annotated[Any, BeforeValidator(_word_file_or_mapping)] = None
+    layout: Annotated[Any, BeforeValidator(_word_file_or_mapping)] = None
+
+    @property
+    def node_files(self) -> list[Path]:
+        """The files that the options name."""
+        given = {option: getattr(self, option) for option in _WORDS}
+        return [
+            Path(value)
+            for option, value in given.items()
+            if isinstance(value, str) and value not in _WORDS[option]
+        ]
+
+
+class FitOptions(FileOptions, SelectorOptions, NodeOptions):
+    """The options of `ising-select fit`, and the keys of a data set in the config."""
+
+    path: Path | None = None
+    builtin: Literal["digits"] | None = None
+    bootstrap: Annotated[int, Field(ge=0, le=MOST_REPLICATES)] | None = None
+    case_drop: Annotated[int, Field(ge=10, le=MOST_REPLICATES)] | None = None
+    group: Name = None  # a column whose groups are compared
+    seed: Annotated[int, Field(ge=0)] = 0
+
+    @model_validator(mode="after")
+    def _check_source(self) -> Self:
+        require((self.path is None) != (self.builtin is None), "give either path or builtin")
+        require(self.path is None or self.path.is_file(), f"{self.path}: no such file")
+        return self
+
+    @property
+    def replicates(self) -> int:
+        """A method without a posterior has only the bootstrap to show its uncertainty."""
+        usual = 0 if SELECTORS[self.method].has_posterior else _USUAL_REPLICATES
+        return usual if self.bootstrap is None else self.bootstrap
