@@ -152,7 +152,7 @@ def test_a_row_with_one_gap_gets_its_exact_conditional():
 
 
 @given(st.integers(0, 999), st.sampled_from([0.05, 0.5]))
-def test_several_gaps_in_a_row_are_guessed_by_three_passes(seed, share):
+def test_several_gaps_in_a_row_are_imputed_by_three_passes(seed, share):
     random = np.random.default_rng(seed)
     X = (random.choice([-1, 1], (600, 7)) * (random.random((600, 7)) > share)).astype(np.int8)
     data = Observed.of(Cells.from_values(X), None)
@@ -185,23 +185,25 @@ def test_a_pairs_posterior_matches_fishers_exact_likelihood(table):
     expected = np.outer([a + b, c + d], [a + c, b + d]).ravel() / m
     slope, information = 4 * (a - expected[0]), 16 / np.sum(1 / expected)
     pair = Likelihoods(*np.array([[0], [slope], [information]]), expected[None], np.zeros(1, int))
-    masses = REFERENCE
+    mixture_weights = REFERENCE
 
     grid = np.linspace(-3, 3, 3001)
     likelihood = stats.nchypergeom_fisher.pmf(a, m, a + b, a + c, np.exp(4 * grid))
-    slab = stats.norm.pdf(grid[:, None], CENTRES[2:], DEVIATIONS[2:]) @ masses[0, 2:] * 0.002
+    slab = (
+        stats.norm.pdf(grid[:, None], CENTRES[2:], DEVIATIONS[2:]) @ mixture_weights[0, 2:] * 0.002
+    )
     shares = slab * likelihood
-    shares[1500] += masses[0, 0] * likelihood[1500]
+    shares[1500] += mixture_weights[0, 0] * likelihood[1500]
     shares /= shares.sum()
 
-    ours = moments(pair, masses)
+    ours = moments(pair, mixture_weights)
     assert special.expit(ours.log_odds[0]) == pytest.approx(1 - shares[1500], abs=0.03)
     assert ours.means[0] == pytest.approx(shares @ grid, abs=0.003, rel=0.1)
-    assert distribution(pair, masses, np.array([0.05]))[0] == pytest.approx(
+    assert distribution(pair, mixture_weights, np.array([0.05]))[0] == pytest.approx(
         shares[:1526].sum(), abs=0.03
     )
     ends = grid[np.searchsorted(shares.cumsum(), [0.025, 0.975])]
-    assert quantiles(pair, masses, np.array([0.025, 0.975]))[0] == pytest.approx(
+    assert quantiles(pair, mixture_weights, np.array([0.025, 0.975]))[0] == pytest.approx(
         ends, abs=0.01, rel=0.1
     )
 

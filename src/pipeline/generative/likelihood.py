@@ -42,9 +42,8 @@ _MOST_STEPS = 80
 _SWEEPS = {"groups": 3, "gibbs": 9}  # the sweeps by each method after each step
 _STEP_DIVERGENCE = 0.5  # a step may change the model by this Kullback–Leibler divergence,
 _DIVERGENCE_PER_SPIN = 0.01  # or by this much for each spin, if that is more
-_LEAST_EFFECTIVE_FRACTION = (
-    0.1  # reweight the chains only if their effective size stays above this fraction
-)
+# Reweight the chains only if their effective size stays above this fraction.
+_LEAST_EFFECTIVE_FRACTION = 0.1
 _AVERAGING_STEP_SIZE = 0.3  # at this step size, the parameters average the rows of several steps
 _LEAST_STEP_SIZE = 0.1  # below this step size, the steps only follow noise
 

@@ -12,9 +12,8 @@ from pipeline.sampling.bonds import Bonds, log_weights
 from pipeline.sampling.chains import Chains
 from pipeline.spins import BLOCK, Spins
 
-_MODE_DIVERGENCE = (
-    3.0  # a new mode has this Kullback–Leibler divergence, in nats, from every known one
-)
+# A new mode has this Kullback–Leibler divergence, in nats, from every known one.
+_MODE_DIVERGENCE = 3.0
 _NEGLIGIBLE_MODE = 1e-6  # the error of a mode with a smaller probability does not matter
 
 

@@ -1,15 +1,16 @@
-"""Choosing a network from a table of cells.
+"""Selecting a network from binary data. Start with `select`.
 
-select            what every method shares: `columns` sets some aside, and merges copies
-posterior/        the default method; `evidence` turns its result into verdicts
+cells             the data that a method takes; `network` is what it gives
+select            what all methods share; `columns` sets constant columns and copies aside
+spike_slab/       the default method
+evidence          its intervals and verdicts for pairs; `node_sums` has the intervals for nodes
+ties              one-hot categories and logical ORs, which `tie_search` finds
 ebic              IsingFit's method
 cross_validation  the lasso with the least held-out loss
-bootstrap         any of them, on resampled rows
-
-cells, network    what a method takes, and what it gives
+logistic_path     where the paths of those two begin; `logistic_losses` evaluates their regressions
+imputation        missing values, for the methods that need them filled in
+prediction        the probability of each cell, given the rest of its row
 dependence        each pair's design effect, from the `residuals`; `row_order` recognises a series
-primary_units     the rows, clusters or blocks that variances and bootstraps take as independent
-imputation        missing cells, for the methods that need them filled in
-skips, sum_score  signs that questions were skipped, or that rows were selected
-logistic_path     where the paths of ebic and cross-validation begin; `expansion` gives their losses
+primary_units     the rows, clusters or blocks that the variance and the `bootstrap` resample
+skips, sum_score  signs that questions were skipped, or that rows were selected by their sum score
 """

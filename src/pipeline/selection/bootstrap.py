@@ -16,7 +16,7 @@ INTERVAL = (0.025, 0.975)
 
 @dataclass(frozen=True)
 class Stability:
-    """For every pair that some replicate or the fit itself has, and for every node."""
+    """What the replicates found, for every node, and for every pair that any fit selected."""
 
     first: np.ndarray  # (pairs,)
     second: np.ndarray  # (pairs,)
@@ -65,7 +65,7 @@ def bootstrap(
 def _sparse_quantiles(
     edges: np.ndarray, values: np.ndarray, pairs: int, replicates: int
 ) -> np.ndarray:
-    """(2, pairs): the ends of each pair's interval, without storing the zeros between the signs.
+    """Return the (2, pairs) ends of the intervals, without storing the replicates' zeros.
 
     `values` are the replicates' nonzero couplings, and `edges` the pair of each.
     """

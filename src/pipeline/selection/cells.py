@@ -1,4 +1,4 @@
-"""A table of ±1 with gaps."""
+"""Binary data with missing values, and the design by which their rows were sampled."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -25,13 +25,13 @@ class Cells:
     units: np.ndarray | None = None  # (M,): each row's cluster, from 0; None if no two share one
     covariates: np.ndarray | None = None  # (M, C), centred and scaled: what shifts the fields
     is_series: bool | None = False  # whether the rows follow each other in time; None to find out
-    min_sum: int = 0  # the yeses that a row needed to be in the table
+    min_sum: int = 0  # the sum score that a row needed to be in the table
     strata: np.ndarray | None = None  # (M,): each row's stratum, from 0; a cluster lies in one
     is_survey: bool = False  # whether the weights are survey weights, and not counts of rows
 
     @classmethod
     def from_values(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Cells":
-        """From (M, N) int8, with 0 for a missing cell."""
+        """Pack (M, N) int8 values, in which 0 is a missing cell."""
         return cls(Spins.pack(values), weights, None if values.all() else Spins.pack(values != 0))
 
     @property
@@ -84,25 +84,25 @@ class Cells:
         return rows / max(rows - self.covariates.shape[1], min(rows, 1))
 
     def blocks(self) -> Iterator[np.ndarray]:
-        """The rows, a few at a time, as int8 with 0 for a missing cell."""
+        """Yield the rows a few at a time, as int8 with 0 for a missing cell."""
         if self.gaps is None:
             return self.not_up.blocks()
         pairs = zip(self.not_up.blocks(), self.gaps.blocks(), strict=True)
         return (spins * (seen > 0) for spins, seen in pairs)
 
     def blocks_with_rows(self) -> Iterator[tuple[np.ndarray, slice]]:
-        """`blocks`, each with the rows that it holds."""
+        """Yield the `blocks`, each with the positions of its rows."""
         done = 0
         for block in self.blocks():
             yield block, slice(done, done + len(block))
             done += len(block)
 
     def unpack(self) -> np.ndarray:
-        """All of `blocks` as one (M, N) array, for tables that are known to be small."""
+        """Return all `blocks` as one (M, N) array. The table must be known to be small."""
         return np.concatenate(list(self.blocks()))
 
     def spins_of(self, columns: np.ndarray) -> np.ndarray:
-        """(columns, M) int8: the cells of these columns, with 0 for a missing one."""
+        """Return the cells of these columns as (columns, M) int8, with 0 for a missing one."""
 
         def marks(spins: Spins) -> np.ndarray:
             bits = np.unpackbits(spins.bytes[columns], axis=1, count=self.m, bitorder="little")
@@ -112,15 +112,15 @@ class Cells:
         return values if self.gaps is None else values + marks(self.gaps)
 
     def row_sums(self) -> np.ndarray:
-        """(M,): the +1 cells of each row."""
+        """Return each row's sum score, which is its number of +1 cells."""
         return self.n - self.not_up.minus_counts_by_row()
 
     def row_gaps(self) -> np.ndarray:
-        """(M,): the missing cells of each row."""
+        """Return the number of missing cells in each row."""
         return np.zeros(self.m, int) if self.gaps is None else self.gaps.minus_counts_by_row()
 
     def column_gaps(self) -> np.ndarray:
-        """(N,): the missing cells of each column."""
+        """Return the number of missing cells in each column."""
         return np.zeros(self.n, int) if self.gaps is None else self.gaps.minus_counts()
 
     def lack_a_combination(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -151,7 +151,7 @@ class Cells:
         units: np.ndarray | None,
         strata: np.ndarray | None,
     ) -> "Cells":
-        """The same cells with this sampling design, in the one form that equal designs share.
+        """Return the same cells with this sampling design, in one canonical form.
 
         Survey weights get one scale, whatever they were given in. Equal labels in different
         strata are different clusters. A part of the design that says nothing is dropped.
@@ -170,7 +170,7 @@ class Cells:
         return replace(self, weights=weights, is_survey=is_survey, units=units, strata=strata)
 
     def take_rows(self, rows: np.ndarray, units: np.ndarray | None = None) -> "Cells":
-        """The table of the rows at these positions, in any order and with repeats.
+        """Return the table of the rows at these positions, in any order and with repeats.
 
         They keep their clusters, unless new `units` are given.
         """
@@ -188,15 +188,15 @@ class Cells:
         return replace(self, not_up=self.not_up.select(columns), gaps=gaps)
 
     def means(self) -> np.ndarray:
-        """(N,), of the observed cells; 0 for a column without any."""
+        """Return the mean of the observed cells of each column, or 0 if it has none."""
         ups, downs = self.tallies
         return (ups - downs) / np.maximum(ups + downs, 1e-300)
 
     def forced(self) -> Spins | None:
-        """−1 at the cells that had to be +1 for their row to be kept, and so say nothing."""
+        """Mark with −1 the cells that had to be +1 for their row to reach `min_sum`."""
         if not self.min_sum:
             return None
-        # A +1 cell of a row at the limit; or a gap in a row one short of it, which must hide a +1.
+        # A +1 cell of a row at the limit; or a missing cell of a row one short of it, which is +1.
         sums = self.row_sums()
         at_limit = np.packbits(sums == self.min_sum, bitorder="little")
         one_short = np.packbits(sums == self.min_sum - 1, bitorder="little")
@@ -204,7 +204,10 @@ class Cells:
         return Spins.from_bytes((~not_up & at_limit) | (not_up & one_short), self.m)
 
     def lone_fields(self) -> np.ndarray:
-        """Each column's field if it has no edge. Half a row keeps a constant column's finite."""
+        """Return each column's field if it has no edge.
+
+        Half a row is added to a constant column, which keeps its field finite.
+        """
         ups, downs = self.tallies
         return 0.5 * np.log(np.maximum(ups, 0.5) / np.maximum(downs, 0.5))
 

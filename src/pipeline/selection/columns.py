@@ -20,7 +20,7 @@ _COMPARED_AT_ONCE = 256  # columns
 
 
 class Spread(NamedTuple):
-    """Pairs of the table's columns, `first` < `second`, and what each takes its values from."""
+    """Pairs of the table's columns, `first` < `second`, and the fitted pair behind each."""
 
     first: np.ndarray  # (pairs,), as are the others
     second: np.ndarray
@@ -50,7 +50,7 @@ class Columns:
         return bool(np.any(self._copy_counts > 1))
 
     def copies(self) -> list[np.ndarray]:
-        """The groups of columns that are equal or complementary."""
+        """Return the groups of columns that are equal or complementary."""
         shared = np.flatnonzero(self._copy_counts > 1)
         return [np.flatnonzero(self.stand_ins == place) for place in shared]
 
@@ -60,7 +60,7 @@ class Columns:
         return self.signs / np.bincount(self.stand_ins + 1)[self.stand_ins + 1]
 
     def spread(self, first: np.ndarray, second: np.ndarray) -> Spread:
-        """Pairs of places in `fitted`, as all the pairs of columns that they stand for."""
+        """Return all the pairs of columns for which these pairs of places in `fitted` stand."""
         if not self.has_copies:
             ends = self.fitted[first], self.fitted[second]
             origins = np.arange(len(first))
@@ -77,7 +77,7 @@ class Columns:
         return Spread(np.minimum(*ends), np.maximum(*ends), origins, scales)
 
     def ties(self) -> Spread:
-        """The pairs of copies, whose `scales` share out the coupling that holds a group."""
+        """Return the pairs of copies, whose `scales` share out the coupling that holds a group."""
         pairs = [pair for group in self.copies() for pair in combinations(group, 2)]
         first, second = np.array(pairs, np.int64).reshape(-1, 2).T
         others = self._copy_counts[self.stand_ins[first]] - 1
@@ -86,7 +86,7 @@ class Columns:
         )
 
     def restore(self, network: Network, cells: Cells) -> Network:
-        """A network on `fitted`, on all the columns of `cells`."""
+        """Extend a network on the `fitted` columns to all the columns of `cells`."""
         spread = self.spread(network.first, network.second)
         ties = self.ties()
         fields = np.append(network.fields, 0)[self.stand_ins] * self.shares
@@ -134,7 +134,7 @@ def sort_columns(cells: Cells) -> Columns:
 
 
 def _telling_copies(cells: Cells, repeated: np.ndarray) -> set[int]:
-    """Those of the `repeated` columns that chance is unlikely to have made equal to another.
+    """Return the `repeated` columns that chance is unlikely to have made equal to another.
 
     Among few rows, or with few rare values, two columns are often equal by chance. So are two
     among several that hardly ever differ, as in a cold magnet.

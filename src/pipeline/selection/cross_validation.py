@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from pipeline.choices import Rule
-from pipeline.selection.expansion import expand
+from pipeline.selection.logistic_losses import logistic_losses
 from pipeline.selection.logistic_path import path_solver, path_start
 from pipeline.selection.network import Network, merge_regressions
 from pipeline.solvers import Coefficients, Sample
@@ -19,7 +19,10 @@ _PATIENCE = 4  # steps without a better loss, after which a node's path ends
 def select_by_cross_validation(
     sample: Sample, folds: list[np.ndarray], rule: Rule
 ) -> tuple[Network, np.ndarray]:
-    """`folds` are row weights that add up to the sample's. Also returns λ on glmnet's scale."""
+    """Return the network, and each node's λ on glmnet's scale.
+
+    The `folds` are row weights that add up to the sample's.
+    """
     empty, largest = path_start(sample)
     lams = largest[:, None] * np.geomspace(1, _LAST_LAM, _STEPS)
     lams = np.maximum(lams, 1 / np.maximum(sample.node_sizes[:, None], 1))  # keeps couplings finite
@@ -32,7 +35,10 @@ def select_by_cross_validation(
 def _held_out_losses(
     sample: Sample, folds: list[np.ndarray], lams: np.ndarray, start: Coefficients
 ) -> np.ndarray:
-    """(N, steps), as is `lams`: summed over the folds, and infinite after a path has ended."""
+    """Return the losses at the (N, steps) `lams`, summed over the folds.
+
+    They are infinite after a path has ended.
+    """
     whole = np.sum(folds, axis=0)
     solvers = [path_solver(replace(sample, weights=whole - fold)) for fold in folds]
     held_out = [replace(sample, weights=fold) for fold in folds]
@@ -44,7 +50,9 @@ def _held_out_losses(
         losses[live, stage] = 0
         for fold, (solver, test) in enumerate(zip(solvers, held_out, strict=True)):
             paths = solver.solve(lams[live, stage], live, latest[fold])
-            means = expand(test, paths.coefficients, np.repeat(live, _STEPS_PER_STAGE)).losses
+            means = logistic_losses(
+                test, paths.coefficients, np.repeat(live, _STEPS_PER_STAGE)
+            ).losses
             losses[live, stage] += means.reshape(len(live), -1) * test.node_sizes[live, None]
             latest[fold] = paths.at_step(_STEPS_PER_STAGE - 1)
         going = np.flatnonzero(losses[live].argmin(axis=1) >= stage.stop - _PATIENCE)
@@ -58,7 +66,7 @@ def _held_out_losses(
 def deal_folds(
     weights: np.ndarray, origins: np.ndarray, folds: int, random: np.random.Generator
 ) -> list[np.ndarray]:
-    """Each fold's weights for rows that stand for the rows `origins`, which have `weights`.
+    """Return each fold's weights for the imputed rows, which stand for the rows `origins`.
 
     Rows are dealt out in turn. One that counts several times is dealt out several times.
     """

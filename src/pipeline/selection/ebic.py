@@ -3,7 +3,7 @@
 import numpy as np
 
 from pipeline.choices import Rule
-from pipeline.selection.expansion import expand
+from pipeline.selection.logistic_losses import logistic_losses
 from pipeline.selection.logistic_path import path_solver, path_start
 from pipeline.selection.network import Network, merge_regressions
 from pipeline.solvers import Coefficients, Sample
@@ -24,7 +24,7 @@ _RIDGE = 1e-9  # on the columns' covariance, in case they are collinear
 def select_by_ebic(
     sample: Sample, gamma: float, rule: Rule, exhaustive: bool = False
 ) -> tuple[Network, np.ndarray, np.ndarray]:
-    """Also returns each node's λ on glmnet's scale, and the nodes whose path was cut short.
+    """Return the network, each node's λ on glmnet's scale, and the nodes whose path was cut.
 
     Those are predicted without error, and are where the result departs from IsingFit's.
     `exhaustive` follows every path to its end.
@@ -56,7 +56,7 @@ class _Paths:
         empty, largest = path_start(sample)
         last = np.where(self._sizes < n - 1, _LAST_LAM_IF_WIDE, _LAST_LAM)
         self._lams = largest[:, None] * last[:, None] ** (np.arange(_STEPS) / (_STEPS - 1))
-        self._null_losses = expand(sample, empty).losses
+        self._null_losses = logistic_losses(sample, empty).losses
 
         self.live = np.arange(n)
         self._latest = empty  # the live nodes' regressions at their last step
@@ -103,7 +103,7 @@ class _Paths:
         self._explained = explained[goes_on, -1]
 
     def cut_short_the_separated(self) -> np.ndarray:
-        """Their coefficients grow without end along the path, so stop at one row's worth of λ."""
+        """End the paths of separated nodes at λ = 1/M, since their coefficients diverge."""
         best = self.best()
         owners = np.repeat(np.arange(self._sample.n), best.sizes)
         nodes = np.unique(owners[np.abs(best.values) > _SEPARATED])
@@ -120,7 +120,7 @@ class _Paths:
 
 
 def _whitener(sample: Sample) -> np.ndarray | None:
-    """The inverse covariance of the columns, or None if there are too few rows for it."""
+    """Return the inverse covariance of the columns, or None if there are too few rows for it."""
     if sample.size < 2 * sample.n:
         return None
     return np.linalg.inv(sample.covariance() + _RIDGE * np.eye(sample.n))
@@ -129,12 +129,12 @@ def _whitener(sample: Sample) -> np.ndarray | None:
 def _gain_left(
     sample: Sample, regressions: Coefficients, nodes: np.ndarray, whitener: np.ndarray | None
 ) -> np.ndarray:
-    """How much of each node's loss all columns together could still remove, with no penalty.
+    """Estimate how much of each node's loss all columns could still remove, with no penalty.
 
     This is the score test of the full model. If even that gain, at no further cost in edges,
     leaves a node's EBIC above its best, no denser model will win.
     """
-    local = expand(sample, regressions, nodes, with_gradients=whitener is not None)
+    local = logistic_losses(sample, regressions, nodes, with_gradients=whitener is not None)
     if whitener is None:
         return local.losses
     gradients = local.gradients

@@ -41,7 +41,7 @@ _EXCEPTIONS = (3.0, 0.025)
 
 
 class Evidence(NamedTuple):
-    """Pairs with `first` < `second`. Each array is (pairs,)."""
+    """The evidence on some pairs, each with `first` < `second`. Every array is (pairs,)."""
 
     first: np.ndarray
     second: np.ndarray
@@ -56,7 +56,10 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Judge:
-    """Weighs the evidence of one fit. The (pairs, 2) `unknowable` are undecided in any case."""
+    """The source of the evidence of one fit.
+
+    The (pairs, 2) `unknowable` are undecided in any case.
+    """
 
     cells: Cells
     selected: Selected
@@ -64,7 +67,7 @@ class Judge:
     unknowable: np.ndarray
 
     def edges(self) -> Evidence:
-        """For the network's edges, in their order."""
+        """Return the evidence on the network's edges, in their order."""
         posterior = self.selected.posterior
         parts = self._of_ties()
         if posterior is not None:
@@ -72,7 +75,10 @@ class Judge:
         return self._joined(parts)
 
     def pairs(self) -> Evidence:
-        """For every pair in order; past 500 columns, not for those that are absent or constant."""
+        """Return the evidence on every pair, in order.
+
+        Past 500 columns, absent pairs and the pairs of constant columns are left out.
+        """
         posterior = self.selected.posterior
         parts = [*self._of_ties(), self._of_unseen()]
         if posterior is not None:
@@ -80,7 +86,7 @@ class Judge:
         return self._joined(parts)
 
     def unlisted_undecided(self) -> int:
-        """About how many pairs of a very wide table are not listed, and yet are not absent.
+        """Estimate how many pairs of a very wide table are not listed, and yet are not absent.
 
         Only their standard errors are remembered, so each is judged as if its estimate were 0.
         """
@@ -92,9 +98,9 @@ class Judge:
         return int(posterior.unlisted_errors[~is_absent].sum())
 
     @cached_property
-    def _cautious_masses(self) -> np.ndarray:
+    def _cautious_mixture_weights(self) -> np.ndarray:
         posterior = self.selected.posterior
-        return widened(REFERENCE if posterior is None else posterior.masses)
+        return widened(REFERENCE if posterior is None else posterior.mixture_weights)
 
     def _joined(self, parts: list[Evidence]) -> Evidence:
         n = self.cells.n
@@ -107,11 +113,11 @@ class Judge:
 
     def _are_negligible(self, likelihoods: Likelihoods) -> np.ndarray:
         bounds = np.array([-self.negligible, self.negligible])
-        below = distribution(likelihoods, self._cautious_masses, bounds)
+        below = distribution(likelihoods, self._cautious_mixture_weights, bounds)
         return below[:, 1] - below[:, 0] >= SURE
 
     def _of_estimated(self, posterior: Posterior, pairs: np.ndarray) -> Evidence:
-        """For the pairs at these positions in the posterior."""
+        """Weigh the evidence on the pairs at these positions in the posterior."""
         probability = posterior.probabilities[pairs]
         first, second = (ends[pairs] for ends in posterior.ends)
         doubts = posterior.doubts
@@ -129,7 +135,7 @@ class Judge:
         swings = swings[pairs]
         verdicts[swings > 0] = UNDECIDED
 
-        low, high = quantiles(cautious, self._cautious_masses, INTERVAL).T
+        low, high = quantiles(cautious, self._cautious_mixture_weights, INTERVAL).T
         # An end at 0 must allow for the couplings that the prior cannot tell from 0.
         leeway = np.minimum(SMALLEST_SIZE, _HALF_WIDTH / np.sqrt(cautious.informations))
         couplings = posterior.moments.means[pairs] * (probability > 0.5)
@@ -143,14 +149,14 @@ class Judge:
     def _are_present(self, posterior: Posterior, sure: np.ndarray) -> np.ndarray:
         """Whether the pairs of which the learned prior is `sure` are large and clear enough."""
         bounds = np.array([-self.negligible, self.negligible])
-        below = distribution(posterior.likelihoods.take(sure), posterior.masses, bounds)
+        below = distribution(posterior.likelihoods.take(sure), posterior.mixture_weights, bounds)
         open_minded = posterior.among_rivals.take(sure)._replace(groups=np.zeros_like(sure))
         by_reference = moments(open_minded, REFERENCE)
         agrees = by_reference.signs * np.sign(posterior.moments.means[sure]) > 0.5
         return (below[:, 1] - below[:, 0] < 0.5) & agrees
 
     def _of_ties(self) -> list[Evidence]:
-        """For the pairs of copies, and the pairs within logical ties."""
+        """Return the evidence on the pairs of copies, and on the pairs within logical ties."""
         columns = self.selected.columns
         copies = columns.ties()
         # Any chain of edges could hold three or more copies together.
@@ -173,7 +179,7 @@ class Judge:
         return Evidence(tied.first, tied.second, np.ones(len(low)), low, high, verdicts)
 
     def _of_unseen(self) -> Evidence:
-        """For the pairs about which the fit says nothing, from the prior alone."""
+        """Return the evidence, from the prior alone, on the pairs of which the fit says nothing."""
         n = self.cells.n
         columns = self.selected.columns
         posterior = self.selected.posterior
@@ -193,14 +199,18 @@ class Judge:
 
         silent = Likelihoods.centred(np.full(1, _NO_INFORMATION))
         probability = likelier_sign(
-            moments(silent, REFERENCE if posterior is None else posterior.masses)
+            moments(silent, REFERENCE if posterior is None else posterior.mixture_weights)
         )
-        values = *probability, *quantiles(silent, self._cautious_masses, INTERVAL)[0], UNDECIDED
+        values = (
+            *probability,
+            *quantiles(silent, self._cautious_mixture_weights, INTERVAL)[0],
+            UNDECIDED,
+        )
         return Evidence(*np.divmod(keys, n), *(np.full(len(keys), value) for value in values))
 
 
 def _with_least_information(posterior: Posterior, pairs: np.ndarray, rows: float) -> Likelihoods:
-    """The pairs' likelihoods, flattened where they assume that other pairs have no edge.
+    """Return the pairs' likelihoods, flattened where they assume that other pairs have no edge.
 
     Whatever the other couplings are, the information on a pair without an edge is at least the sum
     over the rows of the product of its ends' conditional variances.
@@ -217,7 +227,7 @@ def _with_least_information(posterior: Posterior, pairs: np.ndarray, rows: float
 
 
 def _on_all_columns(evidence: Evidence, columns: Columns) -> Evidence:
-    """From pairs of places in `columns.fitted`."""
+    """Move evidence from pairs of places in `columns.fitted` to the table's own columns."""
     spread = columns.spread(evidence.first, evidence.second)
     if columns.has_copies:
         evidence = evidence.take(spread.origins)

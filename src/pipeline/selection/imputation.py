@@ -15,22 +15,22 @@ from pipeline.selection.spike_slab.fitting import infer
 from pipeline.solvers import Sample
 from pipeline.spins import Spins
 
-_DRAWS_PER_ROW = 4  # that is incomplete
-_MOST_EXTRA_CELLS = 10**8  # beyond, rows get fewer draws
-_SWEEPS = 30  # over the missing cells, whose rows' other cells hold them near equilibrium
+_DRAWS_PER_ROW = 4  # for an incomplete row
+_MOST_EXTRA_CELLS = 10**8  # Beyond this, rows get fewer draws.
+_SWEEPS = 30  # Few are needed, since the observed cells hold a row near equilibrium.
 
 
 def complete(
     cells: Cells, forced: Spins | None, random: np.random.Generator, network: Network | None = None
 ) -> tuple[Sample, np.ndarray]:
-    """A sample without gaps, and the row of `cells` behind each of its rows.
+    """Return a sample without missing cells, and the row of `cells` behind each of its rows.
 
     `forced` marks further cells whose rows their own node must leave out. Without a `network`,
     the default method's is used.
     """
     if cells.gaps is None:
         return Sample(cells.not_up, cells.weights, forced), np.arange(cells.m)
-    network = network or _guide(cells, forced)
+    network = network or _imputation_network(cells, forced)
 
     # Several draws of each incomplete row share its weight, which averages out their noise.
     wanted = np.ceil(cells.row_weights) * _DRAWS_PER_ROW * (cells.row_gaps() > 0)
@@ -42,7 +42,7 @@ def complete(
     if forced is not None:
         np.bitwise_or(left_out.words, forced.take_rows(origins).words, out=left_out.words)
 
-    # The gaps start out apart from each other, so that a block of them favours neither value.
+    # The missing cells start independently, so that a block of them favours neither value.
     spins = cells.not_up.take_rows(origins)
     apart = Network.without_edges(cells.lone_fields())
     spins = redraw_cells(apart.to_matrix(), apart.fields, spins, known, 1, random)
@@ -51,12 +51,12 @@ def complete(
 
 
 def filled_in(cells: Cells, network: Network | None) -> Cells:
-    """The table without gaps, in which an incomplete row becomes several of less weight."""
+    """Impute the missing cells. An incomplete row becomes several, which share its weight."""
     if cells.gaps is None:
         return cells
     varied = np.flatnonzero(np.minimum(*cells.tallies) > 1)
     if network is None and len(varied) > 1:
-        part = _guide(cells.take_columns(varied), None)
+        part = _imputation_network(cells.take_columns(varied), None)
         fields = cells.lone_fields()
         fields[varied] = part.fields
         network = Network(varied[part.first], varied[part.second], part.couplings, fields)
@@ -65,8 +65,8 @@ def filled_in(cells: Cells, network: Network | None) -> Cells:
     return Cells(sample.spins, sample.weights, min_sum=cells.min_sum)
 
 
-def _guide(cells: Cells, forced: Spins | None) -> Network:
-    """The default method's network. Design effects hardly matter to the imputed values."""
+def _imputation_network(cells: Cells, forced: Spins | None) -> Network:
+    """Fit the network to impute from. Design effects hardly matter to the imputed values."""
     return infer(
         replace(cells, units=None, strata=None, is_survey=False, is_series=False), forced
     ).network()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pipeline.selection.expansion import expand
+from pipeline.selection.logistic_losses import logistic_losses
 from pipeline.solvers import Coefficients, PathSolver, Sample
 
 _TOLERANCE = 1e-6  # of the optimality violation
@@ -14,10 +14,10 @@ def path_solver(sample: Sample) -> PathSolver:
 
 
 def path_start(sample: Sample) -> tuple[Coefficients, np.ndarray]:
-    """The fit of fields alone, and for each node the least λ at which that is the solution."""
+    """Return the fit of fields alone, and for each node the least λ at which it is the solution."""
     means, deviations = sample.node_moments()
     fields = np.arctanh(np.clip(means, _TINY - 1, 1 - _TINY))
     empty = Coefficients.zeros(sample.n)._replace(fields=fields)
-    pulls = np.abs(expand(sample, empty, with_gradients=True).gradients) / deviations
+    pulls = np.abs(logistic_losses(sample, empty, with_gradients=True).gradients) / deviations
     np.fill_diagonal(pulls, 0)
     return empty, np.maximum(pulls.max(axis=1), _TINY)

@@ -41,7 +41,7 @@ class Network(NamedTuple):
         return Network(self.first[edges], self.second[edges], self.couplings[edges], self.fields)
 
     def are_between(self, groups: np.ndarray | None) -> np.ndarray:
-        """(edges,): whether each joins two of the (N,) `groups`, where −1 is in none.
+        """Mark the edges that join two of the (N,) `groups`, where −1 is in no group.
 
         Without groups, every edge counts.
         """
@@ -54,32 +54,32 @@ class Network(NamedTuple):
         return self.keep(self.are_between(groups))
 
     def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
-        """(N,): the (edges,) `values`, summed over each node's edges."""
+        """Sum the (edges,) `values` over each node's edges."""
         n = len(self.fields)
         return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
 
     def pulls(self, spins: np.ndarray) -> np.ndarray:
-        """(N,): what its neighbours add to each node's local field, at the (N,) `spins`."""
+        """Return what its neighbours add to each node's local field, at the (N,) `spins`."""
         n = len(self.fields)
         on_first = np.bincount(self.first, self.couplings * spins[self.second], n)
         return on_first + np.bincount(self.second, self.couplings * spins[self.first], n)
 
     def node_sums(self) -> dict[str, np.ndarray]:
-        """Each (N,)."""
+        """Return each node's strength and expected influence."""
         return {
             "strength": self.sum_at_nodes(np.abs(self.couplings)),
             "expected_influence": self.sum_at_nodes(self.couplings),
         }
 
     def fingerprint(self) -> bytes:
-        """Equal for equal networks."""
+        """Return bytes that are equal for equal networks."""
         return b"".join(part.tobytes() for part in self)
 
     def to_matrix(self) -> sparse.csr_array:
         return self.as_regressions().to_matrix(len(self.fields))
 
     def as_regressions(self) -> Coefficients:
-        """Each node's, on its neighbours."""
+        """Return each node's regression on its neighbours."""
         owners = np.concatenate((self.second, self.first))
         neighbours = np.concatenate((self.first, self.second))
         order = np.argsort(owners, kind="stable")
@@ -91,7 +91,7 @@ class Network(NamedTuple):
 def merge_regressions(
     regressions: Coefficients, rule: Rule, nodes: np.ndarray | None = None
 ) -> Network:
-    """A coupling is the mean of its two coefficients; under the AND rule both must be nonzero.
+    """Average the two coefficients of each pair. Under the AND rule, both must be nonzero.
 
     If only `nodes` were regressed, an edge to any other node rests on its one coefficient.
     """

@@ -72,7 +72,7 @@ class NodeSums:
 
     @classmethod
     def of(cls, selected: Selected, measure: str, groups: np.ndarray | None = None) -> "NodeSums":
-        """With the (N,) `groups`, only pairs between two groups count; −1 is in no group."""
+        """Sum over all pairs, or only over those between two of the (N,) `groups`; −1 is none."""
         network = selected.network
         posterior = selected.posterior
         columns = selected.columns
@@ -104,13 +104,13 @@ class NodeSums:
         return cls(selected, measure, of_edges, means, variances * shares**2, terms.variances)
 
     def interval(self) -> np.ndarray:
-        """(2, N): the 95% interval, widened to hold the sum over the selected edges."""
+        """Return the (2, N) ends of the 95% intervals, widened to hold the sums over the edges."""
         low, high = self.means + np.outer(special.ndtri(INTERVAL), np.sqrt(self.variances))
         ends = np.array([np.minimum(low, self.of_edges), np.maximum(high, self.of_edges)])
         return np.maximum(ends, 0) if self.measure == "strength" else ends
 
     def exceeds(self, nodes: np.ndarray) -> np.ndarray:
-        """(K, K): the probability that the row's node has a larger sum than the column's.
+        """Return the probability that the row's node has a larger sum than the column's.
 
         The difference is taken as normal. The two nodes' own pair is in both sums, and cancels.
         """
@@ -135,7 +135,7 @@ class NodeSums:
 def _unseen_shares(
     selected: Selected, posterior: Posterior, pairs: Network, is_counted: np.ndarray
 ) -> np.ndarray:
-    """(fitted columns,): how much of each one's pairs the data cannot see, from 0 to 1."""
+    """Return the share of each fitted column's pairs about which the data say nothing."""
     unseen = pairs.sum_at_nodes(_unseen(posterior.likelihoods.informations) * is_counted)
     errors = ERROR_STEP * np.maximum(np.arange(len(posterior.unlisted_errors)), 1)
     unseen += 2 * posterior.unlisted_errors @ _unseen(errors**-2) / posterior.n

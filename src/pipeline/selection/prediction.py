@@ -34,7 +34,7 @@ class Predictor:
 
     @classmethod
     def of(cls, fitted_on: Cells, selected: Selected) -> "Predictor":
-        """From the posterior mean of all pairs; without a posterior, from the selected edges."""
+        """Predict from the posterior mean of all pairs, or without a posterior from the edges."""
         columns = selected.columns
         if (posterior := selected.posterior) is not None:
             return cls(fitted_on, columns, posterior.mean_point(), posterior.ties)
@@ -51,7 +51,7 @@ class Predictor:
 
     @classmethod
     def of_regressions(cls, fitted_on: Cells, regressions: Coefficients) -> "Predictor":
-        """From a regression for every column, on spins that are not centred."""
+        """Predict from a regression for every column, on spins that are not centred."""
         n = fitted_on.n
         starts, neighbours, couplings, fields = regressions
         owners = np.repeat(np.arange(n), regressions.sizes)
@@ -60,7 +60,7 @@ class Predictor:
         return cls(fitted_on, Columns(np.arange(n), np.arange(n), np.ones(n)), point)
 
     def log_odds(self, cells: Cells) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Block by block: the rows, their spins with 0 if missing, and each cell's log odds."""
+        """Yield each block's rows, their spins with 0 if missing, and each cell's log odds."""
         has_effects = self.point.shifts.shape[1] > 1
         for spins, rows in cells.blocks_with_rows():
             covariates = (
@@ -93,14 +93,14 @@ class Predictor:
         return log_odds
 
     def probabilities(self, cells: Cells) -> np.ndarray:
-        """(M, N): the probability that each cell is yes."""
+        """Return the (M, N) probabilities that the cells are yes."""
         probabilities = np.empty((cells.m, cells.n))
         for rows, _, log_odds in self.log_odds(cells):
             probabilities[rows] = special.expit(log_odds)
         return probabilities
 
     def log_score(self, cells: Cells, nodes: np.ndarray | None = None) -> float:
-        """The weighted mean log-probability of an observed cell, of the `nodes` or of all."""
+        """Return the weighted mean log-probability of an observed cell, among the `nodes`."""
         scored = slice(None) if nodes is None else nodes
         weights = cells.row_weights / cells.row_weights.max()
         loss = 0.0
@@ -113,7 +113,7 @@ class Predictor:
         return float(-loss / count)
 
     def predictability(self) -> dict[str, np.ndarray]:
-        """(N,) each: the share of right guesses, and the share of errors that they save.
+        """Return each node's accuracy, and the share of the errors that the predictions save.
 
         The errors are those of always guessing the commoner value (Haslbeck and Waldorp 2018).
         """

@@ -18,7 +18,7 @@ _MOST_PARTS = 8  # of the columns, for threads; their number must not change the
 
 @dataclass(frozen=True)
 class Residuals:
-    """Of a table of `m` rows and `n` columns: each cell less its expectation, times its weight."""
+    """Each cell less its expectation, times its weight, in a table of `m` rows and `n` columns."""
 
     padded: Callable[[np.ndarray], np.ndarray]  # of those columns, as (columns, m or more)
     m: int
@@ -26,7 +26,7 @@ class Residuals:
 
     @classmethod
     def without_edges(cls, cells: Cells) -> "Residuals":
-        """What the columns' means leave, and a linear regression on the covariates."""
+        """Return what the columns' means, and a linear regression on the covariates, leave."""
         means = cells.means()
 
         def of_columns(columns: np.ndarray) -> np.ndarray:
@@ -41,7 +41,7 @@ class Residuals:
         return cls(of_columns, cells.m, cells.n)
 
     def of(self, columns: np.ndarray) -> np.ndarray:
-        """(columns, M)."""
+        """Return the residuals of these columns, as (columns, M)."""
         return self.padded(columns)[:, : self.m]
 
     def map_parts(self, function: Callable[[Iterator[np.ndarray]], Result]) -> list[Result]:

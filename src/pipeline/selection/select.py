@@ -1,4 +1,4 @@
-"""From a table of cells to a network: what every method shares."""
+"""The steps from cells to a network that all methods share."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pipeline.spins import Spins
 
 
 class Choice(NamedTuple):
-    """What a method makes of the columns that it is given."""
+    """What a method returns, for the columns that it was given."""
 
     network: Network
     lams: np.ndarray | float = np.nan  # each node's penalty on glmnet's scale
@@ -22,13 +22,16 @@ class Choice(NamedTuple):
     posterior: Posterior | None = None
 
 
-# From two or more columns that vary and differ, and their cells that `min_sum` forced.
+# A method takes two or more columns that vary and differ, and the cells that `min_sum` forced.
 Method = Callable[[Cells, Spins | None], Choice]
 
 
 @dataclass(frozen=True)
 class Selected:
-    """A `Choice` on all the table's columns. The posterior stays on `columns.fitted`."""
+    """A method's `Choice`, extended to all the table's columns.
+
+    The posterior still refers to the places of `columns.fitted`.
+    """
 
     network: Network
     of_fitted: Network  # the same on `columns.fitted`
@@ -39,6 +42,7 @@ class Selected:
 
 
 def select_network(cells: Cells, method: Method) -> Selected:
+    """Run the method on the columns that vary and differ, and extend its result to the others."""
     columns = sort_columns(cells)
     fitted = columns.fitted
     choice = Choice(Network.without_edges(cells.lone_fields()[fitted]))

@@ -1,4 +1,4 @@
-"""Whether rows were kept only if they had enough yeses."""
+"""A sign that rows were kept only if their sum score was high enough."""
 
 import numpy as np
 
@@ -10,7 +10,7 @@ _MOST_SEARCHED = 2000  # columns, for one-hot groups
 
 
 def selected_above(cells: Cells) -> int:
-    """The lowest row sum, if the sums' own trend would have put plenty of rows below it; or 0."""
+    """Return the lowest sum score if its trend would put many rows below it, or else 0."""
     if not _is_cut_off(cells):
         return 0
     least = int(cells.row_sums().min())
@@ -47,7 +47,7 @@ def _is_cut_off(cells: Cells) -> bool:
 
 
 def _one_hot_columns(cells: Cells) -> list[int]:
-    """Those in a group of which every row has exactly one yes."""
+    """Return the columns of the groups in which every row has exactly one yes."""
     if cells.n > _MOST_SEARCHED:
         return []
     ups = cells.m - cells.not_up.minus_counts()

@@ -33,7 +33,7 @@ class _Cover(NamedTuple):
 
 
 def find_ties(cells: Cells, design_effect: float = 1.0) -> Ties:
-    """The ties of a table whose columns all vary. No column is the level of two categories.
+    """Find the ties among columns that all vary. No column is the level of two categories.
 
     The evidence for a tie is divided by the `design_effect`.
     """

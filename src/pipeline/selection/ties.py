@@ -107,7 +107,7 @@ class Disjunction(NamedTuple):
 
 
 class Ties(NamedTuple):
-    """All those of a table, which has so many `rows`."""
+    """All the ties of a table, which has so many `rows`."""
 
     categories: tuple[Category, ...]
     disjunctions: tuple[Disjunction, ...]
@@ -132,7 +132,7 @@ class Ties(NamedTuple):
         return Network.from_unordered(first, second, couplings, fields)
 
     def applied(self, log_odds: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """The regressions' (N, rows) log odds, given also the tied cells; 0 is a missing value."""
+        """Adjust the regressions' (N, rows) log odds for the tied cells; 0 is a missing value."""
         log_odds = log_odds.copy()
         for tie in self._both_kinds():
             tie.apply(log_odds, values, self.rows)

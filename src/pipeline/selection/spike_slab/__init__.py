@@ -1,32 +1,32 @@
-"""The default method: every coupling's posterior, by expectation propagation (docs/method.md).
+"""The default method: every coupling's posterior under a spike-and-slab prior.
 
-Read the files from the top down:
+It is computed by expectation propagation, and the prior is estimated by empirical Bayes.
+docs/method.md has the equations. Read the files from the top down:
 
-    fitting      the rounds: screen, propagate and learn, until nothing changes
-    screening    which pairs enter the regressions; `scores` is its score test
-    propagation  one update of the pairs that have entered, whose state is in `candidates`
-    regressions  each node's log-likelihood to second order, from the `observed` table at a `point`
-    guesses      what stands in for a regression's missing predictors
-    marginals    what a regression says of one coupling, with its others integrated out
-    pairs        one coupling's posterior: that likelihood times the prior
-    prior        the prior's parameters, and learning them; `components` is its fixed grid
-    likeness     the groups of pairs that share a prior, from the correlations in `pearson`
-    result       what is read off the posterior
-    products     the inner products that `regressions` and `pearson` need
+    fitting             the rounds of screening, propagation and learning
+    screening           which pairs enter the regressions; `scores` has its score test
+    propagation         one update of the pairs that have entered, whose state is in `candidates`
+    regressions         each node's log-likelihood to second order, for `observed` data at a `point`
+    missing_predictors  the imputed values of a regression's missing predictors
+    categories          the multinomial regression of a one-hot category
+    marginals           what a regression says of one coupling, with its others integrated out
+    pairs               one coupling's posterior, which is that likelihood times the prior
+    prior               the prior's parameters and their estimate; `components` is its fixed grid
+    similarity          the groups of pairs that share a prior, from the correlations in `pearson`
+    posterior           what is read off the fit; `shifts` refits the fields of a selected network
+    products            the inner products that `regressions` and `pearson` need
 
-Words, as all these files use them:
+These files use some words in a narrow sense:
 
-    gap          a missing cell
-    pair         two columns. Its key is first · N + second, with first < second
-    candidate    a pair that is in the regressions of both its ends
-    entry        one end of a candidate: a predictor in that node's regression
-    shifts       a node's field, and then its covariates' effects: C numbers
-    variables    of a node's regression: its shifts, and then its entries' couplings
-    width        a node's number of variables
-    information  minus the second derivative of a log-likelihood
-    counts       the rows expected of a pair's ++, +−, −+ and −−
-    masses       the prior probabilities of a coupling's components
-    shares       their posterior probabilities
-    room         arrays that a kernel works in, since compiled code cannot allocate
-    line         one index on the first axis of an array, since a row is an observation
+    pair              two columns. Its key is first · N + second, with first < second
+    candidate         a pair that is in the regressions of both its ends
+    entry             one end of a candidate, which is a predictor in that node's regression
+    shifts            a node's field, followed by its covariates' effects: C numbers in all
+    variables         a regression's shifts, followed by its entries' couplings
+    width             a regression's number of variables
+    information       minus the second derivative of a log-likelihood
+    counts            the rows in which a pair is expected to be ++, +−, −+ and −−
+    mixture weights   the prior probabilities of the components of a coupling
+    responsibilities  their posterior probabilities
+    line              a row of an array, where "row" could be taken for a row of the table
 """

@@ -24,7 +24,7 @@ _LONGEST_STEP = 0.7
 _SHORTEST_STEP = 0.02
 _SHRINKING = 0.6
 _GROWING = 1.2
-_HELD = 1e15  # a site's precision that no likelihood can move
+_HELD = 1e15  # No likelihood can move a site with this precision.
 _ROUNDING = 1e-14  # in the product of two offsets
 _LONGEST_MOVE = 2 * TRUST_RADIUS  # of a pair's mean, from where its regressions are expanded
 _ENTERING_VARIANCES = (0.01**2, 0.2**2)  # the range of a new pair's site
@@ -58,7 +58,7 @@ class Candidates:
 
     @classmethod
     def held_at(cls, keys: np.ndarray, couplings: np.ndarray) -> "Candidates":
-        """With sites that keep the couplings where they are."""
+        """Start each pair at its coupling, with a site that keeps it there."""
         held = cls.entering(keys)
         held.couplings[:] = couplings
         held.sites[0] = _HELD
@@ -104,5 +104,5 @@ class Candidates:
 
 
 def within(values: np.ndarray, low: float, high: float | np.ndarray) -> np.ndarray:
-    """`np.clip`, without the checks that take most of its time on a small table."""
+    """Clip the values. On a small table, `np.clip` spends most of its time on checks."""
     return np.minimum(np.maximum(values, low), high)

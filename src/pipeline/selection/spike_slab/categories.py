@@ -39,7 +39,7 @@ class Levels(NamedTuple):
         return cls(starts, baselines, nodes, signs, 1 - prevalences, places)
 
     def together(self, marks: np.ndarray) -> np.ndarray:
-        """The (N,) `marks`, spread to every level of a category in which one level has a mark."""
+        """Spread the (N,) `marks` to every level of a category in which one level has a mark."""
         if len(self.nodes):
             of_categories = np.logical_or.reduceat(marks[self.nodes], self.starts[:-1])
             marks[self.nodes] = np.repeat(of_categories, np.diff(self.starts))

@@ -1,6 +1,6 @@
 """The fixed components of a coupling's prior: a spike at 0, and narrow Gaussians of each size.
 
-With these, a posterior has a closed form. The prior only sets their masses.
+With these, a posterior has a closed form. The prior only sets their mixture weights.
 """
 
 import numpy as np
@@ -11,8 +11,8 @@ _BIN_ENDS = np.concatenate(
 )
 SIZES = (_BIN_ENDS[1:] + _BIN_ENDS[:-1]) / 2
 WIDTHS = np.diff(_BIN_ENDS)
-SMALLEST_SIZE = float(_BIN_ENDS[0])  # a smaller coupling passes for none
-_OVERLAP = 0.55  # a component's deviation over its bin's width; neighbours then sum smoothly
+SMALLEST_SIZE = float(_BIN_ENDS[0])  # The prior cannot tell a smaller coupling from none.
+_OVERLAP = 0.55  # With this standard deviation over its bin's width, neighbours sum smoothly.
 _SPIKE_DEVIATION = 1e-9
 BESIDE_SPIKE = 1e-7  # a coupling that is clear of the spike, and 0 to all other components
 

@@ -17,7 +17,6 @@ from pipeline.selection.dependence import Dependence, SamplingDesign
 from pipeline.selection.network import Network
 from pipeline.selection.residuals import Residuals
 from pipeline.selection.spike_slab.candidates import Candidates
-from pipeline.selection.spike_slab.likeness import first_prior
 from pipeline.selection.spike_slab.observed import Observed
 from pipeline.selection.spike_slab.pairs import Likelihoods, Moments, logit, moments
 from pipeline.selection.spike_slab.posterior import Doubts, Posterior
@@ -29,47 +28,54 @@ from pipeline.selection.spike_slab.screening import (
     Screen,
     Screened,
     best_for_their_nodes,
-    pooled_shares,
+    pooled_responsibilities,
 )
 from pipeline.selection.spike_slab.shifts import fit_shifts
+from pipeline.selection.spike_slab.similarity import first_prior
 from pipeline.selection.tie_search import find_ties
 from pipeline.selection.ties import Ties
 from pipeline.spins import Spins
 
-# All these trade time for accuracy, and were chosen on the tables that guided the design.
-_FEWEST_CANDIDATES = 500  # pairs; leaving out more would save no time
-_FIRST_ADMITTED = 6  # pairs for each node,
-_GROWTH = 3  # and so many times more in each further round
+# All these constants trade time for accuracy, and were chosen on the tables that guided the design.
+
+# So many pairs are always in the regressions, since screening them out would save no time.
+_FEWEST_CANDIDATES = 500
+# Each node may bring in 6 pairs in the first round, and 3 times as many in each further one.
+_FIRST_ADMITTED = 6
+_GROWTH = 3
 # The regressions hold 12 pairs a node, and one more for every 8 rows, up to 40.
 _BASE_CAPACITY = 12
 _ROWS_PER_CANDIDATE = 8
 _LARGEST_CAPACITY = 40
-_ALWAYS_ENTERS = logit(0.99)  # the log odds of an edge that enters even a full regression
-_LIKELY = logit(0.5)  # the log odds of an entering pair that call for another round
-_LEAVES = logit(0.002)  # those below which a candidate leaves the regressions
-_STEADY_INFLATION = 0.1  # a change in an inflation's logarithm that calls for no other round
+_ALWAYS_ENTERS = logit(0.99)  # With these log odds, a pair enters even a full regression.
+_LIKELY = logit(0.5)  # A pair that enters with these log odds calls for another round.
+_LEAVES = logit(0.002)  # Below these log odds, a candidate leaves the regressions.
+_STEADY_DESIGN_EFFECT = 0.1  # A larger change in its logarithm calls for another round.
 
 _MOST_ROUNDS = 8
-_ROUNDS_WITH_LEAVING = 3  # later, pairs could leave and enter in turn for ever
-_ROUNDS_WITH_MEASURING = 2  # of the rows' dependence
-_FIRST_UPDATES = 20  # under the starting prior
-_ROUND_UPDATES = 8
-_MOST_UPDATES = 50  # in the last round
+_ROUNDS_WITH_LEAVING = 3  # Without a limit, pairs could leave and enter in turn for ever.
+_ROUNDS_WITH_MEASURING = 2  # The design effects are measured again in so many rounds.
+_FIRST_UPDATES = 20  # the most updates under the starting prior
+_ROUND_UPDATES = 8  # the most updates in a round
+_MOST_UPDATES = 50  # the most updates in the last round
 
-# Tolerances for the sites' misfits, in standard errors. Their root mean square must be within a
-# quarter of a tolerance, and the largest within four times it.
+# These are tolerances for the sites' misfits, in standard errors. The misfits' root mean square
+# must be within a quarter of a tolerance, and the largest within four times it.
 _TAIL = 4
-_AT_FIRST = 0.15  # under the starting prior, so that strong edges have emerged before it is learned
+_AT_FIRST = 0.15  # under the starting prior, so that strong edges emerge before it is learned
 _ROUGHLY = 0.3  # between rounds
 _CONVERGED = 0.05  # at the end
-_HARMLESS = 0.3  # if the updates run out; a pair with more has not converged
-_EXPANSION_SHARE = 0.5  # of the tolerance, by which a quadratic expansion may be off
-_PRIOR_LEEWAY = 3  # times as much, that the prior may still move
+_HARMLESS = 0.3  # If the updates run out, a pair with a larger misfit has not converged.
+_EXPANSION_SHARE = 0.5  # A quadratic expansion may be off by this share of the tolerance.
+_PRIOR_LEEWAY = 3  # The prior may still move by so many times the tolerance.
 _NO_KEYS = np.empty(0, np.int64)
 
 
 def infer(cells: Cells, forced: Spins | None) -> Posterior:
-    """For columns that all vary. `forced` marks cells that their own node must leave out."""
+    """Fit the posterior of columns that all vary.
+
+    `forced` marks the cells that the regression of their own column must leave out.
+    """
     dependence = Dependence.without_edges(cells)
     ties = find_ties(cells, dependence.typical)
     with progress_bar("weighing the evidence") as bar:
@@ -78,7 +84,7 @@ def infer(cells: Cells, forced: Spins | None) -> Posterior:
 
 
 def _overall(misfits: np.ndarray) -> float:
-    """The least tolerance that the misfits meet."""
+    """Return the least tolerance that the misfits meet."""
     typical = np.sqrt(misfits @ misfits / max(len(misfits), 1))
     return max(typical * _TAIL, misfits.max(initial=0) / _TAIL)
 
@@ -97,9 +103,9 @@ class _Fitting:
     Attributes
     ----------
     propagation : the regressions on the present candidates.
-    latest : their last update.
-    prior : as learned so far.
-    dependence : the design effects of the rows.
+    latest : the last update of the candidates.
+    prior : the prior as it has been learned so far.
+    dependence : the pairs' design effects.
     pool : all the other pairs, as the prior learns from them.
     outside : those of them that the result would list.
     """
@@ -114,7 +120,7 @@ class _Fitting:
         dependence: Dependence,
         advance: Callable[[], object],
     ) -> None:
-        """Begins with the network without edges. `advance` is told of each step."""
+        """Begin with the network without edges. `advance` is called at each step."""
         self.cells = cells
         self.ties = ties
         self.data = data
@@ -157,8 +163,8 @@ class _Fitting:
             self._update_until(_ROUGHLY, _ROUND_UPDATES)
 
     def _revise_candidates(self, number: int) -> bool:
-        """Let pairs enter and leave. Says whether so little changed that this round is the last."""
-        is_last = self._inflations_are_steady()
+        """Let pairs enter and leave, and return whether this round can be the last."""
+        is_last = self._design_effects_are_steady()
         staying = self.propagation.candidates
         if not self.screens:
             if not self.dependence.is_independent:
@@ -171,7 +177,9 @@ class _Fitting:
             leaves = log_odds < _LEAVES
             leaves[np.argsort(-log_odds)[: max(0, _FEWEST_CANDIDATES - len(entering.keys))]] = False
             leaving = self.latest.likelihoods.take(np.flatnonzero(leaves))
-            self.pool.shares[:] += pooled_shares(leaving, self.prior.masses)
+            self.pool.responsibilities[:] += pooled_responsibilities(
+                leaving, self.prior.mixture_weights
+            )
             staying = staying.take(np.flatnonzero(~leaves))
         self._regress_on(staying, Candidates.entering(entering.keys, entering.squares))
         return is_last
@@ -197,18 +205,18 @@ class _Fitting:
             chosen = np.append(chosen, others[np.argsort(-pairs.log_odds[others])[:lacking]])
         entering = pairs.take(chosen)
         self.outside = pairs.without(chosen)
-        of_entering = pooled_shares(entering.likelihoods, self.prior.masses)
-        self.pool.shares[:] = np.maximum(self.pool.shares - of_entering, 0)
+        of_entering = pooled_responsibilities(entering.likelihoods, self.prior.mixture_weights)
+        self.pool.responsibilities[:] = np.maximum(self.pool.responsibilities - of_entering, 0)
         return entering
 
     def _regress_on(self, staying: Candidates, entering: Candidates) -> None:
-        """Set up the regressions anew, with the present inflations and groups."""
+        """Set up the regressions anew, with the present design effects and groups."""
         candidates = staying.joined_by(entering)
-        inflations = self.dependence.design_effects(*np.divmod(candidates.keys, self.n))
+        design_effects = self.dependence.design_effects(*np.divmod(candidates.keys, self.n))
         groups = self.prior.groups.of(candidates.keys)
         shifts = self.propagation.shifts
         bias = self.cells.covariate_bias
-        self.propagation = Propagation(self.data, candidates, shifts, inflations, groups, bias)
+        self.propagation = Propagation(self.data, candidates, shifts, design_effects, groups, bias)
         if len(entering.keys):  # Their first messages come from an expansion that ignores them.
             self.propagation.regress()
             self.propagation.follow(_ROUGHLY * _EXPANSION_SHARE)
@@ -216,8 +224,8 @@ class _Fitting:
     def _update_until(self, tolerance: float, most: int, is_learning: bool = True) -> None:
         """Update the candidates and the prior, until they are within the `tolerance`.
 
-        While the prior is learned, every node is updated. Afterwards only those are that have a
-        pair beyond the tolerance, or whose regression was expanded again.
+        While the prior is learned, every node is updated. Afterwards a node is updated only if it
+        has a pair beyond the tolerance, or if its regression was expanded again.
         """
         propagation = self.propagation
         is_active = None
@@ -225,16 +233,20 @@ class _Fitting:
             self.advance()
             likelihoods = propagation.regress(is_active)
             if is_active is None:
-                posterior = moments(likelihoods, self.prior.masses, with_shares=is_learning)
+                posterior = moments(
+                    likelihoods, self.prior.mixture_weights, with_responsibilities=is_learning
+                )
             else:
                 touched = np.flatnonzero(is_active[propagation.ends].any(axis=0))
-                posterior.renew(touched, moments(likelihoods.take(touched), self.prior.masses))
+                posterior.renew(
+                    touched, moments(likelihoods.take(touched), self.prior.mixture_weights)
+                )
             misfits = propagation.candidates.match(likelihoods, posterior)
             self.latest = _Update(likelihoods, posterior, misfits)
             errors = propagation.follow(_EXPANSION_SHARE * tolerance)
             worst = max(_overall(misfits), _overall(errors) * _EXPANSION_SHARE)
             if is_learning:
-                step = self.prior.learn(posterior.shares, propagation.groups, self.pool)
+                step = self.prior.learn(posterior.responsibilities, propagation.groups, self.pool)
                 worst = max(worst, step / _PRIOR_LEEWAY)
                 # Once all is nearly still, further small steps would only keep the sites moving.
                 is_learning = max(step, _overall(misfits)) > _ROUGHLY
@@ -250,11 +262,11 @@ class _Fitting:
         candidates = self.propagation.candidates
         return self.design.measure(residuals, candidates.keys, candidates.couplings.mean(axis=0))
 
-    def _inflations_are_steady(self) -> bool:
+    def _design_effects_are_steady(self) -> bool:
         changes = (
-            self.dependence.design_effects(*self.propagation.ends) / self.propagation.inflations
+            self.dependence.design_effects(*self.propagation.ends) / self.propagation.design_effects
         )
-        return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_INFLATION)
+        return bool(np.abs(np.log(changes)).max(initial=0) < _STEADY_DESIGN_EFFECT)
 
     def _result(self) -> Posterior:
         likelihoods, _, misfits = self.latest
@@ -268,7 +280,7 @@ class _Fitting:
             propagation=self.propagation,
             keys=keys,
             likelihoods=likelihoods,
-            masses=self.prior.masses,
+            mixture_weights=self.prior.mixture_weights,
             ties=self.ties,
             dependence=self.dependence,
             doubts=Doubts(unconverged, np.abs(candidates.offsets[unconverged]), self.is_truncated),

@@ -37,7 +37,7 @@ class Elimination(NamedTuple):
 
 
 def allocate_elimination(width: int) -> Elimination:
-    """For nodes with up to `width` variables."""
+    """Allocate the workspace for nodes with up to `width` variables."""
     side = int(line_length(np.array(width))) + 8  # sums run a little past the last line
     arrays = aligned_empty((2 * side + 5, side))
     arrays.fill(0)
@@ -122,7 +122,7 @@ def eliminate(expansion: Expansion, factors: Factors, node: int, work: Eliminati
 def _combine_lines(
     matrix: np.ndarray, vectors: np.ndarray, first: int, last: int, column: int
 ) -> Lanes:
-    """Σ multiplier_p · matrix[p, column : column + 8] over first ≤ p < last.
+    """Return Σ multiplier_p · matrix[p, column : column + 8] over first ≤ p < last.
 
     Four sums at once keep the CPU busy. They run up to three lines on, whose multipliers are 0.
     """

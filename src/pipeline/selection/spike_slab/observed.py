@@ -16,7 +16,7 @@ NO_BITS = np.empty((0, 0), np.uint8)
 
 
 class Observed(NamedTuple):
-    """Its bits are (N or more, bytes), with eight rows to a byte."""
+    """The arrays of a `Cells`. Each array of bits is (N or more, bytes), with eight rows a byte."""
 
     not_up: np.ndarray  # bits, set where a cell is −1 or missing
     gaps: np.ndarray  # bits, set where a cell is missing; empty if none is
@@ -37,7 +37,7 @@ class Observed(NamedTuple):
         ties: Ties = NO_TIES,
         means: np.ndarray | None = None,
     ) -> "Observed":
-        """`means` are those of the fitted table, if this is another one."""
+        """Pack the cells. If they are not the fitted table, give the `means` of that one."""
         means = cells.means() if means is None else means
         gaps = NO_BITS if cells.gaps is None else cells.gaps.bytes
         left_out = gaps
@@ -64,11 +64,11 @@ class Observed(NamedTuple):
         return cls(*bits, weights, means, covariates, gap_rows, gap_starts, levels, sources)
 
     def on_every_row(self) -> "Observed":
-        """The same table, for predicting a node also in the rows that its regression skips."""
+        """Return the table for predicting a node also in the rows that its regression skips."""
         return self._replace(left_out=NO_BITS)
 
     def free_pairs(self) -> np.ndarray:
-        """(N, N): marks above the diagonal the pairs whose couplings are estimated."""
+        """Return an (N, N) mask, above the diagonal, of the pairs whose couplings are estimated."""
         sources = self.sources
         return np.triu(are_free(sources[:, None], sources))
 
@@ -80,13 +80,13 @@ def are_free(source: Any, other: Any) -> Any:
 
 @inline
 def bit(bits: np.ndarray, column: int, row: int) -> int:
-    """1 if it is set, or else 0."""
+    """Return 1 if the bit is set, and otherwise 0."""
     return at(bits, (column, row >> 3)) >> (row & 7) & 1
 
 
 @inline
 def value_or_mean(data: Observed, column: int, row: int) -> float:
-    """A cell of a table with missing cells, or its column's mean if it is one of them."""
+    """Return a cell of a table with missing cells, or its column's mean if it is missing."""
     # A missing cell's `not_up` bit is set too, so the last term takes it from −1 to the mean.
     missing = bit(data.gaps, column, row)
     return 1 - 2 * bit(data.not_up, column, row) + missing * (1 + at(data.means, column))

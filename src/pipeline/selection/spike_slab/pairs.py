@@ -36,12 +36,12 @@ from pipeline.selection.spike_slab.components import (
     SIGNS,
 )
 
-QUADRATIC = 1e15  # as a pair's first count, asks for a quadratic log-likelihood
-PAIRS_FOR_A_THREAD = 2**14  # NumPy is through fewer before another thread has woken
-_REACH = 0.25  # how far from where it was taken a quadratic model of the likelihood is trusted
-_LOST = 16.0  # components whose log Bayes factor is this far below the best are dropped
-_FEWEST = 1e-6  # rows in a count; less is rounding
-_LARGEST_CHANGE = 20.0  # of a log odds ratio; beyond, a count is 0 to within rounding
+QUADRATIC = 1e15  # As a pair's first count, this asks for a quadratic log-likelihood.
+PAIRS_FOR_A_THREAD = 2**14  # NumPy has finished fewer before another thread has woken.
+_TRUSTED = 0.25  # A quadratic model of the likelihood is trusted up to this distance.
+_LOST = 16.0  # A component whose log Bayes factor is this far below the best is dropped.
+_FEWEST = 1e-6  # A smaller count of rows is only rounding error.
+_LARGEST_CHANGE = 20.0  # After a larger change of the log odds ratio, a count rounds to 0.
 _LARGEST_COUPLING = 5.0  # beyond the last component
 _QUANTILE_ERROR = 1e-4
 _MOST_QUANTILE_STEPS = 40
@@ -50,23 +50,23 @@ _STEPS_PER_QUANTILE = 1000
 
 # The lines of a mixture, which has a column for each component: its `_moved_rows`, its log Bayes
 # factor but for the narrowing, and its posterior share, mean, variance and 1 / √variance.
-_MOVED, _LOG_FACTOR, _SHARE, _MEAN, _VARIANCE, _SHARPNESS = range(6)
+_MOVED, _LOG_FACTOR, _RESPONSIBILITY, _MEAN, _VARIANCE, _SHARPNESS = range(6)
 _IS_EDGE = (np.arange(COMPONENTS) >= FIRST_EDGE).astype(float)
 _NONE = np.empty((0, 0))
 
 
 class Likelihoods(NamedTuple):
-    """Each pair's log-likelihood in its own coupling. All but `counts` are (pairs,)."""
+    """Each pair's log-likelihood in its own coupling. Every array but `counts` is (pairs,)."""
 
     points: np.ndarray  # the coupling at which the rest was taken
     slopes: np.ndarray
     informations: np.ndarray
     counts: np.ndarray  # (pairs, 4): the rows expected there of ++, +−, −+ and −−
-    groups: np.ndarray  # the pair's line of the prior's masses
+    groups: np.ndarray  # the pair's group in the prior
 
     @classmethod
     def centred(cls, informations: np.ndarray) -> "Likelihoods":
-        """Quadratic ones that peak at 0, for pairs in group 0."""
+        """Return quadratic log-likelihoods that peak at 0, for pairs in group 0."""
         zeros = np.zeros(len(informations))
         counts = np.full((len(informations), 4), QUADRATIC)
         return cls(zeros, zeros, informations, counts, np.zeros(len(informations), np.int64))
@@ -81,7 +81,7 @@ class Likelihoods(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Of each pair's posterior. All but `shares` are (pairs,)."""
+    """The moments of each pair's posterior. Every array but `responsibilities` is (pairs,)."""
 
     log_odds: np.ndarray  # of an edge
     means: np.ndarray
@@ -89,16 +89,16 @@ class Moments(NamedTuple):
     signs: np.ndarray  # P(J > 0) − P(J < 0)
     sizes: np.ndarray  # the mean of |J|
     signed_squares: np.ndarray  # the mean of J · |J|
-    shares: np.ndarray  # (lines, components), for the lines that were asked for
+    responsibilities: np.ndarray  # (lines, components), for the lines that were asked for
 
     def renew(self, pairs: np.ndarray, renewed: "Moments") -> None:
-        """Overwrite all but the `shares` of some `pairs`."""
+        """Overwrite all but the `responsibilities` of some `pairs`."""
         for values, new in zip(self[:-1], renewed[:-1], strict=True):
             values[pairs] = new
 
 
 class _Counts(NamedTuple):
-    """One pair's, of ++, +−, −+ and −−."""
+    """The rows in which one pair is expected to be ++, +−, −+ and −−."""
 
     a: float
     b: float
@@ -110,60 +110,69 @@ class _Counts(NamedTuple):
 class _Questions(NamedTuple):
     """What is asked of each pair's posterior besides its moments. Each may be empty."""
 
-    lines: np.ndarray = np.empty(0, np.int64)  # (pairs,): where its shares are to be added
+    lines: np.ndarray = np.empty(0, np.int64)  # (pairs,): where to add its responsibilities
     couplings: np.ndarray = _NONE  # (pairs, any): to overwrite by the probability up to them
     levels: np.ndarray = _NONE  # (pairs, any): probabilities, to overwrite by their quantiles
 
 
 def map_for(pairs: int) -> Callable:
-    """`map_threads`, if NumPy's work on so many pairs is worth threads; or else `map`."""
+    """Return `map_threads` if NumPy's work on so many pairs is worth threads, or else `map`."""
     return map_threads if pairs > PAIRS_FOR_A_THREAD else map
 
 
 def logit(probability: float) -> float:
-    """Its log odds."""
+    """Return the log odds of a probability."""
     return math.log(probability / (1 - probability))
 
 
-def moments(likelihoods: Likelihoods, masses: np.ndarray, with_shares: bool = False) -> Moments:
-    """`masses` is the prior's (groups, components). `with_shares` gives each pair a line."""
-    lines = np.arange(len(likelihoods.points) if with_shares else 0)
-    return _answer(likelihoods, masses, _Questions(lines), len(lines))
+def moments(
+    likelihoods: Likelihoods, mixture_weights: np.ndarray, with_responsibilities: bool = False
+) -> Moments:
+    """Return each pair's posterior moments, under the (groups, components) `mixture_weights`.
+
+    If responsibilities are asked for, each pair gets a line of them.
+    """
+    lines = np.arange(len(likelihoods.points) if with_responsibilities else 0)
+    return _answer(likelihoods, mixture_weights, _Questions(lines), len(lines))
 
 
 def pooled_moments(
-    likelihoods: Likelihoods, masses: np.ndarray, lines: np.ndarray, count: int
+    likelihoods: Likelihoods, mixture_weights: np.ndarray, lines: np.ndarray, count: int
 ) -> Moments:
-    """The same, with pair p's shares added to line `lines[p]` of `count`."""
+    """Return the moments, with pair p's responsibilities added to line `lines[p]` of `count`."""
     with limit_threads(1):  # since pairs share lines
-        return _answer(likelihoods, masses, _Questions(lines), count)
+        return _answer(likelihoods, mixture_weights, _Questions(lines), count)
 
 
-def distribution(likelihoods: Likelihoods, masses: np.ndarray, couplings: np.ndarray) -> np.ndarray:
-    """(pairs, K): the probability up to each of the (K,) or (pairs, K) `couplings`."""
+def distribution(
+    likelihoods: Likelihoods, mixture_weights: np.ndarray, couplings: np.ndarray
+) -> np.ndarray:
+    """Return each pair's probability up to each of the (K,) or (pairs, K) `couplings`."""
     out = np.empty((len(likelihoods.points), couplings.shape[-1]))
     out[:] = couplings
-    _answer(likelihoods, masses, _Questions(couplings=out))
+    _answer(likelihoods, mixture_weights, _Questions(couplings=out))
     return out
 
 
-def quantiles(likelihoods: Likelihoods, masses: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """(pairs, K): the couplings up to which the probability is the (K,) or (pairs, K) `levels`."""
+def quantiles(
+    likelihoods: Likelihoods, mixture_weights: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Return each pair's quantiles at the (K,) or (pairs, K) `levels`."""
     out = np.empty((len(likelihoods.points), levels.shape[-1]))
     out[:] = levels
-    _answer(likelihoods, masses, _Questions(levels=out))
+    _answer(likelihoods, mixture_weights, _Questions(levels=out))
     return out
 
 
 def _answer(
-    likelihoods: Likelihoods, masses: np.ndarray, questions: _Questions, lines: int = 0
+    likelihoods: Likelihoods, mixture_weights: np.ndarray, questions: _Questions, lines: int = 0
 ) -> Moments:
     count = len(likelihoods.points)
     out = Moments._make([*np.empty((6, count)), np.zeros((lines, COMPONENTS))])
 
     def answer_part(pairs: slice) -> None:
         mixture = aligned_empty((6, COMPONENTS))
-        _integrate(likelihoods, masses, pairs.start, pairs.stop, mixture, questions, out)
+        _integrate(likelihoods, mixture_weights, pairs.start, pairs.stop, mixture, questions, out)
 
     steps = _STEPS_PER_PAIR * count + _STEPS_PER_QUANTILE * questions.levels.size
     map_threads(answer_part, split_work(count, steps))
@@ -173,20 +182,27 @@ def _answer(
 @kernel
 def _integrate(
     likelihoods: Likelihoods,
-    masses: np.ndarray,
+    mixture_weights: np.ndarray,
     first: int,
     last: int,
     mixture: np.ndarray,
     questions: _Questions,
     out: Moments,
 ) -> None:
-    """For the pairs `first` to `last`, fill in `out` and answer `questions`. `mixture` is room."""
+    """Fill in `out` and answer the `questions`, for the pairs `first` to `last`.
+
+    `mixture` is a workspace.
+    """
     for pair in range(first, last):
         used = _fill_components(likelihoods, pair, mixture)
-        put(out.log_odds, pair, _fill_shares(masses, at(likelihoods.groups, pair), used, mixture))
+        put(
+            out.log_odds,
+            pair,
+            _fill_responsibilities(mixture_weights, at(likelihoods.groups, pair), used, mixture),
+        )
         mean = square = sign = size = signed_square = splat(0.0)
         for k in range(0, used, 8):
-            share = load(mixture, (_SHARE, k))
+            share = load(mixture, (_RESPONSIBILITY, k))
             centre = load(mixture, (_MEAN, k))
             mean += share * centre
             size += share * magnitude(centre)
@@ -196,7 +212,7 @@ def _integrate(
             sign += share * load(SIGNS, k)
             if len(questions.lines):
                 index = (at(questions.lines, pair), k)
-                store(out.shares, index, load(out.shares, index) + share)
+                store(out.responsibilities, index, load(out.responsibilities, index) + share)
         put(out.means, pair, total(mean))
         put(out.signs, pair, total(sign))
         put(out.sizes, pair, total(size))
@@ -247,7 +263,7 @@ def _fill_components(likelihoods: Likelihoods, pair: int, mixture: np.ndarray) -
         variance = 1.0 / (curvature + precision)
         back = centre - start
         slope += precision * back
-        step = clip(slope * variance, least(-_REACH, back), most(_REACH, back))
+        step = clip(slope * variance, least(-_TRUSTED, back), most(_TRUSTED, back))
         value += step * (slope - 0.5 * step * (curvature + precision))
         value -= 0.5 * precision * back * back
         store(mixture, (_LOG_FACTOR, k), value)
@@ -261,37 +277,47 @@ def _fill_components(likelihoods: Likelihoods, pair: int, mixture: np.ndarray) -
 
 
 @inline
-def _fill_shares(masses: np.ndarray, group: int, used: int, mixture: np.ndarray) -> float:
-    """Overwrite the first `used` components' shares. Returns the log odds of an edge."""
+def _fill_responsibilities(
+    mixture_weights: np.ndarray, group: int, used: int, mixture: np.ndarray
+) -> float:
+    """Overwrite the first `used` components' responsibilities. Returns the log odds of an edge."""
     lane_bests = load(mixture, (_LOG_FACTOR, 0))
     for k in range(8, used, 8):
         lane_bests = most(lane_bests, load(mixture, (_LOG_FACTOR, k)))
-    store(mixture, (_SHARE, 0), lane_bests)
-    best = at(mixture, (_SHARE, 0))
+    store(mixture, (_RESPONSIBILITY, 0), lane_bests)
+    best = at(mixture, (_RESPONSIBILITY, 0))
     for lane in range(1, 8):
-        best = max(best, at(mixture, (_SHARE, lane)))
+        best = max(best, at(mixture, (_RESPONSIBILITY, lane)))
 
     edges = splat(0.0)
     for k in range(0, used, 8):
         narrowing = square_root(load(mixture, (_VARIANCE, k)) * load(PRECISIONS, k))
-        share = exp(load(mixture, (_LOG_FACTOR, k)) - best) * narrowing * load(masses, (group, k))
-        store(mixture, (_SHARE, k), share)
+        share = (
+            exp(load(mixture, (_LOG_FACTOR, k)) - best)
+            * narrowing
+            * load(mixture_weights, (group, k))
+        )
+        store(mixture, (_RESPONSIBILITY, k), share)
         edges += share * load(_IS_EDGE, k)
     edge = total(edges)
-    scale = 1.0 / (edge + at(mixture, (_SHARE, NO_EDGE)))
+    scale = 1.0 / (edge + at(mixture, (_RESPONSIBILITY, NO_EDGE)))
     for k in range(0, used, 8):
-        store(mixture, (_SHARE, k), scale * load(mixture, (_SHARE, k)))
+        store(mixture, (_RESPONSIBILITY, k), scale * load(mixture, (_RESPONSIBILITY, k)))
     # The share of no edge may have underflowed, so its logarithm is put together anew.
-    return np.log(edge / at(masses, (group, NO_EDGE))) + best - at(mixture, (_LOG_FACTOR, NO_EDGE))
+    return (
+        np.log(edge / at(mixture_weights, (group, NO_EDGE)))
+        + best
+        - at(mixture, (_LOG_FACTOR, NO_EDGE))
+    )
 
 
 @inline
 def _start(point: float, information: float, pull: float, k: int) -> Lanes:
-    """Where to expand for components k on: at their peaks, were the likelihood Gaussian."""
+    """Return where eight components would peak if the likelihood were Gaussian."""
     centre = load(CENTRES, k)
     precision = load(PRECISIONS, k)
     peak = (pull + precision * centre) * (1.0 / (information + precision))
-    return clip(peak, least(point, centre) - _REACH, most(point, centre) + _REACH)
+    return clip(peak, least(point, centre) - _TRUSTED, most(point, centre) + _TRUSTED)
 
 
 @inline
@@ -307,7 +333,7 @@ def _counts_of(likelihoods: Likelihoods, pair: int) -> _Counts:
 
 @inline
 def _moved_rows(counts: _Counts, step: Lanes) -> Lanes:
-    """The rows that a step in the coupling moves from each of b and c to each of a and d.
+    """Return the rows that a step in the coupling moves from b and from c, to a and to d.
 
     That keeps the margins, and solves (a + moved)(d + moved) = ratio · (b − moved)(c − moved).
     """
@@ -322,7 +348,10 @@ def _moved_rows(counts: _Counts, step: Lanes) -> Lanes:
 
 @inline
 def _log_likelihood(counts: _Counts, moved: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Its value, slope and information once rows have moved, less the part of the first slope."""
+    """Return the log-likelihood, its slope and its information, once rows have moved.
+
+    The first two lack the part that the slope at the expansion point adds.
+    """
     a, b, c, d, left = counts
     new_a = magnitude(a + moved) + 1e-15  # above 0, whatever the rounding
     new_b = magnitude(b - moved) + 1e-15
@@ -340,8 +369,8 @@ def _log_likelihood(counts: _Counts, moved: Lanes) -> tuple[Lanes, Lanes, Lanes]
 
 @inline
 def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
-    """By Newton's method within a shrinking bracket, unless it lies in the spike."""
-    spike = at(mixture, (_SHARE, NO_EDGE))
+    """Find a quantile by Newton's method in a shrinking bracket, unless it lies in the spike."""
+    spike = at(mixture, (_RESPONSIBILITY, NO_EDGE))
     if min(level, 1 - level) > 1 - spike:
         return 0.0
     up_to_zero = _distribution_at(mixture, used, BESIDE_SPIKE)[0]
@@ -352,8 +381,8 @@ def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
     # It starts at the first component, from 0 outwards, that passes the level.
     k = FIRST_EDGE + (not is_positive)
     wanted = level - up_to_zero if is_positive else up_to_zero - spike - level
-    while k + 2 < used and wanted > at(mixture, (_SHARE, k)):
-        wanted -= at(mixture, (_SHARE, k))
+    while k + 2 < used and wanted > at(mixture, (_RESPONSIBILITY, k)):
+        wanted -= at(mixture, (_RESPONSIBILITY, k))
         k += 2
     coupling = at(mixture, (_MEAN, k))
     for _ in range(_MOST_QUANTILE_STEPS):
@@ -370,7 +399,7 @@ def _quantile(mixture: np.ndarray, used: int, level: float) -> float:
 
 @helper
 def _distribution_at(mixture: np.ndarray, used: int, coupling: float) -> tuple[float, float]:
-    """The probability up to a coupling, and its density there.
+    """Return the probability up to a coupling, and the density there.
 
     Page's (1977) logistic form of the normal distribution function is within 0.00015.
     """
@@ -379,7 +408,7 @@ def _distribution_at(mixture: np.ndarray, used: int, coupling: float) -> tuple[f
         sharpness = load(mixture, (_SHARPNESS, k))
         z = (coupling - load(mixture, (_MEAN, k))) * sharpness
         below_it = 1.0 / (1.0 + exp(z * (-1.5976 - 0.070566 * z * z)))
-        part = load(mixture, (_SHARE, k)) * below_it
+        part = load(mixture, (_RESPONSIBILITY, k)) * below_it
         probability += part
         density += part * (1.0 - below_it) * sharpness * (1.5976 + 3 * 0.070566 * z * z)
     return total(probability), total(density)

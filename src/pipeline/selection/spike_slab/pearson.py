@@ -43,7 +43,7 @@ class PearsonResiduals:
     sizes: np.ndarray  # (N,): the weight of each column's observed cells
 
     def correlations(self) -> tuple[np.ndarray, np.ndarray]:
-        """(N, N) with a diagonal of 0, and each column's kurtosis in excess of 3."""
+        """Return the (N, N) correlations with a diagonal of 0, and the (N,) excess kurtoses."""
         n = len(self.sizes)
 
         def sum_part(starts: range) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +61,7 @@ class PearsonResiduals:
         return np.where(np.tri(n, dtype=bool), lower, lower.T), fourths * self.sizes - 3
 
     def same_row_products(self) -> np.ndarray:
-        """(N, N), below the diagonal: Σ_rows w x_i x_j Σ_k x_k², over k other than i and j.
+        """Return Σ_rows w x_i x_j Σ_k x_k² below the diagonal, over k other than i and j.
 
         That is the part of the squared correlation matrix that pairs a row with itself.
         """
@@ -78,18 +78,18 @@ class PearsonResiduals:
 
     @property
     def _block_length(self) -> int:
-        """In rows: so that the blocks are about equal, and come out even among the parts."""
+        """The rows of a block, chosen so that blocks are about equal and divide among the parts."""
         rows = len(self.data.weights)
         blocks = -(-rows * len(self.sizes) // _CELLS_AT_ONCE)
         return round_up(-(-rows // round_up(blocks, min(blocks, _MOST_PARTS))), 8)
 
     def _parts(self) -> list[range]:
-        """The first rows of the blocks, dealt out in a way that no number of threads changes."""
+        """Deal the blocks' first rows into parts that do not depend on the number of threads."""
         starts = range(0, len(self.data.weights), self._block_length)
         return [starts[part::_MOST_PARTS] for part in range(min(len(starts), _MOST_PARTS))]
 
     def _blocks(self, starts: range) -> Iterator[_Block]:
-        """One block, which is overwritten for each of `starts`."""
+        """Yield one block, which is overwritten for each of the `starts`."""
         n = len(self.sizes)
         length = self._block_length
         block = _Block(allocate_lines(n, length), allocate_lines(n, length), np.empty((n, 8)))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 
-class Guide(NamedTuple):
-    """What the regressions need to impute missing cells; see `guesses.py`.
+class ImputationModel(NamedTuple):
+    """What the regressions need to impute missing cells; see `missing_predictors.py`.
 
     A neighbour with the expected value m adds its pull, atanh(tanh J · m), to a field. That is
     taken as the cubic that is right at 0 and at ±1: tanh J · m + (J − tanh J) · m³.
@@ -28,5 +28,5 @@ class Point(NamedTuple):
     columns: np.ndarray  # (entries,): the neighbour
     couplings: np.ndarray  # (entries,)
     shifts: np.ndarray  # (N, C)
-    guide: Guide = Guide(np.empty(0), np.empty(0), np.empty(0))
+    imputer: ImputationModel = ImputationModel(np.empty(0), np.empty(0), np.empty(0))
     offsets: np.ndarray = np.empty((0, 0))  # (levels, padded rows): see `categories.py`

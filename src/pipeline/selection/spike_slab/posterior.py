@@ -28,12 +28,14 @@ class Doubts(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """Of every pair that is free of ties; on a very wide table, only of those in some doubt.
+    """The posterior of every pair that is free of ties.
+
+    On a very wide table, it holds only the pairs with some evidence of an edge.
 
     Attributes
     ----------
     keys : (pairs,), first · N + second. The candidates of `propagation` come first.
-    masses : (groups, components), of the learned prior.
+    mixture_weights : (groups, components), of the learned prior.
     unlisted_errors : for the pairs that are not in `keys`, how many have each standard error, in
         the steps of `screening.ERROR_STEP`.
     """
@@ -41,7 +43,7 @@ class Posterior:
     propagation: Propagation
     keys: np.ndarray
     likelihoods: Likelihoods
-    masses: np.ndarray
+    mixture_weights: np.ndarray
     ties: Ties
     dependence: Dependence
     doubts: Doubts
@@ -63,11 +65,11 @@ class Posterior:
 
     @cached_property
     def moments(self) -> Moments:
-        return moments(self.likelihoods, self.masses)
+        return moments(self.likelihoods, self.mixture_weights)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
-        """(pairs,): of an edge with the likelier sign."""
+        """Each pair's probability of an edge with the likelier sign."""
         return likelier_sign(self.moments)
 
     @cached_property
@@ -88,21 +90,21 @@ class Posterior:
         )
 
     def mean_point(self) -> Point:
-        """The regressions at the posterior mean, from which cells are predicted."""
+        """Return the regressions at the posterior mean, from which cells are predicted."""
         couplings = self.moments.means[self.inside]
         return self.propagation.point_at(np.array([couplings] * 2), self.propagation.mean_shifts())
 
     def network(self) -> Network:
-        """The edges at their posterior means, with the ties, and with the fields that suit them."""
+        """Return the edges at their posterior means, with the ties, and with suitable fields."""
         edges = self._network_of(self.edges, self.moments.means)
         data = self.propagation.data
         start = self.propagation.mean_shifts()[:, 0] - edges.pulls(data.means)
         return self.ties.added_to(with_best_fields(data, edges._replace(fields=start)))
 
     def draw(self, random: np.random.Generator) -> Network:
-        """Each coupling from its own posterior. The fields are left for the caller to fit."""
+        """Draw each coupling from its own posterior. The fields are left for the caller to fit."""
         levels = random.random((len(self.keys), 1))
-        couplings = quantiles(self.likelihoods, self.masses, levels).ravel()
+        couplings = quantiles(self.likelihoods, self.mixture_weights, levels).ravel()
         return self.ties.added_to(self._network_of(np.flatnonzero(couplings), couplings))
 
     def _network_of(self, edges: np.ndarray, couplings: np.ndarray) -> Network:
@@ -111,5 +113,5 @@ class Posterior:
 
 
 def likelier_sign(posterior: Moments) -> np.ndarray:
-    """(pairs,): the larger of P(J > 0) and P(J < 0)."""
+    """Return the larger of P(J > 0) and P(J < 0) for each pair."""
     return np.minimum((special.expit(posterior.log_odds) + np.abs(posterior.signs)) / 2, 1)

@@ -24,7 +24,7 @@ _TILE = 12  # lines whose chunks stay in the first-level cache, while the others
 
 
 def allocate_lines(count: int, length: int) -> np.ndarray:
-    """Zeros for `add_products`, with its spare lines, and at least `length` numbers in each."""
+    """Allocate zeros for `add_products`, with its spare lines and at least `length` in each."""
     # An odd number of cache lines to a line spreads the lines over the whole cache.
     lines = aligned_empty((count + SPARE_LINES, round_up(length, 16) + 8))
     lines.fill(0)
@@ -32,7 +32,7 @@ def allocate_lines(count: int, length: int) -> np.ndarray:
 
 
 def lower_square(matrix: np.ndarray) -> np.ndarray:
-    """The square of a symmetric (N, N) matrix, with rubbish above the diagonal."""
+    """Return the square of a symmetric matrix. Only its lower triangle is valid."""
     n = len(matrix)
     lines = allocate_lines(n, n)
     lines[:n, :n] = matrix
@@ -92,7 +92,7 @@ def _add_three(out: np.ndarray, a: int, b: int, first: Lanes, second: Lanes, thi
 def add_whole_products(
     left: np.ndarray, right: np.ndarray, first: int, last: int, out: np.ndarray
 ) -> None:
-    """`add_products` over the whole length of lines from `allocate_lines`."""
+    """Call `add_products` over the whole length of lines from `allocate_lines`."""
     length = left.shape[1]
     for start in range(0, length, CHUNK):
         add_products(left, right, first, last, start, min(start + CHUNK, length), out)

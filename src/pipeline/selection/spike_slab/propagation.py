@@ -25,9 +25,9 @@ from pipeline.selection.spike_slab.scores import LEAST_INFORMATION, Ranking, Sco
 # The precisions of the shifts' Gaussian priors, which keep them finite under separation.
 FIELD_PRECISION = 0.01
 COVARIATE_PRECISION = 1.0
-_MESSAGE_STEP = 0.5  # with whole steps, a pair's two messages can oscillate for ever
-_LEVEL_STEP = 2 / 3  # a category's levels move at once, and with whole steps two can overshoot
-_SAME_CURVATURE = 0.1  # a drift of a node's variables that leaves their information much as it was
+_MESSAGE_STEP = 0.5  # With whole steps, a pair's two messages can oscillate for ever
+_LEVEL_STEP = 2 / 3  # A category's levels move at once, and with whole steps two can overshoot
+_SAME_CURVATURE = 0.1  # A smaller drift of a node's variables hardly changes their information.
 _SEEN_FROM_EACH_END = np.array([[0, 1, 2, 3], [0, 2, 1, 3]])  # a pair's counts: +− and −+ swap
 
 
@@ -37,8 +37,8 @@ class Propagation:
     Attributes
     ----------
     shifts : (N, C).
-    inflations : (pairs,), by which each log-likelihood is divided (see `dependence.py`).
-    groups : (pairs,), each one's line of the prior's masses.
+    design_effects : (pairs,), by which each log-likelihood is divided (see `dependence.py`).
+    groups : (pairs,), each one's group in the prior.
     ends : (2, pairs), the first and second node of each.
     has_moved : (N,), marks the nodes that the last call of `follow` expanded again.
     point : where the regressions are expanded.
@@ -51,7 +51,7 @@ class Propagation:
         data: Observed,
         candidates: Candidates,
         shifts: np.ndarray,
-        inflations: np.ndarray,
+        design_effects: np.ndarray,
         groups: np.ndarray,
         bias: float = 1.0,
     ) -> None:
@@ -59,7 +59,7 @@ class Propagation:
         self.data = data
         self.candidates = candidates
         self.shifts = shifts
-        self.inflations = inflations
+        self.design_effects = design_effects
         self.groups = groups
         self.n = len(shifts)
         self.ends = np.array(np.divmod(candidates.keys, self.n))
@@ -93,26 +93,28 @@ class Propagation:
         self._factors.precisions[self._shift_variables] = self._shift_precisions
 
     def point_at(self, couplings: np.ndarray, shifts: np.ndarray) -> Point:
-        """The regressions with these (ends, pairs) couplings and (N, C) shifts."""
+        """Return the regressions with these (ends, pairs) couplings and (N, C) shifts."""
         return Point(self._starts, self._neighbours, couplings.ravel()[self._order], shifts)
 
     def node_informations(self) -> np.ndarray:
-        """(N,): each node's, about its own field."""
+        """Return each node's information about its own field."""
         return self._expansion.blocks[self._expansion.corners[:-1]]
 
     def _read_expansion(self) -> None:
         at_first, at_second = self._expansion.counts.take(self._count_places)
-        self._counts = (at_first + at_second) / (ENDS * self.inflations[:, None])
+        self._counts = (at_first + at_second) / (ENDS * self.design_effects[:, None])
         self._factors.linears[self._shift_variables] = -self._shift_precisions * self.shifts
 
     def _divisors(self) -> np.ndarray:
-        """(pairs,): the variance of a pair's summed score, over the sum of its ends' informations.
+        """Return the variance of each pair's summed score, over the sum of its ends' informations.
 
         Both regressions see the same rows, so their scores covary, by at most the smaller
         information. That counts the rows once, whether the ends know equally much or only one does.
         """
         first, second = self.candidates.messages[0] + LEAST_INFORMATION
-        return self.bias * self.inflations * (1 + 2 * np.minimum(first, second) / (first + second))
+        return (
+            self.bias * self.design_effects * (1 + 2 * np.minimum(first, second) / (first + second))
+        )
 
     def _give_factors(self, divisors: np.ndarray) -> np.ndarray:
         """Set each regression's factors on its couplings, and return them as (2, ends, pairs)."""
@@ -183,14 +185,14 @@ class Propagation:
         self._drifts[renews] = 0
         point = self.point_at(self.candidates.couplings, self.shifts)
         if not imputes:
-            point = point._replace(guide=self.point.guide)
+            point = point._replace(imputer=self.point.imputer)
         self.point = completed(self.data, point, self.point.offsets, moves)
         expand_again(self.data, self.point, self._expansion, np.flatnonzero(moves), renews)
         self._read_expansion()
         return errors
 
     def likelihoods_given(self, variance: float) -> Likelihoods:
-        """The likelihoods if each of the other couplings had a normal prior with this variance."""
+        """Return the likelihoods if each other coupling had a normal prior with this variance."""
         pairs = self.candidates
         sites = np.zeros_like(pairs.sites)
         sites[0] = 1 / variance
@@ -201,13 +203,13 @@ class Propagation:
         return other.regress()
 
     def mean_shifts(self) -> np.ndarray:
-        """(N, C): the shifts' posterior means."""
+        """Return the (N, C) posterior means of the shifts."""
         return self.shifts + within(
             self._marginals.steps[self._shift_variables], -TRUST_RADIUS, TRUST_RADIUS
         )
 
     def scores(self, ranking: Ranking, ranks: range) -> Scores:
-        """The score tests of the nodes at `ranks`; `prepare_scores` must have been called."""
+        """Return the score tests of the nodes at `ranks`. Call `prepare_scores` first."""
         scores = score_pairs(self.data, self.point, self._expansion, self._factors, ranking, ranks)
         scores.informations[:] *= self.bias
         return scores
@@ -216,7 +218,7 @@ class Propagation:
         self._give_factors(self._divisors())
 
     def variances_of_sums(self, deviations: np.ndarray) -> np.ndarray:
-        """(N,): the variance of a sum over each node's pairs, correlated as in its regression.
+        """Return the variance of a sum over each node's pairs, correlated as in its regression.
 
         The terms have the signed (pairs,) standard `deviations`.
         """

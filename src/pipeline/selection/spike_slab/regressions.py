@@ -20,13 +20,13 @@ from pipeline.jit.lanes import (
     total,
 )
 from pipeline.selection.spike_slab.categories import turn_into_offsets
-from pipeline.selection.spike_slab.guesses import (
-    NO_GUESSES,
-    Guesses,
-    allocate_guesses,
-    begin_guessing,
-    guess_gaps,
-    guided,
+from pipeline.selection.spike_slab.missing_predictors import (
+    NO_IMPUTATION,
+    ImputationWorkspace,
+    allocate_imputation,
+    begin_imputing,
+    impute_predictors,
+    with_imputation_model,
 )
 from pipeline.selection.spike_slab.observed import ROWS_TOGETHER, Observed
 from pipeline.selection.spike_slab.point import Point
@@ -56,7 +56,7 @@ class Expansion(NamedTuple):
 
 
 def line_length(widths: np.ndarray) -> np.ndarray:
-    """Whole vectors, with a place for the slope."""
+    """Return a length in whole vectors that has a place for the slope."""
     return (widths + 1 + 7) // 8 * 8
 
 
@@ -65,7 +65,7 @@ class Chunk(NamedTuple):
 
     values: np.ndarray  # (V + spare, CHUNK): the covariates, and then the centred neighbours
     terms: np.ndarray  # (6, CHUNK)
-    guesses: Guesses
+    imputation: ImputationWorkspace
 
 
 class _Sums(NamedTuple):
@@ -80,19 +80,19 @@ def allocate_chunk(data: Observed, point: Point) -> Chunk:
     return Chunk(
         allocate_lines(len(data.covariates) + degree, CHUNK),
         aligned_empty((6, CHUNK)),
-        allocate_guesses(len(data.means), degree) if len(data.gaps) else NO_GUESSES,
+        allocate_imputation(len(data.means), degree) if len(data.gaps) else NO_IMPUTATION,
     )
 
 
 def completed(
     data: Observed, point: Point, offsets: np.ndarray | None = None, moved: np.ndarray | None = None
 ) -> Point:
-    """Add to a point what the table needs: a guide for missing cells, and the levels' offsets.
+    """Add to a point its imputation model and its levels' offsets, if the table needs them.
 
     An earlier point's `offsets` are reused, except for the nodes marked in the (N,) `moved`.
     """
-    if len(data.gaps) and not len(point.guide.fields):
-        point = guided(data, point)
+    if len(data.gaps) and not len(point.imputer.fields):
+        point = with_imputation_model(data, point)
     levels = data.levels
     if not len(levels.nodes):
         return point
@@ -106,14 +106,14 @@ def completed(
 
 
 def _steps_per_node(data: Observed, point: Point) -> float:
-    """The vector steps of a typical node's predictions, for sharing out the work."""
+    """Estimate the vector steps of a typical node's predictions, for sharing out the work."""
     degree = len(point.columns) / len(data.means)
-    guessing = _STEPS_PER_GAP * degree * len(data.gap_rows) / len(data.means)
-    return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree) * len(data.weights) / 8 + guessing
+    imputing = _STEPS_PER_GAP * degree * len(data.gap_rows) / len(data.means)
+    return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree) * len(data.weights) / 8 + imputing
 
 
 def expand(data: Observed, point: Point) -> Expansion:
-    """Every node's, at the point."""
+    """Expand every node's log-likelihood at the point."""
     widths = len(data.covariates) + np.diff(point.starts)
     corners = np.concatenate(([0], np.cumsum(widths * line_length(widths))))
     blocks = aligned_empty((int(corners[-1]),))
@@ -143,7 +143,7 @@ def expand_again(
 
 
 def row_terms(data: Observed, point: Point, nodes: np.ndarray, term: int) -> np.ndarray:
-    """(nodes, padded rows): one of the terms, such as RESIDUAL or FIELD, for each row."""
+    """Return one of the terms, such as RESIDUAL or FIELD, as (nodes, padded rows)."""
     out = np.empty((len(nodes), len(data.weights)))
 
     def fill_part(part: slice) -> None:
@@ -197,8 +197,8 @@ def predict_chunk(data: Observed, point: Point, node: int, first_row: int, chunk
     _fill_values(data, point, node, first_row, length, chunk.values)
     if len(data.gaps):
         if not first_row:
-            begin_guessing(data, point, node, chunk.guesses)
-        guess_gaps(data, point, node, first_row, chunk.guesses, chunk.values)
+            begin_imputing(data, point, node, chunk.imputation)
+        impute_predictors(data, point, node, first_row, chunk.imputation, chunk.values)
     _fill_fields(point, node, length, chunk)
     level = at(data.levels.places, node)
     if len(point.offsets) and level >= 0:
@@ -305,7 +305,7 @@ def _add_counts(
 def _minus_sums(
     bits: np.ndarray, column: int, first_row: int, length: int, terms: np.ndarray
 ) -> tuple[float, float]:
-    """Minus the sums of the terms `UP` and `DOWN`, over the rows in which a bit is set."""
+    """Return minus the sums of `UP` and of `DOWN`, over the rows in which a bit is set."""
     up_0 = up_1 = down_0 = down_1 = splat(0.0)
     for row in range(0, length, 16):
         byte = at(bits, (column, (first_row + row) >> 3))

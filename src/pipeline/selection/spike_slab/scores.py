@@ -261,7 +261,7 @@ def _look_up(
 
 @inline
 def _split(ranking: Ranking, work: _Workspace, place: int, term: int) -> tuple[float, float]:
-    """A term's sums over the rows in which a tested column has its rarer value, and is missing."""
+    """Return a term's sums where a tested column has its rarer value, and where it is missing."""
     panel, lane = divmod(term, _PANEL)
     rare = np.float64(at(work.sums, (_RARE, panel, place, lane)))
     has_missing = len(ranking.words) > 1
@@ -270,7 +270,7 @@ def _split(ranking: Ranking, work: _Workspace, place: int, term: int) -> tuple[f
 
 @inline
 def _values(data: Observed, ranking: Ranking, rank: int) -> tuple[float, float]:
-    """The column's rarer value and its mean, which stands for a missing cell.
+    """Return the column's rarer value, and its mean, which stands for a missing cell.
 
     Both are measured from its commoner value. The node's field absorbs that shift, and no large
     sums have to cancel.
@@ -281,7 +281,7 @@ def _values(data: Observed, ranking: Ranking, rank: int) -> tuple[float, float]:
 
 @inline
 def _sum_with(data: Observed, ranking: Ranking, work: _Workspace, place: int, term: int) -> float:
-    """The sum over the rows of a term times a tested column."""
+    """Return the sum over the rows of a term times a tested column."""
     if_rare, if_missing = _values(data, ranking, at(work.tested, place))
     rare, missing = _split(ranking, work, place, term)
     return if_rare * rare + if_missing * missing

@@ -1,4 +1,4 @@
-"""The pairs outside the regressions, each tried alone: which deserve to enter, and the rest."""
+"""Screening: each pair outside the regressions is tested alone, and the best may enter."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,15 +19,15 @@ from pipeline.selection.spike_slab.prior import Pool, Prior
 from pipeline.selection.spike_slab.propagation import Propagation
 from pipeline.selection.spike_slab.scores import LEAST_INFORMATION, Ranking, Scores
 
-ALL_PAIRS_KEPT = 2000  # columns, up to which there is memory for the likelihood of every pair
-ERROR_STEP = 0.001  # to which the standard errors of the other pairs are remembered
+ALL_PAIRS_KEPT = 2000  # Up to so many columns, the likelihood of every pair is kept.
+ERROR_STEP = 0.001  # Beyond, the standard errors of the other pairs are rounded to this.
 _ERROR_BINS = 2002  # up to an error of 2
 _ENTERS = logit(0.02)  # the log odds of an edge that a pair needs
 _TIE = 1e-6  # in log odds
-_FEWEST_TOGETHER = 10  # rows
+_FEWEST_TOGETHER = 10  # A pair must be observed in so many rows to enter.
 _UNKNOWN = Likelihoods.centred(np.full(1, LEAST_INFORMATION))
-_AMPLE = 15  # rows in each of a pair's counts, from which its log-likelihood is about quadratic
-_BINS = 8  # of a pair's score, each one standard error wide, within which pairs are pooled
+_AMPLE = 15  # With so many rows in each of its counts, a log-likelihood is about quadratic.
+_BINS = 8  # Pairs are pooled in bins of their score, each one standard error wide.
 
 # Pairs are screened in blocks, which do not depend on the number of threads.
 _SHARE_OF_REST = 0.15  # of the work that is left, which the next block takes
@@ -62,8 +62,8 @@ class Screened(NamedTuple):
 class Screening(NamedTuple):
     """What one pass over the pairs outside the regressions found."""
 
-    kept: Screened  # all; or past ALL_PAIRS_KEPT columns, those that could enter
-    pool: Pool  # all
+    kept: Screened  # all pairs; or past ALL_PAIRS_KEPT columns, those that could enter
+    pool: Pool  # all pairs
     errors: np.ndarray  # how many of those that are not kept have each standard error
 
 
@@ -78,7 +78,7 @@ class Screen:
     admitted: int  # the most pairs that a node may bring in
 
     def run(self, advance: Callable[[], object]) -> Screening:
-        """`advance` is called after each block, from any thread."""
+        """Test every pair. `advance` is called after each block, from any thread."""
 
         def screen_block(ranks: range) -> Screening:
             advance()
@@ -86,16 +86,16 @@ class Screen:
 
         self.propagation.prepare_scores()
         blocks = map_threads(screen_block, self._blocks())
-        shares = np.sum([block.pool.shares for block in blocks], axis=0)
+        responsibilities = np.sum([block.pool.responsibilities for block in blocks], axis=0)
         kept = Screened.stack([block.kept for block in blocks])
         return Screening(
             kept,
-            blocks[0].pool._replace(shares=shares),
+            blocks[0].pool._replace(responsibilities=responsibilities),
             np.sum([block.errors for block in blocks], axis=0),
         )
 
     def _blocks(self) -> Iterator[range]:
-        """Runs of ranks. They shrink, so that the threads end together."""
+        """Yield runs of ranks. They shrink, so that the threads end together."""
         n = self.propagation.n
         fewest = _LEAST_PAIR_ROWS // (len(self.propagation.data.weights) + _ROWS_PER_PAIR)
         first = 0
@@ -115,12 +115,18 @@ class Screen:
         likelihoods = self._likelihoods(scores)
         for values, unknown in zip(likelihoods, _UNKNOWN, strict=True):
             values[are_apart] = unknown
-        masses = self.prior.masses
-        posterior = pooled_moments(likelihoods, masses, _bins(likelihoods), _BINS * len(masses))
+        mixture_weights = self.prior.mixture_weights
+        posterior = pooled_moments(
+            likelihoods, mixture_weights, _bins(likelihoods), _BINS * len(mixture_weights)
+        )
         squares = posterior.variances + posterior.means**2
         log_odds = np.where(are_apart, -np.inf, posterior.log_odds)
         pairs = Screened(scores.keys, likelihoods, log_odds, squares)
-        pool = Pool(posterior.shares, np.arange(len(masses)).repeat(_BINS), masses)
+        pool = Pool(
+            posterior.responsibilities,
+            np.arange(len(mixture_weights)).repeat(_BINS),
+            mixture_weights,
+        )
         if self.propagation.n <= ALL_PAIRS_KEPT:
             return Screening(pairs, pool, np.zeros(_ERROR_BINS, np.int64))
         kept = np.sort(best_for_their_nodes(pairs, self.propagation.n, self.admitted))
@@ -129,21 +135,21 @@ class Screen:
         return Screening(pairs.take(kept), pool, errors)
 
     def _likelihoods(self, scores: Scores) -> Likelihoods:
-        """Overwrites the arrays of `scores`, and uses them."""
+        """Make likelihoods of the scores, whose arrays are overwritten."""
         keys, slopes, informations, counts = scores
         if not self.dependence.is_independent:
-            inflations = self.dependence.design_effects(*np.divmod(keys, self.propagation.n))
-            slopes /= inflations
-            informations /= inflations
-            counts /= inflations[:, None]
+            design_effects = self.dependence.design_effects(*np.divmod(keys, self.propagation.n))
+            slopes /= design_effects
+            informations /= design_effects
+            counts /= design_effects[:, None]
         is_ample = reduce(np.minimum, counts.T) > _AMPLE
-        counts[:, 0] = np.where(is_ample, QUADRATIC, counts[:, 0])  # which is far quicker
+        counts[:, 0] = np.where(is_ample, QUADRATIC, counts[:, 0])  # That is far quicker.
         points = np.zeros(len(keys))
         return Likelihoods(points, slopes, informations, counts, self.prior.groups.of(keys))
 
 
 def best_for_their_nodes(pairs: Screened, n: int, admitted: int) -> np.ndarray:
-    """The positions of the pairs that may enter and are among an end's best, the best first."""
+    """Return the pairs that may enter and are among the best of either end, the best first."""
     able = np.flatnonzero(pairs.log_odds > _ENTERS)
     able = able[np.argsort(-pairs.log_odds[able])]
     ends = np.column_stack(np.divmod(pairs.keys[able], n)).ravel()  # two for each of `able`
@@ -157,12 +163,14 @@ def best_for_their_nodes(pairs: Screened, n: int, admitted: int) -> np.ndarray:
 
 
 def _bins(likelihoods: Likelihoods) -> np.ndarray:
-    """(pairs,): each one's line in a pool, by its group and its score at a coupling of 0."""
+    """Return each pair's bin in a pool, by its group and by its score at a coupling of 0."""
     _, slopes, informations, _, groups = likelihoods
     scores = (slopes + informations * likelihoods.points) / np.sqrt(informations)
     return _BINS * groups + np.clip(scores + _BINS / 2, 0, _BINS - 1).astype(np.int64)
 
 
-def pooled_shares(likelihoods: Likelihoods, masses: np.ndarray) -> np.ndarray:
-    """What these pairs add to the `shares` of a pool."""
-    return pooled_moments(likelihoods, masses, _bins(likelihoods), _BINS * len(masses)).shares
+def pooled_responsibilities(likelihoods: Likelihoods, mixture_weights: np.ndarray) -> np.ndarray:
+    """Return what these pairs add to the `responsibilities` of a pool."""
+    return pooled_moments(
+        likelihoods, mixture_weights, _bins(likelihoods), _BINS * len(mixture_weights)
+    ).responsibilities

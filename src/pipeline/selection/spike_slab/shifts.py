@@ -31,7 +31,7 @@ def fit_shifts(data: Observed, network: Network) -> Propagation:
 
 
 def with_best_fields(data: Observed, network: Network) -> Network:
-    """The network with the fields that predict the table best, given its couplings."""
+    """Return the network with the fields that predict the table best, given its couplings."""
     shifts = fit_shifts(data, network).mean_shifts()
     # The regressions' spins are centred, and the network's are not.
     return network._replace(fields=shifts[:, 0] - network.pulls(data.means))

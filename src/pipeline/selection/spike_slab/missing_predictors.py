@@ -4,7 +4,7 @@ The node itself is kept out of the imputation. Its regression then is the probab
 given the observed cells, exactly so where a row has one missing cell. An imputed value varies less
 than a real one, and that is how missing cells lower the information about a coupling.
 
-The guide has each missing cell's local field already, so a node only takes its own pull out of it.
+The imputer has each missing cell's local field, so a node only takes its own pull out of that.
 Then the missing cells of one row pull on each other, in a few passes of mean-field updates.
 """
 
@@ -16,7 +16,7 @@ from pipeline.jit import inline, kernel, map_threads, split_work
 from pipeline.jit.functions import exp
 from pipeline.jit.lanes import aligned_empty, at, load, multiply_add, put, round_up, splat, store
 from pipeline.selection.spike_slab.observed import Observed, bit, value_or_mean
-from pipeline.selection.spike_slab.point import Guide, Point
+from pipeline.selection.spike_slab.point import ImputationModel, Point
 from pipeline.selection.spike_slab.products import CHUNK
 
 _PASSES = 3  # each carries a row's observed cells across one more missing neighbour
@@ -28,15 +28,15 @@ _SINGLES = 16  # in a vector
 _NEIGHBOUR, _ROW, _EARLIER = range(3)
 # The lines of `numbers`: a missing cell's column's mean; its field without the node; the same with
 # the other imputed values; its imputed value g; and what g and g³ are above the mean and its cube.
-_MEAN, _FIRST_FIELD, _FIELD, _GUESS, _EXCESS, _CUBED_EXCESS = range(6)
+_MEAN, _FIRST_FIELD, _FIELD, _IMPUTED, _EXCESS, _CUBED_EXCESS = range(6)
 _LINEAR, _CUBIC = range(2)
 
 
-class Guesses(NamedTuple):
+class ImputationWorkspace(NamedTuple):
     """One thread's workspace. D is the most neighbours that a node has."""
 
     places: np.ndarray  # (N,): a column's place among the node's neighbours, or −1
-    links: np.ndarray  # (D, 2, D) singles: the guide's terms for one neighbour's pull on each other
+    links: np.ndarray  # (D, 2, D) singles: one neighbour's pull on each other
     own_entries: np.ndarray  # (D,): the node's entry in each neighbour's regression, or −1
     pulls: np.ndarray  # (D,) singles: on each neighbour, from one row's imputed values
     next_gaps: np.ndarray  # (D,): each neighbour's first missing cell that is yet to come
@@ -45,9 +45,9 @@ class Guesses(NamedTuple):
     numbers: np.ndarray  # (6, D · CHUNK)
 
 
-def allocate_guesses(n: int, degree: int) -> Guesses:
+def allocate_imputation(n: int, degree: int) -> ImputationWorkspace:
     padded = round_up(degree, _SINGLES)
-    return Guesses(
+    return ImputationWorkspace(
         places=np.full(n, -1),
         links=aligned_empty((degree, 2, padded), np.float32),
         own_entries=np.empty(degree, np.int64),
@@ -59,25 +59,25 @@ def allocate_guesses(n: int, degree: int) -> Guesses:
     )
 
 
-NO_GUESSES = allocate_guesses(0, 0)  # for a table without missing cells
+NO_IMPUTATION = allocate_imputation(0, 0)  # for a table without missing cells
 
 
-def guided(data: Observed, point: Point) -> Point:
-    """The point with its guide, for a table with missing cells."""
+def with_imputation_model(data: Observed, point: Point) -> Point:
+    """Return the point with its imputation model, for a table with missing cells."""
     linears = np.tanh(point.couplings)
-    guide = Guide(linears, point.couplings - linears, np.empty(len(data.gap_rows)))
-    point = point._replace(guide=guide)
+    imputer = ImputationModel(linears, point.couplings - linears, np.empty(len(data.gap_rows)))
+    point = point._replace(imputer=imputer)
     steps = _STEPS_PER_PULL * np.diff(data.gap_starts) @ np.diff(point.starts)
     map_threads(
-        lambda columns: _fill_guide(data, point, columns.start, columns.stop),
+        lambda columns: _fill_imputation_fields(data, point, columns.start, columns.stop),
         split_work(len(point.shifts), steps),
     )
     return point
 
 
 @kernel
-def _fill_guide(data: Observed, point: Point, first: int, last: int) -> None:
-    """Overwrite the guide's fields for the columns `first` to `last`."""
+def _fill_imputation_fields(data: Observed, point: Point, first: int, last: int) -> None:
+    """Overwrite the imputer's fields for the columns `first` to `last`."""
     for j in range(first, last):
         gaps = range(at(data.gap_starts, j), at(data.gap_starts, j + 1))
         for gap in gaps:
@@ -85,22 +85,22 @@ def _fill_guide(data: Observed, point: Point, first: int, last: int) -> None:
             for place in range(len(data.covariates)):
                 covariate = at(data.covariates, (place, at(data.gap_rows, gap)))
                 field += at(point.shifts, (j, place)) * covariate
-            put(point.guide.fields, gap, field)
+            put(point.imputer.fields, gap, field)
         for entry in range(at(point.starts, j), at(point.starts, j + 1)):
             k = at(point.columns, entry)
             centring = at(point.couplings, entry) * at(data.means, k)
             for gap in gaps:
-                pull = _pull(point.guide, entry, value_or_mean(data, k, at(data.gap_rows, gap)))
-                put(point.guide.fields, gap, at(point.guide.fields, gap) + pull - centring)
+                pull = _pull(point.imputer, entry, value_or_mean(data, k, at(data.gap_rows, gap)))
+                put(point.imputer.fields, gap, at(point.imputer.fields, gap) + pull - centring)
 
 
 @inline
-def _pull(guide: Guide, entry: int, expected: float) -> float:
-    return expected * (at(guide.linears, entry) + at(guide.cubics, entry) * expected * expected)
+def _pull(imputer: ImputationModel, entry: int, expected: float) -> float:
+    return expected * (at(imputer.linears, entry) + at(imputer.cubics, entry) * expected * expected)
 
 
 @inline
-def begin_guessing(data: Observed, point: Point, node: int, work: Guesses) -> None:
+def begin_imputing(data: Observed, point: Point, node: int, work: ImputationWorkspace) -> None:
     """Overwrite what `work` holds for each neighbour, before a node's first chunk."""
     first = at(point.starts, node)
     degree = at(point.starts, node + 1) - first
@@ -117,8 +117,8 @@ def begin_guessing(data: Observed, point: Point, node: int, work: Guesses) -> No
             k = at(point.columns, entry)
             b = at(work.places, k)
             if b >= 0:
-                put(work.links, (b, _LINEAR, a), np.float32(at(point.guide.linears, entry)))
-                put(work.links, (b, _CUBIC, a), np.float32(at(point.guide.cubics, entry)))
+                put(work.links, (b, _LINEAR, a), np.float32(at(point.imputer.linears, entry)))
+                put(work.links, (b, _CUBIC, a), np.float32(at(point.imputer.cubics, entry)))
             if k == node:
                 put(work.own_entries, a, entry)
     for a in range(degree):
@@ -126,8 +126,13 @@ def begin_guessing(data: Observed, point: Point, node: int, work: Guesses) -> No
 
 
 @inline
-def guess_gaps(
-    data: Observed, point: Point, node: int, first_row: int, work: Guesses, values: np.ndarray
+def impute_predictors(
+    data: Observed,
+    point: Point,
+    node: int,
+    first_row: int,
+    work: ImputationWorkspace,
+    values: np.ndarray,
 ) -> None:
     """Overwrite the missing cells of a chunk's (variables, rows) `values`. Chunks come in order."""
     count = _list_gaps(data, point, node, first_row, work)
@@ -137,23 +142,25 @@ def guess_gaps(
         if number:
             _add_pulls(at(point.starts, node + 1) - first, work)
         for k in range(0, count, 8):
-            guess = 2.0 / (1.0 + exp(-2.0 * load(numbers, (_FIELD, k)))) - 1.0  # tanh
+            imputed = 2.0 / (1.0 + exp(-2.0 * load(numbers, (_FIELD, k)))) - 1.0  # tanh
             mean = load(numbers, (_MEAN, k))
-            store(numbers, (_GUESS, k), guess)
-            store(numbers, (_EXCESS, k), guess - mean)
-            store(numbers, (_CUBED_EXCESS, k), guess * guess * guess - mean * mean * mean)
+            store(numbers, (_IMPUTED, k), imputed)
+            store(numbers, (_EXCESS, k), imputed - mean)
+            store(numbers, (_CUBED_EXCESS, k), imputed * imputed * imputed - mean * mean * mean)
     for k in range(count):
         a = at(work.listed, (k, _NEIGHBOUR))
-        value = at(numbers, (_GUESS, k))
+        value = at(numbers, (_IMPUTED, k))
         coupling = at(point.couplings, first + a)
         if coupling != 0:  # so that the coupling times the value is the pull
-            value = _pull(point.guide, first + a, value) / coupling
+            value = _pull(point.imputer, first + a, value) / coupling
         index = (len(data.covariates) + a, at(work.listed, (k, _ROW)))
         put(values, index, value - at(numbers, (_MEAN, k)))
 
 
 @inline
-def _list_gaps(data: Observed, point: Point, node: int, first_row: int, work: Guesses) -> int:
+def _list_gaps(
+    data: Observed, point: Point, node: int, first_row: int, work: ImputationWorkspace
+) -> int:
     """List the neighbours' missing cells in the rows that the node uses; return their number."""
     for row in range(CHUNK):
         put(work.last_in_row, row, -1)
@@ -166,9 +173,9 @@ def _list_gaps(data: Observed, point: Point, node: int, first_row: int, work: Gu
         while gap < at(data.gap_starts, j + 1) and at(data.gap_rows, gap) < first_row + CHUNK:
             row = at(data.gap_rows, gap)
             if not (len(data.left_out) and bit(data.left_out, node, row)):
-                field = at(point.guide.fields, gap)
+                field = at(point.imputer.fields, gap)
                 if own_entry >= 0:
-                    field -= _pull(point.guide, own_entry, value_or_mean(data, node, row))
+                    field -= _pull(point.imputer, own_entry, value_or_mean(data, node, row))
                 put(work.numbers, (_MEAN, count), at(data.means, j))
                 put(work.numbers, (_FIRST_FIELD, count), field)
                 put(work.numbers, (_FIELD, count), field)
@@ -183,7 +190,7 @@ def _list_gaps(data: Observed, point: Point, node: int, first_row: int, work: Gu
 
 
 @inline
-def _add_pulls(degree: int, work: Guesses) -> None:
+def _add_pulls(degree: int, work: ImputationWorkspace) -> None:
     """Renew each missing cell's field, with the latest imputed values of the others in its row."""
     for last in work.last_in_row:
         if last < 0 or at(work.listed, (last, _EARLIER)) < 0:

@@ -15,7 +15,7 @@ from pipeline.solvers.weighted_sample import Packed, node_rows
 _STEPS_PER_LOSS = 40  # vector steps for eight rows, for sharing out the work
 
 
-class Expansion(NamedTuple):
+class LogisticLosses(NamedTuple):
     losses: np.ndarray  # (regressions,)
     field_slopes: np.ndarray  # (regressions,): its derivative by the field
     field_curvatures: np.ndarray  # (regressions,): its second derivative by the field
@@ -23,7 +23,7 @@ class Expansion(NamedTuple):
 
 
 class _Work(NamedTuple):
-    """One thread's room."""
+    """One thread's workspace."""
 
     columns: np.ndarray  # (widest regression,), with the constant of the field first
     beta: np.ndarray  # the same length: their coefficients
@@ -32,22 +32,22 @@ class _Work(NamedTuple):
     every_column: np.ndarray  # (N,), from 0 on
 
 
-def expand(
+def logistic_losses(
     sample: Sample,
     regressions: Coefficients,
     nodes: np.ndarray | None = None,
     *,
     with_gradients: bool = False,
-) -> Expansion:
-    """`nodes` has each regression's own node. By default there is one for each, in order."""
+) -> LogisticLosses:
+    """Evaluate the regressions of the `nodes`, which are by default all of them in order."""
     nodes = np.arange(sample.n) if nodes is None else nodes
     count = len(nodes)
     gradients = np.empty((count if with_gradients else 0, sample.n))
-    out = Expansion(np.empty(count), np.empty(count), np.empty(count), gradients)
+    out = LogisticLosses(np.empty(count), np.empty(count), np.empty(count), gradients)
     rows = len(sample.packed.weights)
     widest = int(regressions.sizes.max()) + 1
 
-    def expand_part(part: slice) -> None:
+    def fill_part(part: slice) -> None:
         work = _Work(
             columns=np.empty(widest, np.int64),
             beta=np.empty(widest),
@@ -55,22 +55,22 @@ def expand(
             weights=aligned_empty((rows,)),
             every_column=np.arange(sample.n),
         )
-        _expand(sample.packed, regressions, nodes, part.start, part.stop, work, out)
+        _fill_losses(sample.packed, regressions, nodes, part.start, part.stop, work, out)
 
     steps = _STEPS_PER_LOSS * count + len(regressions.values) + gradients.size
-    map_threads(expand_part, split_work(count, steps * rows / 8))
+    map_threads(fill_part, split_work(count, steps * rows / 8))
     return out
 
 
 @kernel
-def _expand(
+def _fill_losses(
     data: Packed,
     regressions: Coefficients,
     nodes: np.ndarray,
     first: int,
     last: int,
     work: _Work,
-    out: Expansion,
+    out: LogisticLosses,
 ) -> None:
     """Overwrite `out` for the regressions `first` to `last`."""
     for which in range(first, last):

@@ -1,7 +1,7 @@
-"""What a table's correlations suggest about each pair, before its own rows are looked at.
+"""The similarity of two columns' correlation profiles, which informs the prior of their pair.
 
 Two columns that correlate alike with all the others tend to be joined, and positively. A pair's
-likeness is the cosine between their two correlation profiles. It changes sign with the coding of
+similarity is the cosine between their two correlation profiles. It changes sign with the coding of
 either column, as their coupling does, so no result depends on which value is called yes.
 """
 
@@ -15,21 +15,23 @@ from pipeline.selection.spike_slab.prior import UNGROUPED, Groups, Prior
 from pipeline.selection.spike_slab.products import lower_square
 from pipeline.selection.spike_slab.screening import ALL_PAIRS_KEPT
 
-_HALVED = 4.0  # standard errors: the size of a correlation that counts half in a profile
-_CARRIED_SHARE = 0.5  # at which likeness gave the best calibrated probabilities
-_LEVELS = 6  # of a likeness's size
+_HALVED = 4.0  # A correlation of so many standard errors is shrunk to half in a profile.
+_CARRIED_SHARE = 0.5  # See `_similarities`. This value gave the best calibrated probabilities.
+_LEVELS = 6  # The similarities' sizes are grouped into so many levels.
+_LEAST_SPREAD = 0.05  # Smaller differences between the levels are noise.
 _UNCORRELATED_OFFSET = -1.0  # in the log odds of an edge to a column that correlates with nothing
-_LEAST_SPREAD = 0.05  # of those sizes; smaller differences between them are noise
 
-# For correlations to count as widespread, their squared scores must exceed chance:
-_CLEAR = 4.5  # by so many standard errors,
-_LEAST_EXCESS = 0.03  # and by so much on average, since uneven weights can account for less.
-_LARGEST_SQUARE = 16  # of one pair's score, so that a few pairs cannot make them so
-_CORRELATED = 2  # standard errors, by which one column's squared scores must exceed chance
+# Correlations are widespread if the pairs' squared scores exceed chance by 4.5 standard errors, and
+# by 0.03 on average, since uneven weights can account for less. Each squared score is capped, so
+# that a few pairs cannot decide this.
+_CLEAR = 4.5
+_LEAST_EXCESS = 0.03
+_LARGEST_SQUARE = 16
+_CORRELATED = 2  # One column's squared scores must exceed chance by so many standard errors.
 
 
 def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: Dependence) -> Prior:
-    """The prior before it is learned. The (N, C) `shifts` are of the fit without any edge."""
+    """Return the prior before it is learned. The (N, C) `shifts` are of the fit without edges."""
     n = int(np.count_nonzero(data.sources >= 0))
     if n > ALL_PAIRS_KEPT:
         return Prior(UNGROUPED, n)
@@ -65,12 +67,17 @@ def first_prior(cells: Cells, data: Observed, shifts: np.ndarray, dependence: De
     kept = correlations**2 / (correlations**2 + _HALVED**2 / cells.size)
     slopes = kept * (3 - 2 * kept)  # the derivatives of the shrunken correlations
     same_row *= lower_square(slopes)[is_pair] / (takes_part.sum() - 2)
-    groups = _group(_likenesses(kept * correlations, same_row, is_pair), is_pair)
+    groups = _group(_similarities(kept * correlations, same_row, is_pair), is_pair)
     return Prior(groups, int(takes_part.sum()), is_widespread=True)
 
 
-def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndarray) -> np.ndarray:
-    """(pairs,), in the order of `is_pair`, as is `same_row`. The correlations' diagonal is 0."""
+def _similarities(
+    correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndarray
+) -> np.ndarray:
+    """Return the similarity of each pair that `is_pair` marks, in the order of `same_row`.
+
+    The diagonal of the `correlations` must be 0.
+    """
     square = lower_square(correlations)
     # Without the rows paired with themselves, a pair's own chance correlation leaves no trace.
     inner = square[is_pair] - same_row
@@ -86,11 +93,11 @@ def _likenesses(correlations: np.ndarray, same_row: np.ndarray, is_pair: np.ndar
     return both / np.sqrt(np.abs(only_first * only_second) + 1e-12)
 
 
-def _group(likenesses: np.ndarray, is_pair: np.ndarray) -> Groups:
-    """By the sign of the likeness, and into levels of its size that hold equally many pairs."""
-    sizes = np.abs(likenesses).round(9)  # so that rounding errors cannot break a tie
+def _group(similarities: np.ndarray, is_pair: np.ndarray) -> Groups:
+    """Group the pairs by the sign of their similarity, and by the sextile of its size."""
+    sizes = np.abs(similarities).round(9)  # so that rounding errors cannot break a tie
     parts = np.array_split(np.sort(sizes), _LEVELS)
-    labels = 1 + np.int8(_LEVELS) * (likenesses < 0)
+    labels = 1 + np.int8(_LEVELS) * (similarities < 0)
     for part in parts[1:]:
         labels += sizes >= part[0]
     members = np.zeros(is_pair.shape, np.int8)
