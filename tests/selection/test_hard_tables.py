@@ -79,6 +79,13 @@ def test_more_rows_of_a_cold_lattice_do_no_harm():
     assert ((fit.couplings_ != 0) != (model.couplings != 0)).nnz == 0
 
 
+def test_one_row_makes_no_edge_present():
+    X, _ = cases.cold_lattice(n=64, coupling=0.8, m=500, seed=100)
+    edges = IsingSelector().fit(X).edges_
+    assert len(edges)
+    assert "present" not in set(edges["verdict"])
+
+
 def test_a_coin_beside_a_glass_changes_few_verdicts():
     X, model = cases.glass_and_a_coin()
     alone = IsingSelector().fit(X[:, :32]).pairs_

@@ -91,6 +91,8 @@ def find_filled_skips(cells: Cells) -> list[FilledSkip]:
         for first in reversed(range(max(start - _MOST_SCREENERS, 0), start)):
             skipped = np.bitwise_and.reduce(no[first:start])
             stop = next((j for j in range(start, cells.n) if (yes[j] & skipped).any()), cells.n)
+            if stop - start < _FEWEST_FOLLOW_UPS:
+                continue
             yeses = _count(yes[start:stop])
             filled = _count(no[start:stop] & skipped)
             noes = _count(no[start:stop]) - filled
