@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import ROOT, duration, run_timed, synthetic
 
-RELEASE = "7d70a79"
+RELEASE = "881bd2e"
 _TURNS = 3
 
 # Run by either version, so it uses only what both have. Prints each case's best time.
