@@ -1,4 +1,4 @@
-"""The named options, in a module that is instant to import."""
+"""This module lists the values of the named options, without loading any numerical code."""
 
 from typing import TYPE_CHECKING, Literal, get_args
 
@@ -22,7 +22,7 @@ Sampling = Literal[
 Signs = Literal["positive", "random", "negative"]
 Distribution = Literal["constant", "uniform", "gaussian"]
 
-LARGEST_ENUMERATED_UNASKED = 20  # spins, up to which the sampling method "auto" is "exact"
+LARGEST_ENUMERATED_UNASKED = 20  # Up to this many spins, the sampling method "auto" is "exact".
 
 RULES: tuple[Rule, ...] = get_args(Rule)
 MISSING: tuple[Missing, ...] = get_args(Missing)

@@ -1,14 +1,14 @@
-"""The errors that users are meant to read. The command and the workflow show them untraced."""
+"""These errors are written for users, so the command and the workflow show no traceback."""
 
 from numbers import Integral, Real
 
 
 class IsingError(Exception):
-    """Base of every error whose message is written for the user."""
+    """This is the base class of every error whose message is written for the user."""
 
 
 class InputError(IsingError, ValueError):
-    """A file, a setting or an argument that cannot be used. It is a ValueError.
+    """A file, a setting or an argument cannot be used. This error is also a ValueError.
 
     >>> from pipeline import GraphFamily
     >>> GraphFamily(family="regular", degree=3).build(5)
@@ -28,9 +28,9 @@ class ConvergenceError(IsingError, RuntimeError):
 
 
 class DataWarning(UserWarning):
-    """Something about the data that affects how far the network can be trusted.
+    """Something about the data limits how far the network can be trusted.
 
-    A fit keeps the same words in `cautions_`, so a script that reads those can silence it.
+    A fit keeps the same messages in `cautions_`, so a script that reads those can silence it.
 
     >>> import warnings
     >>> with warnings.catch_warnings():
@@ -39,6 +39,7 @@ class DataWarning(UserWarning):
 
 
 def require(condition: object, message: str) -> None:
+    """Raise an InputError with this message unless the condition holds."""
     if not condition:
         raise InputError(message)
 

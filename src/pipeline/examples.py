@@ -1,4 +1,4 @@
-"""An estimator written as a user's own would be, for the example study `temperature`."""
+"""The example study `temperature` uses this estimator to show how users add their own."""
 
 from typing import Self
 
@@ -6,7 +6,7 @@ import numpy as np
 
 
 class IndependentPairs:
-    """Each pair as if it were alone: a quarter of the log odds ratio of its 2 × 2 table."""
+    """Estimate each coupling as a quarter of the log odds ratio of the pair's 2 × 2 table."""
 
     def __init__(self, pseudocount: float = 0.5) -> None:
         self.pseudocount = pseudocount

@@ -1,4 +1,4 @@
-"""Progress bars for long steps, which the caller at the top turns on."""
+"""Long steps show progress bars if their outermost caller has turned them on."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,13 +6,13 @@ from contextvars import ContextVar
 
 from tqdm.auto import tqdm
 
-_QUIET_SECONDS = 2  # a step that ends sooner shows nothing
+_QUIET_SECONDS = 2  # By default, a step that ends sooner shows no bar.
 _wanted: ContextVar[bool | None] = ContextVar("progress", default=False)
 
 
 @contextmanager
 def showing_progress(wanted: bool | None) -> Iterator[None]:
-    """Inside the block, on this thread. None shows it on a terminal only."""
+    """Turn progress bars on or off in this block and thread. None shows them on terminals only."""
     token = _wanted.set(wanted)
     try:
         yield
@@ -22,7 +22,7 @@ def showing_progress(wanted: bool | None) -> Iterator[None]:
 
 @contextmanager
 def progress_bar(description: str, total: int | None = None) -> Iterator[tqdm]:
-    """The steps within this one show no bars of their own."""
+    """Yield a progress bar, and hide the bars of any steps that are nested in the block."""
     wanted = _wanted.get()
     hidden = None if wanted is None else not wanted
     delay = 0 if wanted else _QUIET_SECONDS

@@ -142,11 +142,35 @@ def test_edge_lists(saved):
         ("source,target,coupling\na,a,1\nb,c,1\n", "itself"),
         ("source,target,coupling\na,b,strong\n", "'strong' is not a number"),
         ("from,to\na,b\n", "source"),
+        ("source,target\nsad,b\nSad,c\n", "'sad' and 'Sad' may be one node"),
+        ("source,target\nsad,b\nsad.,c\n", "may be one node"),
+        ("source,target\nq1,b\nq\uff11,c\n", "may be one node"),
     ],
 )
 def test_bad_edge_lists(saved, text, message):
     with pytest.raises(InputError, match=message):
         read_model(saved(text))
+
+
+def test_similar_names_are_two_nodes_if_the_node_table_lists_both(saved):
+    edges = saved("source,target\na,A\n")
+    assert read_model(edges, saved("node\na\nA\n", "listed.csv")).names == ["a", "A"]
+    with pytest.raises(InputError, match="may be one node"):
+        read_model(edges, saved("node\na\n", "listed.csv"))
+
+
+def test_an_accent_is_the_same_however_it_is_composed(saved):
+    model = read_model(saved("source,target\ncaf\xe9,b\ncafe\u0301,c\n"))
+    assert model.names == ["caf\xe9", "b", "c"]
+    table = saved(TEXT.replace("a", "cafe\u0301", 1))
+    assert read(table, exclude="caf\xe9")[1].names == ["b", "c", "d"]
+
+
+def test_a_row_of_totals_is_no_node(saved):
+    edges = saved("source,target\na,b\n")
+    with pytest.raises(InputError, match=r"line 4.* is a total"):
+        read_model(edges, saved("node,field\na,0.5\nb,0.25\nTotal,0.75\n", "listed.csv"))
+    assert read_model(edges, saved("node,field\na,0.5\nb,0.25\ntotal,0.1\n", "listed.csv")).n == 3
 
 
 @pytest.mark.parametrize("name", ["BMI", "MZ_twin", "PAR1", "ID3", "µg ± 5", "€"])

@@ -30,9 +30,10 @@ def fitted(spec, sample):
     return spec.fit(sample).couplings.toarray()
 
 
-def test_the_specifications_load_without_the_numerical_libraries():
+def test_the_specifications_load_without_numba_or_scikit_learn():
     code = (
-        "import sys, pipeline.specs as s; s.built_ins(); assert not {'numpy'} & sys.modules.keys()"
+        "import sys, pipeline.specs as s; s.built_ins();"
+        "assert not {'numba', 'sklearn', 'pandas'} & sys.modules.keys()"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 

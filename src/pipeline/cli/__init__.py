@@ -1,7 +1,7 @@
-"""The `ising-select` command.
+"""This package implements the `ising-select` command.
 
-The numerical libraries take a second or more to load. So that --help is quick, a subcommand's
-module is loaded only when it is named, and it imports them inside the function that does the work.
+numba and scikit-learn take a second or more to load. To keep --help quick, a subcommand's module is
+loaded only when it is named, and imports the code that needs them inside its function.
 """
 
 import atexit
@@ -18,7 +18,7 @@ from pipeline import __version__
 from pipeline.cli.messages import plain_warnings
 from pipeline.errors import IsingError
 
-# Each subcommand's module in this package, and its line in --help. Without a line, it is hidden.
+# Each subcommand has a module in this package and a line in --help. One without a line is hidden.
 _COMMANDS = {
     "fit": ("fit", "Learn the network of a table, with a report."),
     "compare": ("compare", "Test whether groups of rows have the same network."),
@@ -28,21 +28,21 @@ _COMMANDS = {
     "run": ("study", "Run the study in this folder's config.yaml."),
     "job": ("job", None),
 }
-# New objects between collections. At Python's 700, loading the libraries takes half a second more.
+# The garbage collector runs after this many allocations. Python's 700 slows start-up by 0.5 s.
 _COLLECTION_THRESHOLD = 1_000_000
 
 
 class _Commands(click.Group):
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        """The entry point of a process that runs nothing else."""
+        """Configure the process, which runs nothing else, and then run the command."""
         gc.set_threshold(_COLLECTION_THRESHOLD)
-        atexit.register(gc.freeze)  # or the exit would search all that is loaded for garbage
+        atexit.register(gc.freeze)  # This skips a slow garbage collection at exit.
         # Figures only go to files. matplotlib would refuse to load with a notebook's back end.
         os.environ["MPLBACKEND"] = "agg"
-        # Our own threads share out the work, and idle ones of OpenBLAS would spin beside them.
+        # The package has its own threads, with which OpenBLAS's idle threads would compete.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(errors="replace")  # not every console has Greek letters
+            sys.stdout.reconfigure(errors="replace")  # Not every console has Greek letters.
         return super().__call__(*arguments, **keywords)
 
     def list_commands(self, context: click.Context) -> list[str]:

@@ -1,4 +1,4 @@
-"""The options that `fit` and `compare` share."""
+"""This module defines the options that `fit` and `compare` share."""
 
 import click
 

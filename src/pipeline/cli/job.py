@@ -1,7 +1,7 @@
-"""ising-select job: how the generic profile submits jobs and learns what became of them.
+"""`ising-select job` submits the generic cluster profile's jobs, and reports their status.
 
-A job leaves its exit status in a file. One that is gone from the queue without having left it was
-killed. So the scheduler need keep no accounts or history.
+A job writes its exit status to a file. A job that has left the queue without writing it was killed.
+The scheduler therefore needs no accounting or job history.
 """
 
 import re
@@ -18,12 +18,12 @@ import click
 from pipeline.errors import require
 
 _RECORDS = Path(".snakemake", "cluster-jobs")
-_LONGEST_SILENCE = 900  # seconds for which a scheduler that does not answer is waited for
+_LONGEST_SILENCE = 900  # A job fails if the scheduler has not answered for this many seconds.
 
 
 class _Scheduler(NamedTuple):
-    query: tuple[str, ...]  # followed by the job's id
-    ended: str  # what it prints of a job that will not run any further
+    query: tuple[str, ...]  # This command, followed by a job's id, prints the job's state.
+    ended: str  # This pattern matches the output for a job that will not run any further.
 
 
 _SCHEDULERS = {
@@ -35,7 +35,7 @@ _SCHEDULERS = {
 
 @click.group(hidden=True)
 def job() -> None:
-    """Used by the generic cluster profile."""
+    """Submit and monitor jobs for the generic cluster profile."""
 
 
 @job.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -77,7 +77,7 @@ def status(scheduler: str, identifier: str, grace: float) -> None:
 
 def _status(scheduler: _Scheduler, identifier: str, grace: float) -> str:
     link = _RECORDS / f"{identifier}.job"
-    if not link.is_file():  # not submitted from here, so it is done again
+    if not link.is_file():  # The job was not submitted from this folder, so it must run again.
         return "failed"
     outcome = _RECORDS / link.read_text()
     if outcome.is_file() and (code := outcome.read_text().strip()):
@@ -86,7 +86,7 @@ def _status(scheduler: _Scheduler, identifier: str, grace: float) -> str:
         [*scheduler.query, identifier], capture_output=True, text=True, check=False
     )
     has_ended = re.search(scheduler.ended, f"{answer.stdout}\n{answer.stderr}", re.MULTILINE)
-    missed = _RECORDS / f"{identifier}.missed"  # holds the time since when
+    missed = _RECORDS / f"{identifier}.missed"  # It holds the time of the first failed query.
     if not has_ended and answer.returncode == 0:
         missed.unlink(missing_ok=True)
         return "running"

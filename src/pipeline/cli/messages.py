@@ -1,4 +1,4 @@
-"""What commands say while they work."""
+"""This module prints the notes and warnings of a running command."""
 
 import warnings
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ _COMPILING = "Compiling for this CPU, which takes some seconds. Later runs reuse
 
 
 def announce_compilation() -> None:
-    """Say so once, if a kernel turns out not to be in the cache before this command ends."""
+    """Print a notice the first time that numba compiles a kernel during this command."""
     from numba.core import event
 
     class Listener(event.Listener):
@@ -44,5 +44,6 @@ def plain_warnings() -> Iterator[None]:
 
 
 def tell(notes: list[str], cautions: list[str]) -> None:
+    """Print the notes, and mark those that are among the `cautions` as warnings."""
     for note in notes:
         click.echo("Warning: " * (note in cautions) + note)

@@ -1,10 +1,11 @@
-"""The options that describe a model, for `sample` and `plan`."""
+"""These options describe a model, for `sample` and `plan`."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
 import click
+import numpy as np
 
 from pipeline.choices import DISTRIBUTIONS, FAMILIES, SIGNS
 from pipeline.cli.parameters import PATH, given, together
@@ -14,7 +15,7 @@ from pipeline.specs.validation import validated
 if TYPE_CHECKING:
     from pipeline.models import IsingModel
 
-_FAMILIES = [name for name in FAMILIES if name != "file"]  # which is --edges here
+_FAMILIES = [name for name in FAMILIES if name != "file"]  # --edges takes the place of "file".
 
 model_options = together(
     click.option(
@@ -32,29 +33,31 @@ model_options = together(
     click.option("--nodes", type=PATH, help="A node table (node, field) for the edge list."),
     click.option("--degree", type=float, help="The mean degree of a random family."),
     click.option(
-        "--rewire", type=float, help="A small world's share of moved edges.  [default: 0.1]"
+        "--rewire", type=float, help="A small world's rewiring probability.  [default: 0.1]"
     ),
     click.option("--coupling", type=float, help="The couplings' size K.  [default: 0.4]"),
     click.option(
         "--distribution",
         type=click.Choice(DISTRIBUTIONS),
-        help="Of the sizes: K, K(1 ± spread), or |N(0, K²)|.",
+        help="The distribution of the couplings' sizes: K, K(1 ± spread), or |N(0, K²)|.",
     ),
-    click.option("--spread", type=float, help="Of the uniform distribution.  [default: 0.5]"),
+    click.option(
+        "--spread",
+        type=float,
+        help="The uniform distribution's relative half-width.  [default: 0.5]",
+    ),
     click.option(
         "--signs", type=click.Choice(SIGNS), help="[default: positive; random if gaussian]"
     ),
     click.option("--weak-links", type=int, help="How many edges take the weak coupling."),
-    click.option("--weak-coupling", type=float, help="Their coupling, with its sign."),
+    click.option("--weak-coupling", type=float, help="The weak edges' coupling, with its sign."),
     click.option("--field", type=float, help="The fields' mean.  [default: 0]"),
     click.option("--field-sd", type=float, help="The fields' standard deviation.  [default: 0]"),
 )
 
 
 def build_models(options: dict[str, Any], seed: int, count: int = 1) -> list[IsingModel]:
-    """Up to `count` different draws of the model that `model_options` describe."""
-    import numpy as np
-
+    """Return up to `count` distinct draws of the model that `model_options` describe."""
     from pipeline.io.model_files import read_model
     from pipeline.models.families import GraphFamily
 

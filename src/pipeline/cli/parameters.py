@@ -1,4 +1,4 @@
-"""The parts that the options of several commands are made of."""
+"""This module has the click types and helpers that several commands share."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +11,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 def together(*options: Callable) -> Callable:
-    """Several decorators as one."""
+    """Combine several option decorators into one, keeping their order in --help."""
 
     def decorate(command: Callable) -> Callable:
         for option in reversed(options):
@@ -25,5 +25,5 @@ seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_def
 
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that the user typed."""
+    """Return the options that have a value, leaving the others to their defaults elsewhere."""
     return {name: value for name, value in options.items() if value is not None}

@@ -1,4 +1,4 @@
-"""ising-select plan"""
+"""`ising-select plan` finds the sample size that a network's recovery needs."""
 
 from __future__ import annotations
 
@@ -24,14 +24,15 @@ from pipeline.specs.validation import validated
 if TYPE_CHECKING:
     from pipeline.planning.plan import Plan
 
-_GRAPHS = 16  # draws from a random family
-_OF_THE_PLAN = (
+_GRAPHS = 16  # A plan averages over this many draws from a random family.
+_PLAN_OPTIONS = (
     "precision", "recall", "exact", "assurance", "min_coupling",
     "loss", "estimator", "lam", "max_m", "seed",
 )  # fmt: skip
 
 
 def _settings(_: click.Context, __: click.Parameter, text: str | None) -> Any:
+    """Parse the YAML of --estimator."""
     try:
         return text and YAML(typ="safe", pure=True).load(text)
     except YAMLError:
@@ -42,17 +43,20 @@ def _settings(_: click.Context, __: click.Parameter, text: str | None) -> Any:
 
 @click.command()
 @model_options
-@click.option("--pilot", type=PATH, help="A data file; plan for the networks that it makes likely.")
+@click.option("--pilot", type=PATH, help="A data file; plan for networks drawn from its posterior.")
 @table_options
 @row_options
 @click.option(
-    "--precision", type=float, help="The goal; 0 for none.  [default: 0.95; none for a pilot]"
+    "--precision",
+    type=float,
+    help="The target precision; 0 for none.  [default: 0.95; none for a pilot]",
 )
-@click.option("--recall", type=float, help="The goal.  [default: 0.95]")
+@click.option("--recall", type=float, help="The target recall.  [default: 0.95]")
 @click.option(
     "--assurance",
     type=float,
-    help="The share of studies that must meet both.  [default: 0.8 for a pilot, else on average]",
+    help="The proportion of studies that must meet both targets.  "
+    "[default: 0.8 for a pilot, else on average]",
 )
 @click.option("--exact", type=float, help="Instead, the chance of recovering the whole graph.")
 @click.option(
@@ -90,7 +94,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
     from pipeline.reports.source import Source
 
     settings = given(options | {"pilot": pilot})
-    request = given({name: options.pop(name) for name in _OF_THE_PLAN})
+    request = given({name: options.pop(name) for name in _PLAN_OPTIONS})
     of_table = {
         name: value for name, value in given(options).items() if name in FitOptions.model_fields
     }
@@ -113,7 +117,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
         if method := _method_of_fit(of_model.get("edges")):
             click.echo(
                 "Taking the fitted network as the truth, which tends to plan too few rows. "
-                "--pilot with its data allows for what the fit could not tell."
+                "--pilot with its data allows for the uncertainty of the fit."
             )
             if not request.keys() & {"loss", "estimator", "lam"}:
                 request["estimator"] = method
@@ -124,7 +128,7 @@ def plan(pilot: Path | None, out: Path, **options: Any) -> None:
 
 
 def _method_of_fit(edges: Path | None) -> dict[str, Any] | None:
-    """The estimator behind an edge list, if `fit` wrote it."""
+    """Return the settings of the estimator behind an edge list, if `fit` wrote that list."""
     if edges is None or not (edges.is_dir() or edges.stem == "edges"):
         return None
     record = (edges if edges.is_dir() else edges.parent) / "fit.json"
@@ -140,9 +144,9 @@ def _summary(plan: Plan) -> str:
     if not plan.exact:
         goal = "reach " + f"precision {plan.goal[0]:g} and " * bool(plan.goal[0])
         goal += f"recall {plan.goal[1]:g}"
-    advice = "" if plan.exact or plan.assurance else "; --assurance plans for that share"
+    advice = "" if plan.exact or plan.assurance else "; --assurance plans for that proportion"
     return (
-        f"M = {plan.m:,} rows, with {plan.how}.\nFresh simulations there give precision "
+        f"M = {plan.m:,} rows, with {plan.how}.\nNew simulations at that size give precision "
         f"{plan.precision:.3f} ± {plan.precision_se:.3f} and recall{size} {plan.recall:.3f} ± "
         f"{plan.recall_se:.3f}.\n{plan.met:.0%} ± {plan.met_se:.0%} of them {goal}{advice}."
     )

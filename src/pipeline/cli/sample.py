@@ -1,4 +1,4 @@
-"""ising-select sample"""
+"""`ising-select sample` draws rows from a model and writes them to a file."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +25,7 @@ _MOST_CELLS = 2 * 10**9
     "--out",
     type=PATH,
     required=True,
-    help="A .csv, .tsv, .parquet or .npy file; OUT.json records the evidence.",
+    help="A .csv, .tsv, .parquet or .npy file; OUT.json records the sampler's diagnostics.",
 )
 @click.option("--truth", type=FOLDER, help="A folder for the model's own edges.csv and nodes.csv.")
 @seed_option
@@ -62,7 +62,7 @@ def sample(
     evidence = model.sampler(method).evidence
     settings = given(options) | {"m": m, "method": method, "seed": seed}
     described = provenance(settings) | {"config": settings}
-    # Until the rows are in place, the record claims the name but vouches for nothing.
+    # A first record, without the sampler's evidence, lets a rerun overwrite an interrupted run.
     write_json(provenance(settings), record)
     write_samples(rows, names, out)
     write_json(described | {"evidence": asdict(evidence)}, record)

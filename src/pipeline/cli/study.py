@@ -1,4 +1,4 @@
-"""ising-select init and ising-select run"""
+"""`ising-select init` writes a study's config, and `ising-select run` runs it with Snakemake."""
 
 import os
 import shutil
@@ -60,14 +60,15 @@ def run(arguments: tuple[str, ...]) -> None:
     if not any(argument.startswith(_SETS_CORES) for argument in arguments):
         command += ["--cores", "all"]
     environment = os.environ | {
-        "PYTHONSAFEPATH": "1",  # or a user's own pipeline.py would be imported in our place
+        "PYTHONSAFEPATH": "1",  # Otherwise a user's own pipeline.py would shadow this package.
         "PATH": os.pathsep.join((*os.get_exec_path(), sysconfig.get_path("scripts"))),
     }
-    if sys.platform == "win32":  # where exec returns at once, without the exit status
+    if sys.platform == "win32":  # On Windows, exec returns at once, without the exit status.
         sys.exit(subprocess.call(command, env=environment))
     os.execve(sys.executable, command, environment)
 
 
 def _profile(name: str) -> str:
+    """Return the folder of a local or bundled profile, or else the name unchanged."""
     places = (home / folder / name for home in (Path(), _HOME) for folder in ("", "profiles"))
     return str(next((place for place in places if any(place.glob("config*.yaml"))), name))

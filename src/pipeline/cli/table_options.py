@@ -1,4 +1,4 @@
-"""The options that say how to read a table, and how to group and draw its nodes."""
+"""These options say how to read a table, and how to group and draw its nodes."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -37,7 +37,10 @@ def _parse_names(values: Iterable[str]) -> list[str]:
 
 
 def _parse_codes(values: Iterable[str]) -> dict[str, list[str]]:
-    """Each value is `1,2`, `a=1,b=2`, or `a,b=1,2`, in which both columns take both codes."""
+    """Return the codes by column, from values such as `1,2`, `a=1,b=2` or `a,b=1,2`.
+
+    In the last form, both columns take both codes.
+    """
     codes: dict[str, list[str]] = {}
     for value in values:
         is_several = len(_split(value, _EQUALS)) > 2
@@ -54,13 +57,13 @@ def _parse_codes(values: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _parse_covariates(values: Iterable[str]) -> dict[str, str | None]:
-    """Each item is a name, with or without its kind, as in `age,site=category`."""
+    """Return each covariate's kind or None, from values such as `age,site=category`."""
     items = (_split(item, _EQUALS) for value in values for item in _split(value, _COMMA))
     return {_unquoted(name): "=".join(kind).strip().casefold() or None for name, *kind in items}
 
 
 def _repeatable(*names: str, parse: Callable, metavar: str, help: str) -> Callable:
-    """An option that can be given several times, and whose values are parsed together."""
+    """Return an option that can be given several times, and whose values are parsed together."""
     return click.option(
         *names,
         multiple=True,
@@ -125,7 +128,7 @@ table_options = together(
     click.option(
         "--header",
         metavar="LINES",
-        help="The header's line, as 3 or 1-3, or none.  [default: found]",
+        help="The header's line, as 3 or 1-3, or none.  [default: inferred]",
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
     click.option(
@@ -135,7 +138,7 @@ table_options = together(
 
 
 def _word_file_or_pairs(_: click.Context, option: click.Parameter, values: Sequence[str]) -> Any:
-    """One word or file; or `NAME=VALUE` for each, where a group's value is a list."""
+    """Return a single keyword or path as it is, or else parse `NAME=VALUE` pairs into a dict."""
     if len(values) == 1 and "=" not in values[0]:
         return values[0]
     pairs: dict[str, Any] = {}
@@ -147,7 +150,7 @@ def _word_file_or_pairs(_: click.Context, option: click.Parameter, values: Seque
             pairs[name] = text
             continue
         for piece in _items(text):
-            if "=" in piece:  # the next group, as in A=a1,a2,B=b1
+            if "=" in piece:  # The next group starts here, as in A=a1,a2,B=b1.
                 name, piece = (part.strip() for part in piece.split("=", 1))
             pairs.setdefault(name, []).append(piece)
     return pairs or None
@@ -187,6 +190,6 @@ row_options = together(
     click.option(
         "--time-series/--no-time-series",
         default=None,
-        help="Whether the rows follow each other in time.  [default: as the rows show]",
+        help="Whether the rows follow each other in time.  [default: inferred]",
     ),
 )

@@ -22,8 +22,8 @@ from pipeline.selection.cells import Cells, scaled_to_kish
 from pipeline.selection.network import Network, merge_regressions
 from pipeline.selection.prediction import Predictor
 from pipeline.solvers import Coefficients, Paths, Sample
-from pipeline.specs.base import thresholded
 from pipeline.specs.lasso import Lasso
+from pipeline.specs.spec import thresholded
 from pipeline.specs.validation import validated
 from pipeline.spins import Spins
 

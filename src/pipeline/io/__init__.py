@@ -1,8 +1,9 @@
-"""Reading and writing files.
+"""This package reads and writes files.
 
-readers      a file of any format, as a DataFrame; `delimited` and `header` do this for text files
-table        a DataFrame, an array or a sparse matrix, as a `Table` of columns; `tokens` has words
-storage      tables and records, with their provenance and format version
-folders      a folder of results, which is replaced as a whole
-model_files  a model as tables of edges and nodes; `samples` stores its rows
+`readers` turns a file of any format into a DataFrame. `delimited` parses text, and `header` finds
+the column names. `table` wraps a DataFrame, an array or a sparse matrix as a `Table`, whose cells
+are compared in the normalised spelling that `tokens` defines.
+
+`storage` writes single files atomically, with their provenance, and `folders` replaces a folder of
+results as a whole. `model_files` reads and writes models, and `samples` writes simulated rows.
 """

@@ -1,4 +1,4 @@
-"""Text whose cells are separated by commas, semicolons, tabs, bars or spaces."""
+"""This module reads text that is delimited by commas, semicolons, tabs, bars or spaces."""
 
 import csv
 import io
@@ -20,15 +20,16 @@ from pipeline.errors import require
 from pipeline.io.header import HEAD, Header, locate_header
 from pipeline.specs.options import FileOptions
 
-# Excel writes these in the West. A few accented names cannot tell other code pages apart.
+# Excel writes these encodings for Western languages. Other code pages must be named, since a few
+# accented names are too little text to tell them apart.
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_BINARY_START = re.compile(r"[^\n\0]*\0")  # a NUL in the first line
+_BINARY_START = re.compile(r"[^\n\0]*\0")  # A binary file has a NUL in its first line.
 _SEPARATORS = ",;\t| "
 _PADDING = re.compile(rb"^ +| +(?= |\r?$)", re.MULTILINE)
 _SPACED_COMMENT = re.compile(rb"^# ", re.MULTILINE)
 _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 _QUOTED = re.compile(r'"[^"]*"')
-# The bytes that Arrow parses at once. A block must hold whole rows, and costs time for each column.
+# Arrow parses a block of bytes at once. A block must hold whole rows, and costs time per column.
 _LEAST_BLOCK = 2**24
 _BLOCK_PER_COLUMN = 2**12
 _LARGEST_BLOCK = 2**30
@@ -37,11 +38,14 @@ _LARGEST_BLOCK = 2**30
 def read_delimited(
     path: Path, options: FileOptions, header_has: str | None
 ) -> tuple[pd.DataFrame, Header]:
-    """The rows below the header, as categories that are labelled by line, and the header."""
+    """Return the rows below the header, indexed by line number, and the header.
+
+    Every column is categorical and holds the cells' text.
+    """
     data = _as_utf8(path, options.encoding)
     head = HEAD + max(options.header or [0])
     separator = _separator(_first_lines(data, head))
-    if separator == " ":  # columns may be aligned, with any number of spaces between them
+    if separator == " ":  # Aligned columns have any number of spaces between them.
         data = _SPACED_COMMENT.sub(b"#", _PADDING.sub(b"", data))
     reader = csv.reader(_first_lines(data, head), delimiter=separator, skipinitialspace=True)
     rows = []
@@ -53,7 +57,7 @@ def read_delimited(
     body = [row for row in rows[header.first :] if any(map(str.strip, row))]
     width = _commonest(map(len, body))[0] or len(header.names)
     if len(header.names) == width - 1 and any(row[-1].strip() for row in body if len(row) == width):
-        header = header._replace(names=["", *header.names])  # R gives its row names no name
+        header = header._replace(names=["", *header.names])  # R's row names have no heading.
     require(
         not any(header.names[width:]),
         f"its header has {len(header.names)} cells, but its rows have {width}",
@@ -64,7 +68,8 @@ def read_delimited(
 
 
 def _as_utf8(path: Path, encoding: str | None) -> bytes:
-    with pa.input_stream(path) as file:  # which unpacks .gz
+    """Return the file's text in UTF-8, without a byte-order mark."""
+    with pa.input_stream(path) as file:  # Arrow decompresses .gz files.
         raw = file.read()
     decoded = _detected_text(raw) if encoding is None else raw.decode(encoding)
     text = str(decoded)
@@ -78,10 +83,10 @@ def _as_utf8(path: Path, encoding: str | None) -> bytes:
 
 
 def _detected_text(raw: bytes) -> charset_normalizer.CharsetMatch | None:
-    """Decode by the byte-order mark, or else as the first of the encodings that is valid.
+    """Decode by the byte-order mark, or else with the first of `_ENCODINGS` that is valid.
 
-    The library's scores for how much a text looks like prose misjudge tables of codes. Showing
-    them a single character turns them off.
+    charset_normalizer also scores how much a text looks like prose, which misjudges tables of
+    codes. Giving it a sample of one character turns that score off.
     """
     return charset_normalizer.from_bytes(
         raw, steps=1, chunk_size=1, threshold=100, cp_isolation=_ENCODINGS
@@ -93,12 +98,12 @@ def _first_lines(data: bytes, count: int) -> list[str]:
 
 
 def _commonest(widths: Iterable[int]) -> tuple[int, int]:
-    """The commonest width, and how many rows have it."""
+    """Return the commonest width and the number of rows that have it."""
     return max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
 
 
 def _separator(lines: list[str]) -> str:
-    """The separator that splits the most lines into equally many cells.
+    """Return the separator that splits the most lines into equally many cells.
 
     Spaces lose to any other separator, and commas lose a tie, since they may be decimal commas.
     """
@@ -113,7 +118,7 @@ def _separator(lines: list[str]) -> str:
 
 
 def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFrame:
-    """The rows below the first `above` lines."""
+    """Parse the rows below the first `above` lines, skipping comments and a one-cell footer."""
     others: list[Any] = []
 
     def set_aside(row: Any) -> str:
@@ -122,7 +127,7 @@ def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFr
 
     names = [str(position) for position in range(width)]
     parsed = pyarrow.csv.read_csv(
-        # An empty line is no row of empty cells. As a comment, it still counts as a line.
+        # Empty lines become comments, so that they are counted but not read as empty cells.
         pa.BufferReader(_EMPTY_LINE.sub(b"\n#", data)),
         pyarrow.csv.ReadOptions(
             use_threads=False,
@@ -146,8 +151,9 @@ def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFr
         if row.text.startswith("#") or not row.text.strip(f"{separator} \x1a"):
             continue
         below = table[table.index > row.number].head(HEAD)
+        is_footer = row.actual_columns == 1 and (below == "").all(axis=None)
         require(
-            row.actual_columns == 1 and (below == "").all(axis=None),  # a footer
+            is_footer,
             f"line {row.number} has {row.actual_columns} cells, where the others have {width}: "
             f"{row.text[:60]!r}",
         )
@@ -155,7 +161,10 @@ def _read_body(data: bytes, separator: str, above: int, width: int) -> pd.DataFr
 
 
 def _as_categories(table: pa.Table, lines: np.ndarray) -> pd.DataFrame:
-    """Columns with the same values share a type, since making one costs more than a column."""
+    """Convert the table to a DataFrame of categorical columns, indexed by `lines`.
+
+    Columns with the same values share a dtype, since a dtype takes longer to make than a column.
+    """
     type_of = cache(pd.CategoricalDtype)
     columns = {}
     for position, chunks in enumerate(table.columns):

@@ -1,4 +1,4 @@
-"""A folder of results, which holds the files of one run and never mixes those of two.
+"""This module replaces a folder of results as a whole, so that two runs' files never mix.
 
 The new files are written to a hidden subfolder, and then renamed into place. A hidden listing of
 their digests tells them from the user's own files, which are never replaced or removed.
@@ -30,17 +30,20 @@ _SIGNATURES = (b"config_digest", b"<footer>ising-select")  # Each of our files h
 
 @dataclass(frozen=True)
 class Results:
-    """A kind of folder. Kinds can share a folder, but none replaces the files of another."""
+    """A kind of results names the files that one command writes, `always` or `sometimes`.
+
+    Several kinds can share a folder, but none replaces the files of another.
+    """
 
     kind: str
-    record: str | None  # The file that describes the run. It is removed first and written last.
+    record: str | None  # This file describes the run. It is removed first and written last.
     always: tuple[str, ...]
     sometimes: tuple[str, ...] = ()
 
 
 class _Listing(BaseModel):
     format_version: int = FORMAT_VERSION
-    files: dict[str, dict[str, str]]  # For each kind of results, the digest of each file.
+    files: dict[str, dict[str, str]]  # Each kind of results maps its files to their digests.
 
 
 def require_free(folder: Path, results: Results, extra: Iterable[str] = ()) -> None:
@@ -89,7 +92,7 @@ def writing(folder: Path, results: Results) -> Iterator[Path]:
 
 
 def _replace_files(draft: Path, folder: Path, results: Results) -> None:
-    """All outdated files leave before any new one comes. Files that are the same stay in place."""
+    """Remove all outdated files, then move the new ones in. Unchanged files stay in place."""
     old = _own_files(folder, results)
     new = {path.name: file_digest(path) for path in sorted(draft.iterdir())}
     _require_own(folder, old, new)
@@ -125,7 +128,7 @@ def _locked(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _signals_deferred() -> Iterator[None]:
-    """Ctrl-C, a closed terminal and a scheduler's warning take effect after the block."""
+    """Defer SIGINT, SIGTERM and SIGHUP until the block ends."""
     is_main = threading.current_thread() is threading.main_thread()
     numbers = [s for s in signal.Signals if is_main and s.name in ("SIGINT", "SIGTERM", "SIGHUP")]
     received: list[int] = []
@@ -148,7 +151,7 @@ def _listed_files(folder: Path) -> dict[str, dict[str, str]]:
 
 
 def _own_files(folder: Path, results: Results) -> dict[str, str]:
-    """The digests of the files that an earlier run of this kind wrote, and nobody has changed."""
+    """Return the digest of each file that an earlier run of this kind wrote, if it is unchanged."""
     listed = _listed_files(folder).get(results.kind)
     names = _signed_files(folder, results) if listed is None else listed
     found = {
@@ -169,7 +172,7 @@ def _signed_files(folder: Path, results: Results) -> list[str]:
 
 
 def is_signed(path: Path) -> bool:
-    """Whether this is a file with the provenance that our results carry."""
+    """Return whether the path is a file that holds this package's provenance."""
     if not path.is_file() or not path.stat().st_size:
         return False
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
@@ -177,6 +180,7 @@ def is_signed(path: Path) -> bool:
 
 
 def _require_own(folder: Path, own: dict[str, str], names: Iterable[str]) -> None:
+    """Refuse if any of the `names` exists in the folder and is not among the `own` files."""
     others = [name for name in names if os.path.lexists(folder / name) and name not in own]
     require(
         not others,

@@ -1,4 +1,4 @@
-"""Where the names are in the first rows of a file, and where its data begin."""
+"""This module finds the column names in a file's first rows, and the row where the data begin."""
 
 import re
 from collections import Counter
@@ -8,25 +8,27 @@ from typing import NamedTuple
 from pipeline.errors import require
 from pipeline.io.tokens import MISSING_MARKS, is_number, token
 
-Rows = Sequence[Sequence[str]]  # a file's first ones, which here include titles and names
+Rows = Sequence[Sequence[str]]  # These are a file's first rows, including titles and names.
 
-HEAD = 200  # rows that are searched for the header
-_MOST_COMPARED = 300  # columns; more tell nothing new about a row
-_MOST_CODES = 3  # no, yes and a mark for missing
-_MOST_DISTINCT = 0.7  # of a column's cells; with more, it holds ids or measures and not codes
-_MOST_TIERS = 3  # the rows of one header, which may repeat each other
-_FEW_ROWS = 10  # in so few, a value that comes back at all counts as data
+HEAD = 200  # The header is looked for in this many rows.
+_MOST_COMPARED = 300  # This many columns are enough to judge a row.
+_MOST_CODES = 3  # A binary column has codes for no, yes and missing.
+_MOST_DISTINCT = 0.7  # A column with a higher proportion of distinct values holds ids or measures.
+_MOST_TIERS = 3  # A header has at most this many rows, and they may repeat each other.
+_FEW_ROWS = 10  # In a file this short, any value that recurs counts as data.
 _COMMENT = re.compile(r"#(?! of |\s*$|\d|null!|n/a)\s*", re.IGNORECASE)
 
 
 class Header(NamedTuple):
-    names: list[str]  # empty if there are none
-    places: list[int]  # of the rows that it takes up
-    first: int  # the row at which the data begin
+    """The header occupies the rows at `places`, and the data begin at row `first`, from 0."""
+
+    names: list[str]  # The list is empty if the file has no header.
+    places: list[int]
+    first: int
 
 
 def locate_header(rows: Rows, lines: Sequence[int] | None, header_has: str | None) -> Header:
-    """The header on the given `lines`, or in the row with a certain name, or else by inference."""
+    """Return the header on the given `lines`, or in the row with `header_has`, or by inference."""
     if lines is None:
         return _find_header(rows) if header_has is None else _header_with(rows, header_has)
     require(max(lines, default=0) < len(rows), "it has no rows below that header")
@@ -34,7 +36,7 @@ def locate_header(rows: Rows, lines: Sequence[int] | None, header_has: str | Non
 
 
 def _header_at(rows: Rows, places: Sequence[int]) -> Header:
-    """Each column takes its name from the first of those rows that gives it one."""
+    """Return the header in the rows at `places`. The first non-empty cell names each column."""
     width = max(len(rows[place]) for place in places)
     padded = [_padded(_uncommented(rows[place]), width) for place in places]
     names = [next(filter(str.strip, cells), "") for cells in zip(*padded, strict=True)]
@@ -42,6 +44,7 @@ def _header_at(rows: Rows, places: Sequence[int]) -> Header:
 
 
 def _header_with(rows: Rows, name: str) -> Header:
+    """Return the first row that has a cell with this name as the header."""
     found = [place for place, row in enumerate(rows) if name in map(token, _uncommented(row))]
     require(found, f"it needs a header row with a column named {name!r}")
     return _header_at(rows, found[:1])
@@ -53,7 +56,7 @@ def _find_header(rows: Rows) -> Header:
     require(head.widest > 1, "it holds no table of two or more columns")
     full = [place for place, row in enumerate(head.cells) if _filled(row) == head.widest]
     first = next((place for place in range(len(rows)) if head.is_data(place)), None)
-    if first is None:  # nothing repeats, so the first full row is all there is to go by
+    if first is None:  # No value repeats, so the first full row is taken as the header.
         return _header_at(rows, full[:1])
     above = [place for place in range(first) if _filled(head.cells[place]) > 1]
     if above and above[-1] == first - 1 and head.is_second_tier(first):
@@ -84,14 +87,14 @@ def _padded(row: Sequence[str], width: int) -> list[str]:
 
 
 def _uncommented(row: Sequence[str]) -> Sequence[str]:
-    """The row without the # that NumPy and others put before the names."""
+    """Return the row without the # that NumPy and others put before the names."""
     if row and (mark := _COMMENT.match(row[0])):
         return [row[0][mark.end() :], *row[1:]]
     return row
 
 
 def _two_tiers(rows: Rows, top: int) -> Header:
-    """A question spans the columns of its options, which the row below it names."""
+    """Return a header of two rows, in which a question spans the options that are below it."""
     width = max(len(rows[top]), len(rows[top + 1]))
     questions = _padded(rows[top], width + 1)
     options = _padded(rows[top + 1], width)
@@ -109,13 +112,13 @@ def _two_tiers(rows: Rows, top: int) -> Header:
 
 
 class _Head:
-    """The first rows as tokens, with what is known of each column.
+    """This holds a file's first rows as tokens, with summaries of each column.
 
     Attributes
     ----------
     lengths : each row's number of cells; `length` is the commonest.
     widest : the most filled cells of any row.
-    tallies : of each column's tokens; `last` has the last row of each token.
+    tallies : the counts of each column's tokens; `last` has the last row of each token.
     repeating : the columns whose values repeat, as those of data do.
     """
 
@@ -136,18 +139,20 @@ class _Head:
         self.slack = _MOST_TIERS - 1 if len(rows) > _FEW_ROWS else 0
 
     def names_in(self, place: int) -> tuple[int, int]:
-        """How many different names the row has, and how many of them are words."""
+        """Return how many different names the row has, and how many of them are not numbers."""
         names = set(self.cells[place]) - MISSING_MARKS
         return len(names), sum(not is_number(name) for name in names)
 
     def fits(self, place: int) -> bool:
-        """Whether the row has no more cells than the data, as a title in words may."""
+        """Return whether the row has at most as many cells as the data. A title may have more."""
         return _filled(self.cells[place]) <= self.length
 
     def _recurs(self, place: int, j: int) -> bool:
+        """Return whether this row's value in column j occurs again further down."""
         return self.last[j][self.cells[place][j]] > place + self.slack
 
     def is_data(self, place: int) -> bool:
+        """Return whether the row looks like an observation rather than a title or a header."""
         row = self.cells[place]
         judged = [j for j in self.repeating if row[j]]
         if not judged or abs(self.lengths[place] - self.length) > 1:
@@ -165,7 +170,7 @@ class _Head:
         return not recurring and 2 * _filled(row) <= self.widest
 
     def _is_numbering(self, place: int, judged: list[int], recurring: int) -> bool:
-        """Whether the columns are named by numbers, such as 0, 1, 2 or years."""
+        """Return whether the row names the columns by numbers, such as 0, 1, 2 or years."""
         texts = [self.cells[place][j] for j in judged]
         if not (len(set(texts)) == len(texts) > 2 and all(map(is_number, texts))):
             return False
@@ -176,18 +181,18 @@ class _Head:
         return is_over_codes and 2 * recurring <= len(texts)
 
     def is_ticked_with_names(self, place: int) -> bool:
-        """Whether the row names columns whose cells hold that name where they are ticked."""
+        """Return whether the row names checkbox columns, whose ticked cells repeat that name."""
         row = self.cells[place]
         names = [row[j] for j in self.repeating]
         are_words = all(name and not is_number(name) for name in names)
         is_echoed = all(len(self.tallies[j]) <= 2 for j in self.repeating)
         ticks = sum(row[j] == self.tallies[j].most_common(1)[0][0] for j in self.repeating)
         is_distinct = len(set(names)) == len(names) == ticks > 1
-        gaps = (not later[j] for later in self.cells[place:] for j in self.repeating)
-        return are_words and is_echoed and is_distinct and any(gaps)
+        is_empty = (not later[j] for later in self.cells[place:] for j in self.repeating)
+        return are_words and is_echoed and is_distinct and any(is_empty)
 
     def is_second_tier(self, place: int) -> bool:
-        """Whether the row names what the row above leaves blank, and is no row of data."""
+        """Return whether the row is a header's second row, which fills the blanks of the first."""
         top = self.cells[place - 1]
         row = self.cells[place]
         start = next(j for j, cell in enumerate(top) if cell)

@@ -1,6 +1,7 @@
-"""A model from an edge list, or from the folder that a fit wrote."""
+"""This module reads and writes a model as a table of edges and a table of nodes."""
 
 import json
+import unicodedata
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,20 @@ from pipeline.io.folders import Results, require_whole, writing
 from pipeline.io.readers import read_table
 from pipeline.io.storage import from_text, reading_stored, write_table
 from pipeline.io.table import as_table
-from pipeline.io.tokens import is_number, token
+from pipeline.io.tokens import folded, is_number, token
 from pipeline.models import IsingModel
 from pipeline.models.families import GraphFamily
 
 MODEL_RESULTS = Results("model", record=None, always=("edges.csv", "nodes.csv"))
+_TOTALS = ("total", "sum")
 
 
 def network_files(path: str | Path, nodes: str | Path | None = None) -> list[Path]:
-    """The edge list, and then the node table if there is one. A fit's two tables go together."""
+    """Return the paths of the edge list and, if there is one, the node table.
+
+    Unless `nodes` is given, edges.csv and model_edges.csv take the node table that lies beside
+    them.
+    """
     edges = Path(path)
     require_whole(edges if edges.is_dir() else edges.parent)
     if edges.is_dir():
@@ -33,7 +39,11 @@ def network_files(path: str | Path, nodes: str | Path | None = None) -> list[Pat
 
 
 def _edges_to_simulate(folder: Path) -> str:
-    """A fit's own edges predict each variable; beside them is a model that reproduces its data."""
+    """Return the name of the folder's edge list that is suited to simulation.
+
+    A fit's edges.csv is meant for predicting each variable from the others. Its model_edges.csv has
+    the maximum likelihood model, which reproduces the data.
+    """
     record = folder / "fit.json"
     if not record.is_file():
         return "edges.csv"
@@ -71,6 +81,7 @@ def read_model(
     ends = edges[["source", "target"]].to_numpy().ravel()
     positions, names = pd.factorize(np.concatenate((listed["node"].to_numpy(object), ends)))
     require(len(names) > 1, f"{edge_file} has no edges")
+    _require_one_spelling(edge_file, names, len(listed))
     pairs = np.sort(positions[len(listed) :].reshape(-1, 2), axis=1)
     _require_none(edge_file, edges, pairs[:, 0] == pairs[:, 1], "joins a node to itself")
 
@@ -92,7 +103,10 @@ def read_model(
             f"{edge_file} has {unknown} but no column `coupling`; rename or remove them",
         )
     if node_file and "field" in listed:
-        fields[: len(listed)] = _numbers(node_file[0], listed, "field")
+        fields[: len(listed)] = own = _numbers(node_file[0], listed, "field")
+        is_total = listed["node"].map(folded).isin(_TOTALS) & np.isclose(2 * own, own.sum())
+        is_total &= ~listed["node"].isin(ends) & own.any()
+        _require_none(node_file[0], listed, is_total.to_numpy(), "is a total; remove that row")
     repeated = pd.DataFrame(pairs).duplicated().to_numpy()
     same = pd.DataFrame(pairs).assign(coupling=given).duplicated().to_numpy()
     _require_none(edge_file, edges, repeated & ~same, "repeats an edge with another coupling")
@@ -102,6 +116,7 @@ def read_model(
 
 
 def _read(path: Path, labels: tuple[str, ...]) -> pd.DataFrame:
+    """Read a table without its empty rows. Each row must name a node in the columns `labels`."""
     table = read_table(path, header_has=labels[0]).rename(columns=token)
     if len(table):
         columns = as_table(table).columns(range(table.shape[1]))
@@ -109,13 +124,26 @@ def _read(path: Path, labels: tuple[str, ...]) -> pd.DataFrame:
     require(table.columns.is_unique, f"{path}: two columns have the same name")
     for label in labels:
         require(label in table, f"{path} needs a column named {label!r}")
-        table[label] = [from_text(str(name).replace("\0", "").strip()) for name in table[label]]
+        names = (unicodedata.normalize("NFC", str(name)) for name in table[label])
+        table[label] = [from_text(name.replace("\0", "").strip()) for name in names]
         _require_none(path, table, (table[label] == "").to_numpy(), f"has no {label}")
     return table
 
 
+def _require_one_spelling(path: Path, names: np.ndarray, listed: int) -> None:
+    """Refuse names such as "Sad" and "sad", unless both are among the first `listed` names."""
+    spellings: dict[str, str] = {}
+    for position, name in enumerate(names):
+        first = spellings.setdefault(folded(name).removesuffix("."), name)
+        if first != name and position >= listed:
+            raise InputError(
+                f"{path}: {first!r} and {name!r} may be one node. Spell them alike, or list both "
+                "in a node table if they are two"
+            )
+
+
 def _numbers(path: Path, table: pd.DataFrame, name: str) -> np.ndarray:
-    """Couplings and fields are small, so a comma in one is a decimal comma."""
+    """Return a column as floats. A comma is a decimal mark, since the parameters are small."""
     texts = [token(str(value).replace(",", ".")) for value in table[name]]
     for row, text in enumerate(texts):
         if not is_number(text):
@@ -132,7 +160,7 @@ def _require_none(path: Path, table: pd.DataFrame, faulty: np.ndarray, fault: st
 
 
 def model_tables(model: IsingModel, names: Sequence[Hashable]) -> dict[str, pd.DataFrame]:
-    """The `edges` and the `nodes` that `read_model` takes."""
+    """Return the tables `edges` and `nodes` in the form that `read_model` takes."""
     first, second, couplings = model.edges()
     labels = pd.Index(names)
     edges = {"source": labels[first], "target": labels[second], "coupling": couplings}

@@ -1,4 +1,4 @@
-"""A file as a table."""
+"""This module reads a file of any supported format into a DataFrame."""
 
 import csv
 import zipfile
@@ -10,6 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet
+import pyreadstat
 from python_calamine import CalamineError
 
 from pipeline.errors import InputError, require
@@ -57,13 +59,13 @@ def read_table(
 
     Parameters
     ----------
-    sheet : the sheet of a workbook, if several hold tables.
+    sheet : the sheet to read, if several sheets of a workbook hold tables.
     header : the line with the names, counted from 1; several lines; or 0 for none, which names the
-        columns V1, V2, and so on. By default it is found.
-    encoding : of text that is neither Unicode nor Western European, such as "cp1251".
-    header_has : take as the header the first row with this cell.
+        columns V1, V2, and so on. By default it is inferred.
+    encoding : the encoding, such as "cp1251", of text that is neither Unicode nor Western European.
+    header_has : a column name, in lower case. The first row that holds it is the header.
 
-    Rows of text and of workbooks are labelled by their line.
+    The rows of text files and workbooks are indexed by their line numbers.
 
     Examples
     --------
@@ -88,17 +90,15 @@ def read_table(
 
 
 def read_schema(path: Path) -> pd.DataFrame | None:
-    """The columns of a Parquet file without its rows, or None for any other file."""
+    """Return the columns of a Parquet file without its rows, or None for any other file."""
     if path.suffix.lower() not in _PARQUET:
         return None
-    with suppress(*_UNREADABLE), _parquet_file(path) as file:  # `read_table` reports any damage
+    with suppress(*_UNREADABLE), _parquet_file(path) as file:  # `read_table` reports any damage.
         return from_arrow(file.schema_arrow.empty_table())
     return None
 
 
-def _parquet_file(path: Path) -> Any:
-    import pyarrow.parquet  # slow to import
-
+def _parquet_file(path: Path) -> pyarrow.parquet.ParquetFile:
     return pyarrow.parquet.ParquetFile(path, page_checksum_verification=True)
 
 
@@ -115,7 +115,7 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
     )
     if suffix in _PARQUET:
         with _parquet_file(path) as file:
-            return from_arrow(file.read(use_threads=False))  # threads buffer every column at once
+            return from_arrow(file.read(use_threads=False))  # Threads would buffer every column.
     if suffix in _LABELLED:
         return _read_labelled(path, options.encoding)
     if suffix == ".npy":
@@ -129,13 +129,11 @@ def _read(path: Path, options: FileOptions, header_has: str | None) -> pd.DataFr
 
 def _read_labelled(path: Path, encoding: str | None) -> pd.DataFrame:
     """Read an SPSS, Stata or SAS file, with value labels in place of their numbers."""
-    import pyreadstat  # slow to import
-
     read = getattr(pyreadstat, _LABELLED[path.suffix.lower()])
     try:
         try:
             table, about = read(str(path), encoding=encoding)
-        except OverflowError:  # a date lies outside the calendar, so the dates stay numbers
+        except OverflowError:  # A date lies outside the calendar, so the dates stay numbers.
             table, about = read(str(path), encoding=encoding, disable_datetime_conversion=True)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
         raise InputError(str(error)) from error
@@ -145,6 +143,7 @@ def _read_labelled(path: Path, encoding: str | None) -> pd.DataFrame:
 
 
 def _with_labels(cells: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
+    """Replace values by their labels. A label that several values share gets the value added."""
     if "+" not in labels.values():
         # The inner points of a rating scale are often labelled with a dot or a dash. As cells,
         # those would be missing values, so such points keep their numbers.
@@ -164,6 +163,7 @@ def _with_labels(cells: pd.Series, labels: dict[Any, str]) -> pd.Categorical:
 def _read_workbook(
     path: Path, options: FileOptions, header_has: str | None
 ) -> tuple[pd.DataFrame, Header]:
+    """Return the rows below the header, and the header, of the chosen or the only table."""
     sheets = pd.read_excel(
         path, None, header=None, dtype=object, na_filter=False, engine="calamine"
     )
@@ -184,6 +184,7 @@ def _read_workbook(
 
 
 def _names(header: list[str], width: int) -> list[str]:
+    """Return `width` column names, with V1, V2 and so on where the header has none."""
     given = [from_text(name.strip()) for name in header[:width]]
     return [
         name or f"V{position + 1}"

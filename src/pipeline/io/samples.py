@@ -1,4 +1,4 @@
-"""Sampled rows of ±1, as a file."""
+"""This module writes simulated rows of ±1 to a file."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
+import pyarrow.parquet
 
 from pipeline.io.storage import as_text, replacing
 
@@ -14,14 +15,12 @@ _CELLS_AT_ONCE = 2**20
 
 
 def write_samples(spins: np.ndarray, names: list[str], path: Path) -> None:
-    """`spins` is (M, N) int8. The suffix names the format."""
+    """Write the (M, N) int8 `spins` in the format that the path's suffix names."""
     suffix = path.suffix.lower()
     with replacing(path) as draft, draft.open("wb") as file:
         if suffix == ".npy":
             np.save(file, spins)
         elif suffix == ".parquet":
-            import pyarrow.parquet  # slow to import
-
             columns = list(np.ascontiguousarray(spins.T))
             pyarrow.parquet.write_table(pyarrow.table(columns, names), file)
         else:
@@ -29,7 +28,7 @@ def write_samples(spins: np.ndarray, names: list[str], path: Path) -> None:
 
 
 def _write_text(spins: np.ndarray, names: list[str], separator: str, file: BinaryIO) -> None:
-    """Several times as fast as a writer that has to format any number."""
+    """Write delimited text byte by byte, which is several times as fast as formatting numbers."""
     header = io.StringIO()
     writer = csv.writer(header, delimiter=separator, quoting=csv.QUOTE_ALL, lineterminator="\n")
     writer.writerow(map(as_text, names))

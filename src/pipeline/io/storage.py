@@ -1,4 +1,4 @@
-"""Files that are written whole or not at all, and say where they came from."""
+"""This module writes files atomically, and records their provenance in them."""
 
 from __future__ import annotations
 
@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from pipeline import __version__
 from pipeline.errors import InputError
 
@@ -24,6 +27,7 @@ _FORMULA = re.compile(r"(?!-\d+$)'*[=+\-@\t\r]")
 
 
 def digest(*parts: Any) -> str:
+    """Return a short hash of values that JSON can represent."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:16]
 
@@ -34,6 +38,7 @@ def file_digest(path: Path) -> str:
 
 
 def provenance(config: Any) -> dict[str, Any]:
+    """Return the versions and the config's digest, which every stored file records."""
     return {
         "format_version": FORMAT_VERSION,
         "package_version": __version__,
@@ -61,6 +66,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
 
 @contextmanager
 def reading_stored(path: str | Path) -> Iterator[None]:
+    """Report any failure to read one of the package's own files as damage to that file."""
     try:
         yield
     except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
@@ -68,18 +74,17 @@ def reading_stored(path: str | Path) -> Iterator[None]:
 
 
 def as_text(cell: Any) -> Any:
-    """Keep a spreadsheet from running a name as a formula, by its own mark for text."""
+    """Prefix an apostrophe to text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def from_text(cell: str) -> str:
+    """Remove the apostrophe that `as_text` added."""
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
 
 
 def write_table(table: pd.DataFrame, path: str | Path, config: Any) -> None:
-    """As Parquet or CSV, by the suffix. Parquet also carries the whole config."""
-    import pyarrow as pa
-
+    """Write Parquet or CSV, according to the suffix. Parquet also stores the whole config."""
     table = table.assign(**provenance(config))
     if Path(path).suffix == ".parquet":
         _write_parquet(pa.Table.from_pandas(table, preserve_index=False), path, config)
@@ -91,9 +96,7 @@ def write_table(table: pd.DataFrame, path: str | Path, config: Any) -> None:
         )
 
 
-def _write_parquet(table: Any, path: str | Path, config: Any) -> None:
-    import pyarrow.parquet as pq
-
+def _write_parquet(table: pa.Table, path: str | Path, config: Any) -> None:
     record = json.dumps(provenance(config) | {"config": config}, default=str)
     table = table.replace_schema_metadata((table.schema.metadata or {}) | {METADATA_KEY: record})
     with replacing(path) as draft:

@@ -1,4 +1,4 @@
-"""A DataFrame, an array or a sparse matrix, seen one column at a time."""
+"""This module gives DataFrames, arrays and sparse matrices one interface, a column at a time."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -14,19 +14,26 @@ from scipy import sparse
 from pipeline.errors import InputError, require
 from pipeline.io.tokens import Labelled, is_fraction, is_number, token, tokens_of
 
-NOTES = "reading notes"  # the key in a DataFrame's `attrs`
+NOTES = "reading notes"  # A DataFrame's `attrs` hold the reader's notes under this key.
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """The distinct `values` of a column of `m` cells, and which of them each cell holds."""
+    """A column of `m` cells is stored as its distinct `values` and an index for each cell.
+
+    Attributes
+    ----------
+    indices : the position in `values` of each stored cell, where −1 means the last value.
+    stored : the rows that a sparse column stores. Its other rows hold the last value.
+    order : the tokens of an ordered categorical, from lowest to highest.
+    """
 
     name: Hashable
     m: int
     values: list[Any]
-    indices: np.ndarray  # into `values`, for each of `stored`; −1 is the last value
-    stored: np.ndarray | None = None  # the rows of a sparse column; the rest hold the last value
-    order: Sequence[str] = ()  # the tokens of an ordered categorical
+    indices: np.ndarray
+    stored: np.ndarray | None = None
+    order: Sequence[str] = ()
 
     @cached_property
     def tokens(self) -> list[str]:
@@ -34,7 +41,7 @@ class Column:
 
     @cached_property
     def counts(self) -> Counter[str]:
-        """The number of cells that hold each token."""
+        """Return the number of cells that hold each token."""
         places = self.indices.astype(np.intp) + 1
         counts = np.bincount(places, minlength=len(self.values) + 1).tolist()
         counts[-1] += counts[0] + self.m - len(places)
@@ -45,20 +52,21 @@ class Column:
         return tally
 
     def tally(self, missing: Collection[str]) -> Counter[str]:
-        """The counts of all tokens but those that mark a missing value."""
+        """Return the counts of all tokens except the `missing` ones."""
         return Counter({text: count for text, count in self.counts.items() if text not in missing})
 
     @cached_property
     def label_numbers(self) -> dict[str, float]:
-        """The number behind each token that is a value label."""
+        """Return the number behind each token that is a value label of SPSS or Stata."""
         pairs = zip(self.tokens, self.values, strict=True)
         return {text: value.number for text, value in pairs if isinstance(value, Labelled)}
 
     def number(self, text: str) -> float | None:
+        """Return the number that a token is or labels, or None if there is none."""
         return self.label_numbers.get(text, float(text) if is_number(text) else None)
 
     def spelled(self, codes: frozenset[str]) -> frozenset[str]:
-        """The codes, with a value label or a truth value in place of its number."""
+        """Return the codes, with each number replaced by its value label or truth value, if any."""
         if type(self.values[0]) is bool:
             labels = {"0": "false", "1": "true"}
         elif self.label_numbers:
@@ -69,19 +77,19 @@ class Column:
 
     @cached_property
     def _spellings(self) -> dict[str, Any]:
-        """The first value behind each token."""
+        """Return the first value behind each token."""
         return dict(zip(self.tokens[::-1], self.values[::-1], strict=True))
 
     def shown(self, text: str) -> str:
-        """A token as the table spells it."""
+        """Return a token as the table spells it, for use in a message."""
         value = self._spellings.get(text, text)
         return str(value).strip() if isinstance(value, str) and not is_number(text) else text
 
     def cell(self, row: int) -> str:
-        return self.shown(self.tokens[self.spread(range(len(self.values)))[row]])
+        return self.shown(self.tokens[self.expand(range(len(self.values)))[row]])
 
-    def spread(self, per_value: Any) -> np.ndarray:
-        """(M,): each cell's entry of `per_value`, which has one for each of `values`."""
+    def expand(self, per_value: Any) -> np.ndarray:
+        """Expand an array with an entry for each of `values` to one for each of the M cells."""
         per_value = np.asarray(per_value)
         if self.stored is None:
             return per_value.take(self.indices)
@@ -90,34 +98,34 @@ class Column:
         return cells
 
     def holds(self, texts: Collection[str]) -> np.ndarray:
-        """(M,) bool: whether each cell holds one of these tokens."""
-        return self.spread([text in texts for text in self.tokens])
+        """Return an (M,) mask of the cells that hold one of these tokens."""
+        return self.expand([text in texts for text in self.tokens])
 
     def numbers(self) -> np.ndarray:
-        """(M,) floats, with NaN for a cell that holds none."""
-        return self.spread(np.array([self.number(text) for text in self.tokens], float))
+        """Return the cells as (M,) floats, with NaN where a cell is not a number."""
+        return self.expand(np.array([self.number(text) for text in self.tokens], float))
 
     @cached_property
     def levels(self) -> list[str]:
-        """Each of `values` as the name of a category. The ids 1.1 and 1.10 are two categories."""
+        """Return each of `values` as the name of a category. The ids 1.1 and 1.10 stay distinct."""
 
         def level(value: Any, text: str) -> str:
             if isinstance(value, str) and is_fraction(text):
                 return value.strip()
-            bare = text.removesuffix(".")  # a stray full stop makes no new category
+            bare = text.removesuffix(".")  # A stray full stop does not make a new category.
             return self.shown(bare if bare in self.counts else text)
 
         return list(map(level, self.values, self.tokens))
 
     def groups(self) -> np.ndarray:
-        """(M,) whole numbers, equal for the cells of one category."""
-        return self.spread(pd.factorize(np.array(self.levels, object))[0])
+        """Return (M,) integer labels, which are equal for the cells of one category."""
+        return self.expand(pd.factorize(np.array(self.levels, object))[0])
 
 
 def as_column(name: Hashable, cells: Any) -> Column:
     """Make a column from a one-dimensional NumPy or pandas array."""
     if isinstance(cells.dtype, pd.ArrowDtype) and pa.types.is_dictionary(cells.dtype.pyarrow_dtype):
-        cells = pa.array(cells).to_pandas().array  # a categorical, which keeps the order
+        cells = pa.array(cells).to_pandas().array  # A pandas categorical keeps the order.
     if isinstance(cells, pd.Categorical):
         values = cells.categories.tolist()
         order = [token(value) for value in values] if cells.ordered else []
@@ -129,7 +137,7 @@ def as_column(name: Hashable, cells: Any) -> Column:
         cells = cells.to_numpy()
     try:
         indices, values = pd.factorize(cells)
-    except (TypeError, NotImplementedError):  # lists or other nested values
+    except (TypeError, NotImplementedError):  # The cells hold lists or other nested values.
         indices, values = pd.factorize(np.array([str(cell) for cell in cells], object))
     narrow = indices.astype(np.min_scalar_type(-len(values) - 1))
     return Column(name, len(cells), [*values.tolist(), None], narrow)
@@ -142,13 +150,13 @@ def _sparse_column(name: Hashable, m: int, rows: np.ndarray, cells: Any, fill: A
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`data` is (M, N): a DataFrame, an array, or a sparse matrix by columns."""
+    """A table wraps (M, N) `data`: a DataFrame, an array, or a sparse matrix in CSC format."""
 
     data: Any
     names: Sequence[Hashable]
     index: pd.Index
-    positions: np.ndarray  # (M,): where each row stood in what the user gave
-    notes: Sequence[str] = ()  # on how the file was read
+    positions: np.ndarray  # These are the rows' (M,) positions in the user's original table.
+    notes: Sequence[str] = ()  # These sentences say how the file was read.
     _columns: dict[int, Column] = field(default_factory=dict, init=False)
 
     @property
@@ -177,7 +185,7 @@ class Table:
         return _sparse_column(name, self.m, self.data.indices[part], self.data.data[part], 0)
 
     def plain_numbers(self, positions: Sequence[int]) -> Any:
-        """Those columns as one array or sparse matrix, if they are stored as numbers; or None."""
+        """Return these columns as one array or sparse matrix, or None unless all are numeric."""
         data = self.data
         is_whole = len(positions) == len(self.names)
         if isinstance(data, pd.DataFrame):
@@ -195,10 +203,11 @@ class Table:
         return replace(self, data=data, index=self.index[rows], positions=self.positions[rows])
 
     def locate(self, row: int) -> str:
+        """Return a row's position and label in the user's table, for use in a message."""
         return f"row {self.positions[row] + 1} ({self.index.name or 'index'} {self.index[row]})"
 
     def locate_value(self, column: Column, text: str) -> str:
-        """The first cell that holds a token, as the subject of a sentence."""
+        """Describe the first cell that holds a token, as the subject of a message."""
         row = int(column.holds([text]).argmax())
         return f"{self.locate(row)}, column {column.name!r}: the value {column.shown(text)!r}"
 
@@ -207,7 +216,7 @@ def as_table(data: Any) -> Table:
     """Wrap a table of pandas, polars or Arrow, an array, nested lists or a sparse matrix."""
     if isinstance(data, Table):
         return data
-    if hasattr(data, "to_arrow"):  # polars
+    if hasattr(data, "to_arrow"):  # A polars frame has this method.
         data = data.to_arrow()
     if isinstance(data, pa.Table | pa.RecordBatch):
         data = from_arrow(data)
@@ -219,7 +228,7 @@ def as_table(data: Any) -> Table:
         return Table(data, data.columns.tolist(), data.index, np.arange(len(data)), notes)
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
-    if isinstance(data, np.ndarray):  # which may be a matrix, or from another kind of machine
+    if isinstance(data, np.ndarray):  # It may be an np.matrix, or have another byte order.
         data = np.asarray(data, data.dtype.newbyteorder("="))
     is_plain = type(data) is np.ndarray and data.ndim == 2 and data.size
     if not (is_plain and data.dtype.kind in "biuf"):
@@ -234,7 +243,9 @@ def from_arrow(table: pa.Table) -> pd.DataFrame:
 
 
 def _checked_array(data: Any) -> Any:
-    from sklearn.utils import check_array  # slow to import, and files do not need it
+    """Validate the data with scikit-learn, and return an array or a CSC matrix."""
+    # Parsing the Snakefile imports this module, and should not load scikit-learn.
+    from sklearn.utils import check_array
 
     try:
         array = check_array(data, accept_sparse=True, dtype=None, ensure_all_finite=False)

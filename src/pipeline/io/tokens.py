@@ -1,4 +1,4 @@
-"""Tokens: one normal spelling for each value, however it was typed."""
+"""A token is the normalised spelling of a cell, so that " Yes" equals "yes" and 1.0 equals 1."""
 
 import re
 import unicodedata
@@ -17,18 +17,18 @@ _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _NUMBER = re.compile(rf"(?!{_AMBIGUOUS.pattern}$)[+-]?(\d+(\.\d*|,\d+)?|\.\d+)(e[+-]?\d+)?")
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?")
 _LOOKALIKES = str.maketrans({"−": "-", "’": "'", "\u200b": None, "\ufeff": None, "\0": None})
-_EXACT_DIGITS = 15  # that a float holds
+_EXACT_DIGITS = 15  # A float holds this many digits exactly.
 
 
 class Labelled(str):
-    """A value label of SPSS or Stata, which remembers the number that it stands for."""
+    """A value label of SPSS or Stata keeps the number that it stands for."""
 
     number: float
 
 
 def token(value: Any) -> str:
-    """Lower case and trimmed, with 1, 1.0, +1 and 1,0 all as "1", and "" for no value."""
-    if type(value) is float and value == value:  # weights and covariates can have a million
+    """Return the value as trimmed lower-case text. 1, 1.0, +1 and 1,0 give "1"; None gives ""."""
+    if type(value) is float and value == value:  # This shortcut serves long columns of weights.
         return _spell_number(value)
     if isinstance(value, bytes):
         value = value.decode(errors="replace")
@@ -38,7 +38,7 @@ def token(value: Any) -> str:
 
 
 def tokens_of(values: Sequence[Any]) -> list[str]:
-    """The tokens of one column, in which 1,234 is a number if other cells show what a comma is."""
+    """Return a column's tokens. 1,234 becomes a number if other cells show what a comma means."""
     tokens = [token(value) for value in values]
     grouped = {text for text in tokens if "," in text and _GROUPED.fullmatch(text)}
     if not grouped:
@@ -52,6 +52,12 @@ def tokens_of(values: Sequence[Any]) -> list[str]:
     return [token(text.replace(",", mark)) if text in grouped else text for text in tokens]
 
 
+def folded(name: object) -> str:
+    """Return a name in a form that ignores letter case, spacing and Unicode composition."""
+    text = unicodedata.normalize("NFKC", str(name)).translate(_LOOKALIKES)
+    return " ".join(text.casefold().split())
+
+
 @lru_cache(2**12)
 def _spelling(text: str) -> str:
     text = unicodedata.normalize("NFKC", text).translate(_LOOKALIKES)
@@ -63,7 +69,7 @@ def _spelling(text: str) -> str:
 
 
 def _spell_number(number: float) -> str:
-    return repr(number + 0.0).removesuffix(".0")  # the sum turns −0 into 0
+    return repr(number + 0.0).removesuffix(".0")  # Adding zero turns −0 into 0.
 
 
 def is_number(text: str) -> bool:
@@ -75,5 +81,5 @@ def is_fraction(text: str) -> bool:
 
 
 def is_ambiguous(text: str) -> bool:
-    """Whether it is a number whose comma could mark either decimals or thousands."""
+    """Return whether the token is a number whose comma could mark decimals or thousands."""
     return _AMBIGUOUS.fullmatch(text) is not None

@@ -16,7 +16,7 @@ from pipeline.models.metrics import score
 from pipeline.planning.goal import Goal, Performance
 from pipeline.planning.search import DesignPoint
 from pipeline.solvers import Sample
-from pipeline.specs.base import Spec, thresholded
+from pipeline.specs.spec import Spec, thresholded
 from pipeline.spins import Spins
 
 _FEWEST_FIRST_RUNS = 4

@@ -1,11 +1,14 @@
-"""From a user's table and options to a `Dataset`, which is what every fit and test takes.
+"""This package turns a user's table and options into the `Dataset` that every fit and test takes.
 
-dataset      the data object
-intake       `read_dataset`, which makes one; the other files are its steps
-request      the user's options, matched with the table's names and values; `transposing`
-nodes        which columns are variables; `identifiers` and `multiselect` recognise two other kinds
-coding       which value of a variable is yes; `words` has the vocabularies
-units        clusters and strata; `weights` has the rows' weights
-side         the columns of groups, weights and covariates; `covariates` makes a design matrix
-checks       what stops a misreading; `advice` words the messages
+Start at `intake.read_dataset`, which calls the other modules in this order:
+
+1. `transposing` transposes the table, if its rows are the variables.
+2. `request` matches the options with the table's names and values, and filters the rows.
+3. `units` finds the clusters and the strata.
+4. `nodes` chooses the variables. `identifiers` recognises ids, and `multiselect` lists of options.
+5. `coding` decides which values are yes, no and missing, with the vocabularies in `words`.
+6. `checks` looks for signs of a misreading, and `advice` formats the error.
+7. `side` reads the columns of weights, groups and covariates, and `weights` validates weights.
+
+`dataset` defines the result, and `covariates` builds its design matrix.
 """

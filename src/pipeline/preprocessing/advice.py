@@ -1,4 +1,4 @@
-"""How problems with a table are put to the user: in one message, with options to paste."""
+"""This module reports a table's problems in one message, with options that the user can paste."""
 
 import re
 import shlex
@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 from pipeline.errors import InputError
 from pipeline.specs.options import EVERY_COLUMN, TableOptions
 
-_MOST_PROBLEMS = 30  # that are spelled out; the options to paste cover all
+_MOST_PROBLEMS = 30  # A message describes this many problems, but its remedies cover all.
 
 
 class Remedy(NamedTuple):
-    """A value to add to an option.
+    """A remedy is a value that the user can add to an option to resolve a problem.
 
     A remedy never makes a scientific choice, such as where to cut a score or which answer is yes.
     For those, a problem's text shows what each choice would do.
@@ -21,25 +21,30 @@ class Remedy(NamedTuple):
 
     option: str
     value: str
-    column: str = EVERY_COLUMN  # the one that a code is for
+    column: str = EVERY_COLUMN  # A code can apply to one column only.
 
 
 @dataclass(frozen=True)
 class Problem:
+    """A problem is a reason to stop reading a table, with any remedies for it."""
+
     text: str
     remedies: Sequence[Remedy] = ()
 
 
 def quoted(names: Iterable[Any], most: int = 12) -> str:
+    """Return the first `most` names in quotation marks, and the number of any others."""
     shown = [f"“{name}”" for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
 
 
 def counted(number: int, noun: str) -> str:
+    """Return the number with the noun, in the plural if need be."""
     return f"{number:,} {noun}" + "s" * int(number != 1)
 
 
 def refusal(problems: Sequence[Problem], options: TableOptions) -> InputError:
+    """Return an error that lists the problems, and their remedies for Python and the command."""
     lines = [problem.text for problem in problems[:_MOST_PROBLEMS]]
     if len(problems) > _MOST_PROBLEMS:
         lines.append(f"and {len(problems) - _MOST_PROBLEMS:,} more like these.")
@@ -56,7 +61,7 @@ def refusal(problems: Sequence[Problem], options: TableOptions) -> InputError:
 
 
 def _grouped(remedies: Iterable[Remedy]) -> dict[tuple[str, str], list[str]]:
-    """The values, by option and column."""
+    """Return the remedies' values by option and column."""
     values: dict[tuple[str, str], list[str]] = {}
     for option, value, column in dict.fromkeys(remedies):
         values.setdefault((option, column), []).append(value)
@@ -64,7 +69,7 @@ def _grouped(remedies: Iterable[Remedy]) -> dict[tuple[str, str], list[str]]:
 
 
 def _as_keywords(remedies: Iterable[Remedy], options: TableOptions) -> str:
-    """A keyword replaces the value that was given before, so that value is repeated in it."""
+    """Format the remedies as Python keywords, which include the values that were already given."""
     keywords: dict[str, Any] = {}
     for (option, column), values in _grouped(remedies).items():
         given = keywords.get(option, getattr(options, option))
@@ -80,10 +85,11 @@ def _as_keywords(remedies: Iterable[Remedy], options: TableOptions) -> str:
 
 
 def as_flags(remedies: Iterable[Remedy]) -> str:
+    """Format the remedies as command-line options."""
     flags = []
     for (option, column), values in _grouped(remedies).items():
         flag = "--missing" if option == "missing_values" else f"--{option.replace('_', '-')}"
-        if option not in ("counts", "where"):  # which do not take lists
+        if option not in ("counts", "where"):  # These two options do not take lists.
             prefix = "" if column == EVERY_COLUMN else f"{_in_a_list(column)}="
             values = [prefix + ",".join(map(_in_a_list, values))]
         flags += [f"{flag} {_for_a_shell(value)}" for value in values]
@@ -95,7 +101,7 @@ def _in_a_list(item: str) -> str:
 
 
 def _for_a_shell(text: str) -> str:
-    """Quote the text, with double quotes where they are safe, since Windows knows no others."""
+    """Quote the text for a shell, with double quotes where they are safe, for Windows' sake."""
     posix = shlex.quote(text)
     is_safe = text and not re.search(r'["$`\\!%]', text)
     return f'"{text}"' if posix != text and is_safe else posix

@@ -1,4 +1,7 @@
-"""The checks that keep a table from being misread, with their messages."""
+"""These checks keep a table from being misread.
+
+A `Problem` stops the fit, and a check that yields plain text gives a warning.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -16,21 +19,21 @@ from pipeline.preprocessing.request import Declared
 from pipeline.selection.cells import Cells
 from pipeline.selection.select import FEWEST_ROWS
 
-_RARE = 0.03  # the share of a column's cells below which other values are typos, not a scale
-_MOST_TYPOS = 3  # different values
-_MOST_LEVELS = 7  # of a scale in words, or of a form's status
-_MOST_POINTS = 11  # of a rating scale
-_MOST_MEASURES = 3  # beside ratings, such as an age and a total; more make a table of counts
+_RARE = 0.03  # Uncovered values in at most this proportion of a column's cells are typos.
+_MOST_TYPOS = 3  # A column with more distinct uncovered values is not binary.
+_MOST_LEVELS = 7  # A verbal scale or a form's status has at most this many levels.
+_MOST_POINTS = 11  # A rating scale has at most this many points.
+_MOST_MEASURES = 3  # More columns with many values than this make a table of counts.
 _CUT_QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
-_FEWEST_TO_JUDGE = 5  # rows, among which one can be odd
-_FEWEST_UNOPENED = 10
-_UNOPENED_LEVEL = 1e-6  # the test's level is low, since many columns and values are tried
-_EMPTY_ENDING_LEVEL = 1e-3
+_FEWEST_TO_JUDGE = 5  # Among fewer rows, none can be recognised as totals or a heading.
+_FEWEST_BLANK_FORMS = 10
+_BLANK_FORMS_LEVEL = 1e-6  # The test's level is low, since many columns and values are tried.
+_TRAILING_ROWS_LEVEL = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
-class Coded:
-    """A column with its likeliest code. Its strays are the tokens that the code leaves out."""
+class CodedColumn:
+    """This pairs a column with its inferred code, and summarises how well the code fits."""
 
     column: Column
     code: Code
@@ -44,25 +47,27 @@ class Coded:
         return self.column.tally(self.code.missing)
 
     @cached_property
-    def strays(self) -> list[str]:
-        return self.code.strays(self.column)
+    def uncovered(self) -> list[str]:
+        return self.code.uncovered(self.column)
 
     @cached_property
-    def non_answers(self) -> list[str]:
-        """The strays that say there is no answer, or are numbers that surveys keep for that."""
-        if len(self.tally) == 2 and not self._are_rare(self.strays):  # as −1 for yes beside 0
+    def nonresponses(self) -> list[str]:
+        """Return the uncovered tokens that mark nonresponse, in words or as reserved numbers."""
+        if len(self.tally) == 2 and not self._are_rare(
+            self.uncovered
+        ):  # Beside 0, −1 may mean yes.
             return []
-        reserved = words.reserved_numbers(self.tally) | self.code.doubtful
-        return [text for text in self.strays if text in reserved or words.is_non_answer(text)]
+        reserved = words.reserved_numbers(self.tally) | self.code.suspected_missing
+        return [text for text in self.uncovered if text in reserved or words.is_nonresponse(text)]
 
     @cached_property
     def answers(self) -> Counter[str]:
-        return self.column.tally(self.code.missing | set(self.non_answers))
+        return self.column.tally(self.code.missing | set(self.nonresponses))
 
     @cached_property
     def is_binary(self) -> bool:
-        """Whether the code covers its answers, apart from a few typos."""
-        others = set(self.strays) - set(self.non_answers)
+        """Return whether the code covers the column's answers, apart from a few typos."""
+        others = set(self.uncovered) - set(self.nonresponses)
         return self._are_rare(list(others)) or self.code.cut is not None
 
     def _are_rare(self, texts: Sequence[str]) -> bool:
@@ -71,22 +76,22 @@ class Coded:
 
     @cached_property
     def scores(self) -> Counter[float]:
-        """The count of each number, if the answers are more than two and mostly numbers."""
+        """Return the count of each number, if there are over two answers and most are numbers."""
         numbers = {self.column.number(text): count for text, count in self.answers.items()}
         scores = Counter({number: n for number, n in numbers.items() if number is not None})
         return scores if len(scores) > max(2, len(self.answers) / 2) else Counter()
 
 
-def odd_rows(table: Table, nodes: Sequence[Coded]) -> list[Problem]:
-    """Rows that are no observations: totals, or headings where the other rows hold codes."""
+def non_data_rows(table: Table, nodes: Sequence[CodedColumn]) -> list[Problem]:
+    """Return a problem for each row that holds totals or headings rather than an observation."""
     if table.m < _FEWEST_TO_JUDGE:
         return []
     votes = np.zeros(table.m, int)
     for node in nodes:
         texts = _total(node)
         if node.is_binary:
-            strays = set(node.strays) - set(node.non_answers)
-            texts += [text for text in strays if node.tally[text] <= 2]
+            uncovered = set(node.uncovered) - set(node.nonresponses)
+            texts += [text for text in uncovered if node.tally[text] <= 2]
         if texts:
             votes += node.column.holds(texts)
     return [
@@ -99,8 +104,8 @@ def odd_rows(table: Table, nodes: Sequence[Coded]) -> list[Problem]:
     ]
 
 
-def _total(node: Coded) -> list[str]:
-    """The token of the cell that holds the sum of the column's other cells, if one does."""
+def _total(node: CodedColumn) -> list[str]:
+    """Return a list with the token of a cell that equals the sum of the column's other cells."""
     if len(node.tally) <= 2 or not all(map(is_number, node.tally)):
         return []
     half = sum(float(text) * count for text, count in node.tally.items()) / 2
@@ -108,12 +113,12 @@ def _total(node: Coded) -> list[str]:
     return [largest] if node.tally[largest] == 1 and np.isclose(float(largest), half) else []
 
 
-def uncoded_values(table: Table, nodes: Sequence[Coded]) -> list[Problem]:
-    """The columns that are not binary, and the cells that are neither yes, no nor missing."""
+def uncoded_values(table: Table, nodes: Sequence[CodedColumn]) -> list[Problem]:
+    """Return problems for columns that are not binary, and for cells that no code covers."""
     others = [node for node in nodes if not node.is_binary]
     binary = [node for node in nodes if node.is_binary]
     if not others:
-        return list(_stray_cells(table, binary))
+        return list(_uncovered_cells(table, binary))
     cells = pack_columns([node.column for node in binary], [node.code for node in binary], table.m)
     has_scores = 2 * sum(bool(node.scores) for node in others) >= len(nodes)
     problems = []
@@ -127,13 +132,13 @@ def uncoded_values(table: Table, nodes: Sequence[Coded]) -> list[Problem]:
     if len(variables) < 2:
         hint = "A network needs one column for each variable, so pivot a table in long form first."
         problems = [*(Problem(problem.text) for problem in problems), Problem(hint)]
-    return [*problems, *_stray_cells(table, variables)]
+    return [*problems, *_uncovered_cells(table, variables)]
 
 
-def _by_scale(nodes: Sequence[Coded], has_scores: bool) -> list[list[Coded]]:
-    """Group the columns that seem to share a scale, since one choice settles them all."""
+def _by_scale(nodes: Sequence[CodedColumn], has_scores: bool) -> list[list[CodedColumn]]:
+    """Group the columns that seem to share a scale, since one option can dichotomise them all."""
     measures = sum(len(node.scores) > _MOST_POINTS for node in nodes)
-    groups: dict[Hashable, list[Coded]] = defaultdict(list)
+    groups: dict[Hashable, list[CodedColumn]] = defaultdict(list)
     for node in nodes:
         if not node.scores:
             groups[frozenset(node.answers)].append(node)
@@ -144,8 +149,8 @@ def _by_scale(nodes: Sequence[Coded], has_scores: bool) -> list[list[Coded]]:
     return list(groups.values())
 
 
-def _how_to_code(group: Sequence[Coded]) -> str:
-    """Describe columns of one scale, with what each way to make them binary would give."""
+def _how_to_code(group: Sequence[CodedColumn]) -> str:
+    """Describe columns of one scale, with the prevalence that each dichotomisation would give."""
     first = group[0]
     subject = f"columns {quoted(node.name for node in group)} are not binary: they have"
     prefix = ""
@@ -161,13 +166,13 @@ def _how_to_code(group: Sequence[Coded]) -> str:
         subject = subject.replace("not binary", "coded unlike the others")
     missing = f"If a value marks a missing cell, use --missing {prefix}VALUE."
     if not scores:
-        shares = [
+        levels = [
             f"“{first.column.shown(text)}” ({count / answers.total():.0%})"
             for text, count in answers.most_common(_MOST_LEVELS)
         ]
-        more = f" and {len(answers) - len(shares):,} more" * (len(answers) > len(shares))
+        more = f" and {len(answers) - len(levels):,} more" * (len(answers) > len(levels))
         return (
-            f"{subject} the values {', '.join(shares)}{more}. Say which are yes and which no, "
+            f"{subject} the values {', '.join(levels)}{more}. Say which are yes and which no, "
             f"with --yes {prefix}VALUES and --no {prefix}VALUES. {missing}"
         )
     values = np.array(sorted(scores))
@@ -180,24 +185,25 @@ def _how_to_code(group: Sequence[Coded]) -> str:
         places = np.unique(np.clip([1, *quantiles], 1, len(values) - 1))
     cuts = ", ".join(f"{from_here[place]:.0%} at {values[place]:.7g}" for place in places)
     return (
-        f"{subject} {span}. With --cut {prefix}NUMBER, that number or more is yes. The share of "
-        f"yes would be {cuts}. {missing}"
+        f"{subject} {span}. With --cut {prefix}NUMBER, that number or more is yes. The prevalence "
+        f"of yes would be {cuts}. {missing}"
     )
 
 
-def _lone_column(node: Coded, cells: Cells, codes: set[Code]) -> Problem:
-    """A column that is unlike all others. Leaving it out is offered only where that is harmless.
+def _lone_column(node: CodedColumn, cells: Cells, codes: set[Code]) -> Problem:
+    """Return the problem for a non-binary column that levels its scale with no other.
 
-    `cells` and `codes` are those of the binary columns.
+    The remedy excludes the column only where that is harmless. `cells` and `codes` are those of the
+    binary columns.
     """
     text = _how_to_code([node])
     if identifiers.is_named_like_imputations(node.name):
         return Problem(
             f"column {node.name!r} seems to number imputed copies of one table, whose rows are not "
             "independent. Leave it out with --exclude, and see that a column that identifies the "
-            "person gives the units (--units); or fit one copy, with --where NAME=1."
+            "person gives the clusters (--units); or fit one copy, with --where NAME=1."
         )
-    if problem := unopened_forms(node.column, cells):
+    if problem := blank_forms(node.column, cells):
         return problem
     are_whole = node.scores and all(score >= 0 and score.is_integer() for score in node.scores)
     if are_whole and (identifiers.is_named_like_counts(node.name) or cells.is_frequency_table()):
@@ -218,21 +224,24 @@ def _lone_column(node: Coded, cells: Cells, codes: set[Code]) -> Problem:
     )
 
 
-def _is_a_question(node: Coded, codes: set[Code]) -> bool:
-    """Whether it has two values, the other columns' two and a few more, or words such as never."""
+def _is_a_question(node: CodedColumn, codes: set[Code]) -> bool:
+    """Return whether the column looks like an item of the questionnaire.
+
+    It does if it has two values, the other columns' two and a few more, or words such as "never".
+    """
     if len(node.answers) > _MOST_LEVELS:
         return False
     has_their_values = node.code in codes and node.code.no | node.code.yes <= node.answers.keys()
-    is_graded = any(words.assent(answer) or words.is_degree(answer) for answer in node.answers)
-    has_their_values &= len(node.strays) <= _MOST_TYPOS
+    is_graded = any(words.polarity(answer) or words.is_degree(answer) for answer in node.answers)
+    has_their_values &= len(node.uncovered) <= _MOST_TYPOS
     return len(node.answers) == 2 or has_their_values or (is_graded and not node.scores)
 
 
-def _stray_cells(table: Table, variables: Sequence[Coded]) -> Iterator[Problem]:
-    """One problem for each stray value, which names the first cell that holds it."""
+def _uncovered_cells(table: Table, variables: Sequence[CodedColumn]) -> Iterator[Problem]:
+    """Yield a problem for each uncovered value, which names the first cell that holds it."""
     holders = defaultdict(list)
     for node in variables:
-        for text in node.strays if node.is_binary else node.non_answers:
+        for text in node.uncovered if node.is_binary else node.nonresponses:
             holders[text].append(node)
     for text, nodes in holders.items():
         first = nodes[0]
@@ -242,24 +251,28 @@ def _stray_cells(table: Table, variables: Sequence[Coded]) -> Iterator[Problem]:
         finding += "off the scale" if is_score else f"neither {no or 'no'} nor {yes or 'yes'}"
         cells = counted(sum(node.tally[text] for node in nodes), "cell")
         finding += f" ({cells} in {counted(len(nodes), 'column')})."
-        if text not in first.non_answers:
+        if text not in first.nonresponses:
             yield Problem(f"{finding} Correct it, or declare it with --yes, --no or --missing.")
             continue
-        if text in first.code.doubtful:
+        if text in first.code.suspected_missing:
             finding += " If it is a score, declare it with --yes or --no."
         remedy = Remedy("missing_values", first.column.shown(text))
         remedies = [remedy]
-        if any(text in node.tally and node not in nodes for node in variables):  # a real answer
+        if any(
+            text in node.tally and node not in nodes for node in variables
+        ):  # It is an answer there.
             remedies = [remedy._replace(column=node.name) for node in nodes]
         yield Problem(f"{finding} It may mark a missing cell.", remedies)
 
 
-def clashing_numbers(inferred: Sequence[Coded]) -> Iterator[Problem]:
-    """A number that would be yes in some columns and no in others."""
+def clashing_numbers(inferred: Sequence[CodedColumn]) -> Iterator[Problem]:
+    """Yield a problem for each number that would be yes in some columns and no in others."""
     codes = {node.code for node in inferred}
     if not {text for c in codes for text in c.yes} & {text for c in codes for text in c.no}:
         return
-    meanings: dict[str, dict[int | None, list[Coded]]] = defaultdict(lambda: defaultdict(list))
+    meanings: dict[str, dict[int | None, list[CodedColumn]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for node in inferred:
         if len(node.answers) == 2 and node.code.cut is None and node.is_binary:
             for text in filter(is_number, node.answers):
@@ -275,8 +288,8 @@ def clashing_numbers(inferred: Sequence[Coded]) -> Iterator[Problem]:
             )
 
 
-def unmet_codes(nodes: Sequence[Coded], shared: Declared) -> Iterator[Problem]:
-    """A yes or a no that occurs nowhere, while a column's coding is left to a guess."""
+def unused_codes(nodes: Sequence[CodedColumn], shared: Declared) -> Iterator[Problem]:
+    """Yield a problem if a declared yes or no occurs nowhere while some coding is a guess."""
     guessed = next((node for node in nodes if node.code.needs_label), None)
     for side, codes in ("yes", shared.yes), ("no", shared.no - MISSING_MARKS):
         is_met = (node.column.spelled(codes) & node.column.counts.keys() for node in nodes)
@@ -287,9 +300,9 @@ def unmet_codes(nodes: Sequence[Coded], shared: Declared) -> Iterator[Problem]:
             )
 
 
-def ticks_only(nodes: Sequence[Coded], m: int) -> Iterator[Problem]:
-    """Most columns hold one value, besides a mark that was taken for missing."""
-    ticked = [node for node in nodes if len(node.tally) == 1 and not node.strays]
+def checkbox_columns(nodes: Sequence[CodedColumn], m: int) -> Iterator[Problem]:
+    """Yield a problem if most columns hold only one value and missing values, as checkboxes do."""
+    ticked = [node for node in nodes if len(node.tally) == 1 and not node.uncovered]
     ticked = [node for node in ticked if m - node.tally.total() > 1]
     varied = sum(len(node.tally) > 1 for node in nodes)
     if m < FEWEST_ROWS or not ticked or (varied and len(ticked) <= max(2, varied)):
@@ -305,20 +318,27 @@ def ticks_only(nodes: Sequence[Coded], m: int) -> Iterator[Problem]:
         )
 
 
-def unopened_forms(status: Column, cells: Cells) -> Problem | None:
-    """Rows without a yes that one value of `status` marks, as when empty forms export as zeros."""
+def blank_forms(status: Column, cells: Cells) -> Problem | None:
+    """Return a problem if one value of `status` marks only rows with a sum score of zero.
+
+    Survey software can export forms that were never filled in as rows of zeros.
+    """
     if not 2 <= len(status.counts) <= _MOST_LEVELS or cells.n < 2:
         return None
     is_blank = cells.row_sums() == 0
     has_answers = cells.row_gaps() < cells.n
     for text, count in status.counts.items():
         marked = status.holds([text])
-        if count < _FEWEST_UNOPENED or not is_blank[marked].all() or not has_answers[marked].any():
+        if (
+            count < _FEWEST_BLANK_FORMS
+            or not is_blank[marked].all()
+            or not has_answers[marked].any()
+        ):
             continue
         # A sum score's zero marks every such row, and is no reason to leave them out.
-        share = is_blank[~marked].mean()
-        is_status = share > 0 or identifiers.is_named_like_a_status(status.name)
-        if is_status and share**count < _UNOPENED_LEVEL:
+        blank_rate = is_blank[~marked].mean()
+        is_status = blank_rate > 0 or identifiers.is_named_like_a_status(status.name)
+        if is_status and blank_rate**count < _BLANK_FORMS_LEVEL:
             others = [status.shown(other) for other in status.counts if other != text]
             return Problem(
                 f"all {count:,} rows in which {status.name!r} is {status.shown(text)!r} have no "
@@ -329,12 +349,12 @@ def unopened_forms(status: Column, cells: Cells) -> Problem | None:
     return None
 
 
-def empty_ending(table: Table, cells: Cells) -> Iterator[str]:
-    """Warn of more rows without a yes at the table's end than chance would put there."""
+def trailing_empty_rows(table: Table, cells: Cells) -> Iterator[str]:
+    """Yield a warning if the table ends in more rows without a yes than chance would explain."""
     has_yes = cells.row_sums() > 0
     count = int(np.argmax(has_yes[::-1]))
-    share = (cells.m - count - has_yes.sum() + 1) / (cells.m - count + 1)
-    if share**count < _EMPTY_ENDING_LEVEL:
+    blank_rate = (cells.m - count - has_yes.sum() + 1) / (cells.m - count + 1)
+    if blank_rate**count < _TRAILING_ROWS_LEVEL:
         yield (
             f"The last {count:,} rows are empty, and were read as all no. If they are left over "
             f"from a spreadsheet, add --exclude-rows {table.index[-count]}-{table.index[-1]}"
@@ -342,7 +362,7 @@ def empty_ending(table: Table, cells: Cells) -> Iterator[str]:
 
 
 def rows_as_variables(table: Table, ids: Sequence[Column], n: int) -> Iterator[str]:
-    """Warn if the rows have names, and are fewer than the `n` variables."""
+    """Yield a warning if the rows have names and are fewer than the `n` variables."""
     if table.m >= n:
         return
     has_named_index = table.index.inferred_type == "string" and table.index.is_unique
@@ -354,7 +374,7 @@ def rows_as_variables(table: Table, ids: Sequence[Column], n: int) -> Iterator[s
 
 
 def unapplied_missing_codes(column: Column, shared: Declared, own: Declared) -> Iterator[str]:
-    """Warn if a column that is no variable holds a shared missing code, outside its own range."""
+    """Yield a warning if a side column or a filter holds a shared missing code off its range."""
     codes = column.spelled(shared.missing) - column.spelled(own.missing_marks)
     if not codes & column.counts.keys():
         return

@@ -1,4 +1,4 @@
-"""Which value of each column means yes, which no, and which that the cell is missing."""
+"""This module decides which values of each column mean yes, no and missing."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
@@ -23,23 +23,23 @@ _MOST_CODES_NOTED = 12
 
 
 def listed_options(text: str, separator: str) -> set[str]:
-    """The tokens of the options that a cell of a multi-select column lists."""
+    """Return the tokens of the options that a cell of a multi-select column lists."""
     return set(map(token, text.split(separator))) - {""}
 
 
 @dataclass(frozen=True)
 class Code:
-    """The tokens of one variable.
+    """A code maps the tokens of one variable to yes, no or missing.
 
-    With a `cut`, any other number is yes from there up. With a `separator`, the cells are lists,
-    and those that include the yes token are yes.
+    With a `cut`, a number that is not listed is yes if it is at least the cut. With a `separator`,
+    each cell is a list, and is yes if it includes the yes token.
     """
 
     no: frozenset[str]
     yes: frozenset[str]
     missing: frozenset[str] = MISSING_MARKS
     cut: float | None = None
-    doubtful: frozenset[str] = _NOTHING  # values that may be missing codes, and so are not cut
+    suspected_missing: frozenset[str] = _NOTHING  # These values are not dichotomised.
     separator: str = ""
     yes_as_typed: str = field(default="", compare=False)
 
@@ -48,8 +48,8 @@ class Code:
         return cls(frozenset(pair[:-1]), frozenset(pair[-1:]))
 
     def spin(self, text: str) -> int | None:
-        """±1 for a token; or 0 if it marks a missing value, and None if the code leaves it out."""
-        if text in self.doubtful:
+        """Return 1 for yes, −1 for no, 0 for missing, and None for a token that is not covered."""
+        if text in self.suspected_missing:
             return None
         if text in self.yes or text in self.no:
             return 1 if text in self.yes else -1
@@ -61,11 +61,12 @@ class Code:
             return 1 if float(text) >= self.cut else -1
         return None
 
-    def strays(self, column: Column) -> list[str]:
+    def uncovered(self, column: Column) -> list[str]:
+        """Return the column's tokens that this code does not cover."""
         return [text for text in column.counts if self.spin(text) is None]
 
     def spellings(self) -> Pair:
-        """What no is and what yes is, in words."""
+        """Return descriptions of the values that are no and of those that are yes."""
         if self.separator:
             return "not listed", "listed"
         no = sorted(self.no)
@@ -76,42 +77,42 @@ class Code:
         return " or ".join(no), " or ".join(yes)
 
     def condition(self) -> str:
-        """What follows the column's name in a condition of `where` that keeps the yes rows."""
+        """Return the operator and value of a `where` condition that keeps the yes rows."""
         return f"={','.join(sorted(self.yes))}" if self.cut is None else f">={token(self.cut)}"
 
     @property
     def needs_label(self) -> bool:
-        """Whether a reader could not tell which value is yes."""
+        """Return whether a reader could not tell from the values which of them is yes."""
         is_pair = len(self.no) == len(self.yes) == 1 and self.cut is None
         return is_pair and not words.is_self_evident(*self.no, *self.yes)
 
 
 @dataclass(frozen=True)
 class Coding:
-    """How the columns at `positions` of a table became nodes."""
+    """A coding gives each node's column position in the table, its name and its code."""
 
     positions: Sequence[int]
     names: Sequence[Hashable]
     codes: list[Code]
 
     def spellings(self, side: int) -> list[str]:
-        """For each node, what no is (side 0) or what yes is (side 1), in words."""
+        """Return each node's description of no (side 0) or of yes (side 1)."""
         shown = {code: code.spellings()[side] for code in set(self.codes)}
         return [shown[code] for code in self.codes]
 
     def labels(self) -> list[str]:
-        """The names for figures, which say which value is yes where the values do not."""
+        """Return the nodes' labels for figures, as in "sex = Male" where yes is not evident."""
         unclear = (code for code in set(self.codes) if code.needs_label)
         suffixes = {code: f" = {code.yes_as_typed or min(code.yes)}" for code in unclear}
         pairs = zip(self.names, self.codes, strict=True)
         return [f"{name}{suffixes.get(code, '')}" for name, code in pairs]
 
     def notes(self) -> Iterator[str]:
-        """Sentences that say which value was taken as yes."""
+        """Yield sentences that say which values were taken as yes and no."""
         spellings = {code: code.spellings() for code in set(self.codes)}
         by_code = defaultdict(list)
         for name, code in zip(self.names, self.codes, strict=True):
-            if (code.yes and code.no) or code.cut is not None:  # a constant column shows no code
+            if (code.yes and code.no) or code.cut is not None:  # Constant columns are skipped.
                 by_code[spellings[code]].append(name)
         for (no, yes), names in list(by_code.items())[:_MOST_CODES_NOTED]:
             where = "every column" if len(names) == len(self.names) else quoted(names)
@@ -122,50 +123,53 @@ class Coding:
 
 
 def require_coded(table: Table, column: Column, code: Code, context: str = "") -> None:
-    """Stop at the first cell that the code leaves out."""
-    for text in code.strays(column):
+    """Raise an error that names the first cell that the code does not cover, if there is one."""
+    for text in code.uncovered(column):
         no, yes = code.spellings()
         raise InputError(f"{table.locate_value(column, text)} is neither {no} nor {yes}{context}")
 
 
 def pack_plain(numbers: Any) -> tuple[Cells, Code] | None:
-    """Pack an array or a sparse matrix of 0/1 or ±1, with or without NaN; for others, None."""
+    """Pack an array or a sparse matrix of 0/1 or ±1, in which NaN is missing, into bits.
+
+    Return the cells and their code, or None if any other value occurs.
+    """
     if sparse.issparse(numbers):
         if not (numbers.data == 1).all():
             return None
         return Cells(Spins.pack_sparse(numbers)), Code.of(("0", "1"))
     packed = Spins.pack_numbers(numbers)
-    gaps = None
-    if packed is None and numbers.dtype.kind == "f" and (is_gap := np.isnan(numbers)).any():
-        packed = Spins.pack_numbers(np.where(is_gap, 1, numbers))
-        gaps = Spins.pack(~is_gap)
+    missing = None
+    if packed is None and numbers.dtype.kind == "f" and (is_nan := np.isnan(numbers)).any():
+        packed = Spins.pack_numbers(np.where(is_nan, 1, numbers))
+        missing = Spins.pack(~is_nan)
     if packed is None:
         return None
     spins, lowest = packed
-    if gaps is not None:
-        np.bitwise_or(spins.words, gaps.words, out=spins.words)
+    if missing is not None:
+        np.bitwise_or(spins.words, missing.words, out=spins.words)
     if numbers.dtype.kind == "b":
         return Cells(spins), Code.of(("false", "true"))
-    return Cells(spins, gaps=gaps), Code.of((str(lowest if spins.words.any() else 0), "1"))
+    return Cells(spins, gaps=missing), Code.of((str(lowest if spins.words.any() else 0), "1"))
 
 
 def pack_columns(columns: Sequence[Column], codes: Sequence[Code], m: int) -> Cells:
-    """Pack one column at a time. A value that its code leaves out counts as missing."""
+    """Pack the columns into bits. A value that its code does not cover counts as missing."""
     not_up = np.zeros((len(columns), -(-m // 8)), np.uint8)
-    gaps = np.zeros_like(not_up)
+    missing = np.zeros_like(not_up)
     for place, (column, code) in enumerate(zip(columns, codes, strict=True)):
-        spins = column.spread(np.array([code.spin(text) or 0 for text in column.tokens], np.int8))
+        spins = column.expand(np.array([code.spin(text) or 0 for text in column.tokens], np.int8))
         not_up[place] = np.packbits(spins <= 0, bitorder="little")
-        gaps[place] = np.packbits(spins == 0, bitorder="little")
+        missing[place] = np.packbits(spins == 0, bitorder="little")
     return Cells(
-        Spins.from_bytes(not_up, m), gaps=Spins.from_bytes(gaps, m) if gaps.any() else None
+        Spins.from_bytes(not_up, m), gaps=Spins.from_bytes(missing, m) if missing.any() else None
     )
 
 
 def infer_codes(columns: Sequence[Column], declarations: Sequence[Declared]) -> list[Code]:
-    """The likeliest code of each column. What it leaves out is for `checks` to explain."""
+    """Return the most plausible code of each column. `checks` reports any uncovered values."""
     has_signs = any("+" in column.counts for column in columns)
-    signs = {"-"} if has_signs else _NOTHING  # beside a plus, a dash is no missing value
+    signs = {"-"} if has_signs else _NOTHING  # Beside a plus, a dash means no and not missing.
     marks = [
         column.spelled(declared.missing_marks - (signs - declared.missing))
         for column, declared in zip(columns, declarations, strict=True)
@@ -187,7 +191,7 @@ def infer_codes(columns: Sequence[Column], declarations: Sequence[Declared]) -> 
 
 
 def _commonest_known(tallies: Sequence[Counter[str]]) -> Pair | None:
-    """Of the known pairs that occur, the one that fills most cells."""
+    """Return the known no/yes pair that fills the most cells, or None if none occurs."""
     pooled: Counter[str] = Counter()
     for tally in tallies:
         pooled.update(tally)
@@ -196,7 +200,10 @@ def _commonest_known(tallies: Sequence[Counter[str]]) -> Pair | None:
 
 
 def _by_cut(column: Column, tally: Counter[str], declared: Declared) -> Code | None:
-    """A cut for all columns leaves alone those of two values, and those of words."""
+    """Return the code that dichotomises the column at the declared cut, or None if none applies.
+
+    A cut that is shared by all columns does not apply to those with two values or without numbers.
+    """
     if declared.cut is None:
         return None
     no, yes = (
@@ -220,13 +227,16 @@ def _by_cut(column: Column, tally: Counter[str], declared: Declared) -> Code | N
             not declared.is_own, f"column {column.name!r} has no numbers to cut; use yes and no"
         )
         return None
-    labels = {text for text in values & set(column.label_numbers) if not words.is_non_answer(text)}
+    labels = {text for text in values & set(column.label_numbers) if not words.is_nonresponse(text)}
     above = {text for text in labels if column.label_numbers[text] >= cut}
     return Code(no | (labels - above), yes | above, cut=cut)
 
 
 def _as_declared(column: Column, tally: Counter[str], declared: Declared) -> Code | None:
-    """If only one side is declared, the commonest other answer is the other side."""
+    """Return the code with the declared yes and no, or None if they do not apply to the column.
+
+    If only one of the two is declared, the commonest remaining answer is the other.
+    """
     no = column.spelled(declared.no)
     yes = column.spelled(declared.yes)
     met = set(tally) & (no | yes)
@@ -237,21 +247,23 @@ def _as_declared(column: Column, tally: Counter[str], declared: Declared) -> Cod
         f"column {column.name!r} never holds {' or '.join(sorted(no | yes))}",
     )
     rest = [text for text, _ in tally.most_common() if text not in met]
-    if not any(map(is_number, met)):  # such as an empty cell or "maybe", beside 0 and 1
+    if not any(map(is_number, met)):  # An empty cell or "maybe" may be declared beside 0 and 1.
         for pair in KNOWN_PAIRS:
             is_covered = set(rest) == set(pair) or (not yes and rest == [pair[0]] != ["1"])
             if is_covered and not (no and yes):
                 return Code(no | {pair[0]}, yes | {pair[1]})
-    doubtful = words.reserved_numbers(tally) if len(rest) > 1 else set()
-    other = frozenset([t for t in rest if t not in doubtful and not words.is_non_answer(t)][:1])
+    suspected_missing = words.reserved_numbers(tally) if len(rest) > 1 else set()
+    other = frozenset(
+        [t for t in rest if t not in suspected_missing and not words.is_nonresponse(t)][:1]
+    )
     return Code(no or other, yes or other)
 
 
 def _by_values(column: Column, tally: Counter[str], usual: Pair | None, has_cut: bool) -> Code:
-    """The code that the values suggest. `usual` is the commonest pair in the table's columns."""
+    """Return the code that the values suggest. `usual` is the commonest pair in the table."""
     values = set(tally)
     stated = words.stated_order(values) if len(values) == 2 else None
-    if len(column.order) == 2 and not (stated and min(map(words.assent, stated)) < 0):
+    if len(column.order) == 2 and not (stated and min(map(words.polarity, stated)) < 0):
         return Code.of(column.order)
     if stated:
         return Code.of(stated)
@@ -269,31 +281,31 @@ def _by_values(column: Column, tally: Counter[str], usual: Pair | None, has_cut:
     known = _commonest_known([tally])
     if usual and values & set(usual) and (set(usual) <= values or not known):
         is_own_pair = len(values) == 2 and usual not in KNOWN_PAIRS
-        if not is_own_pair:  # such as 1 and 9 in a table of 0 and 1
+        if not is_own_pair:  # A column of 1 and 9 in a table of 0 and 1 takes the table's code.
             return Code.of(usual)
     if known:
         return Code.of(known)
     if len(values) == 2 and _are_two_answers(values):
         return Code.of(_in_order(values, column.label_numbers))
-    answers = [text for text, _ in tally.most_common() if not words.is_non_answer(text)][:2]
+    answers = [text for text, _ in tally.most_common() if not words.is_nonresponse(text)][:2]
     if len(answers) == 2:
         return Code.of(_in_order(answers, column.label_numbers))
-    is_no = all(words.assent(text) < 0 for text in answers)
+    is_no = all(words.polarity(text) < 0 for text in answers)
     return Code(frozenset(answers), _NOTHING) if is_no else Code.of(answers)
 
 
 def _are_two_answers(values: Collection[str]) -> bool:
-    """Whether both values are answers. "Don't know" is one beside "Know", but not beside "Yes"."""
-    answers = [text for text in values if not words.is_non_answer(text)]
-    return len(answers) == 2 or any(not (is_number(t) or words.assent(t)) for t in answers)
+    """Return whether both values are answers, as "Don't know" is beside "Know" but not "Yes"."""
+    answers = [text for text in values if not words.is_nonresponse(text)]
+    return len(answers) == 2 or any(not (is_number(t) or words.polarity(t)) for t in answers)
 
 
 def _in_order(values: Collection[str], label_numbers: dict[str, float] | None = None) -> Pair:
-    """Two values as no and yes: as their words say, or else by number or by alphabet."""
+    """Order two values as no and yes: by their meaning, or else by number or by alphabet."""
 
     def rank(text: str) -> tuple[bool, bool, bool, float, str]:
         number = (label_numbers or {}).get(text, float(text) if is_number(text) else np.inf)
-        return text != "0", not words.is_non_answer(text), words.assent(text) > 0, number, text
+        return text != "0", not words.is_nonresponse(text), words.polarity(text) > 0, number, text
 
     no, yes = sorted(values, key=rank)
     return words.stated_order(values) or (no, yes)
@@ -302,9 +314,10 @@ def _in_order(values: Collection[str], label_numbers: dict[str, float] | None = 
 def _with_reserved_numbers(
     codes: list[Code], columns: Sequence[Column], declarations: Sequence[Declared]
 ) -> list[Code]:
-    """A 99 or a −1 off the scale is not cut like a score, unless the user says that it is one.
+    """Return the codes with numbers off the scale, such as 99 or −1, marked as suspect.
 
-    The columns that share a cut are taken to share a scale.
+    Such a number is not dichotomised unless the user declares it as yes or no. Columns that share a
+    cut are assumed to share a scale.
     """
     scales = defaultdict(list)
     for place, code in enumerate(codes):
@@ -320,18 +333,22 @@ def _with_reserved_numbers(
         for place in places if reserved else ():
             column, declared = columns[place], declarations[place]
             known = column.spelled(declared.yes | declared.no) | codes[place].missing
-            codes[place] = replace(codes[place], doubtful=column.spelled(reserved) - known)
+            codes[place] = replace(codes[place], suspected_missing=column.spelled(reserved) - known)
     return codes
 
 
 def _with_constants_aligned(
     codes: list[Code], tallies: list[Counter[str]], declarations: Sequence[Declared]
 ) -> list[Code]:
-    """A column of one value cannot show its code, so it takes that of the others."""
+    """Return the codes, with each constant column coded like other columns that hold its value."""
     shown = Counter(code for code, tally in zip(codes, tallies, strict=True) if len(tally) > 1)
-    lenders = {text: code for code, _ in shown.most_common()[::-1] for text in code.no | code.yes}
+    code_of_token = {
+        text: code for code, _ in shown.most_common()[::-1] for text in code.no | code.yes
+    }
     for place, (tally, declared) in enumerate(zip(tallies, declarations, strict=True)):
         if len(tally) == 1 and codes[place].cut is None and not declared.is_own:
             (text,) = tally
-            codes[place] = replace(lenders.get(text, codes[place]), missing=codes[place].missing)
+            codes[place] = replace(
+                code_of_token.get(text, codes[place]), missing=codes[place].missing
+            )
     return codes

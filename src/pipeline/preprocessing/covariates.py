@@ -1,4 +1,4 @@
-"""Covariates, as the design matrix that shifts each variable's field."""
+"""This module turns covariates into the design matrix that shifts each variable's field."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -14,27 +14,28 @@ from pipeline.selection.cells import Cells, renumbered
 from pipeline.selection.primary_units import PrimaryUnits
 
 MOST_TERMS = 200
-_LEAST_VARIANCE = 1e-9  # of a direction; levels sum to one, and covariates may repeat each other
-_KNOTS = (0.05, 0.35, 0.65, 0.95)  # quantiles, as Harrell (2015) advises for four
-_FARTHEST = 100  # spans of the knots; an outlier beyond would leave the other values no variance
+_LEAST_VARIANCE = 1e-9  # A principal component with less variance is collinear, and is dropped.
+_KNOTS = (0.05, 0.35, 0.65, 0.95)  # Harrell (2015) advises these quantiles for four knots.
+# Values are clipped at this multiple of the knots' range, or an outlier would take all variance.
+_FARTHEST = 100
 _LACK_OF_FIT_LEVEL = 1e-4
-_LEAST_LACK_OF_FIT = 0.01  # a smaller share of the variance adds under 0.01 to a coupling
-_MOST_TESTED = 100  # variables
-_INVERSE_RIDGE = 1e3  # the ridge only keeps the spline finite under separation
+_LEAST_LACK_OF_FIT = 0.01  # A smaller proportion of the variance adds under 0.01 to a coupling.
+_MOST_TESTED = 100  # The lack-of-fit test uses at most this many variables.
+_INVERSE_RIDGE = 1e3  # The ridge penalty only keeps the spline finite under separation.
 
 
 @dataclass(frozen=True)
 class Term:
-    """One covariate: an indicator for each of its `levels`, or else a natural cubic spline."""
+    """A term represents one covariate, by indicators of its `levels` or a natural cubic spline."""
 
     name: Hashable
     levels: list[object]
     knots: np.ndarray
-    is_inferred: bool = False  # whether numbers were taken as categories, since no curve fits
+    is_inferred: bool = False  # It is true if numbers became categories because no spline fits.
 
     @classmethod
     def of(cls, cells: Cells, name: Hashable, values: np.ndarray, is_declared: bool) -> "Term":
-        """Choose the form of a covariate from its (M,) `values`, unless it is declared."""
+        """Choose indicators or a spline for the (M,) `values`. A declared number gets a spline."""
         levels = sorted(set(values))
         require(len(levels) > 1, f"the covariate “{name}” has one value only; leave it out")
         is_plain = len(levels) <= MOST_PLAIN_LEVELS
@@ -47,7 +48,7 @@ class Term:
         return cls(name, levels, np.empty(0), is_inferred=is_number)
 
     def columns(self, values: np.ndarray) -> np.ndarray:
-        """(rows, terms): its columns of the design matrix, before they are centred."""
+        """Return this term's columns of the design matrix, before they are centred."""
         if self.levels:
             return np.column_stack([values == level for level in self.levels]).astype(float)
         if len(self.knots) == 1:
@@ -67,13 +68,13 @@ class Term:
 
 
 def _lacks_fit(spline: Term, cells: Cells, by_row: np.ndarray) -> bool:
-    """Whether some variable's prevalence differs between the values more than the spline allows.
+    """Return whether some variable's prevalence varies between values more than the spline allows.
 
-    That is the mark of codes, such as those of sites. Each variable's logistic regression on the
-    spline gets Pearson's lack-of-fit test, with Bonferroni's correction.
+    Such variation shows that the numbers are codes, such as those of sites. Each variable's
+    logistic regression on the spline gets Pearson's lack-of-fit test, with Bonferroni's correction.
     """
     values, level = np.unique(by_row, return_inverse=True)
-    if 2 * len(values) > cells.observations:  # the test needs values that repeat
+    if 2 * len(values) > cells.observations:  # The test needs values that repeat.
         return False
     totals = np.bincount(level, cells.row_weights)
     sizes = _effective_sizes(cells, level)
@@ -82,27 +83,29 @@ def _lacks_fit(spline: Term, cells: Cells, by_row: np.ndarray) -> bool:
     varying = np.flatnonzero(np.minimum(*cells.tallies) > 0)
     tested = cells.take_columns(varying[:: 1 + len(varying) // _MOST_TESTED])
     for spins in tested.unpack().T:
-        yeses, noes = (
+        successes, failures = (
             np.bincount(level, cells.row_weights * (spins == spin)) * sizes / totals
             for spin in (1, -1)
         )
         regression = LogisticRegression(C=_INVERSE_RIDGE, solver="newton-cholesky")
-        regression.fit(np.vstack((design, design)), np.repeat([1, 0], len(values)), [*yeses, *noes])
+        regression.fit(
+            np.vstack((design, design)), np.repeat([1, 0], len(values)), [*successes, *failures]
+        )
         fitted = regression.predict_proba(design)[:, 1]
-        answers = yeses + noes
+        trials = successes + failures
         # The floor keeps a single rare yes from dominating the sum.
-        variances = np.maximum(answers * fitted * (1 - fitted), 1)
-        statistic = np.sum((yeses - answers * fitted) ** 2 / variances)
-        is_large = statistic - freedom > _LEAST_LACK_OF_FIT * answers.sum()
+        variances = np.maximum(trials * fitted * (1 - fitted), 1)
+        statistic = np.sum((successes - trials * fitted) ** 2 / variances)
+        is_large = statistic - freedom > _LEAST_LACK_OF_FIT * trials.sum()
         if is_large and chdtrc(freedom, statistic) < _LACK_OF_FIT_LEVEL / tested.n:
             return True
     return False
 
 
 def _effective_sizes(cells: Cells, level: np.ndarray) -> np.ndarray:
-    """The least that each level's effective sample size can be: a cluster counts as one row."""
+    """Return a lower bound on each level's effective sample size, counting a cluster as one row."""
     units = PrimaryUnits.of(cells)
-    parts = renumbered(units.rows.labels, level)  # each holds one unit's rows of one level
+    parts = renumbered(units.rows.labels, level)  # A part is one cluster's rows of one level.
     _, firsts = np.unique(parts, return_index=True)
     weights = np.bincount(parts, cells.row_weights)
     squares = weights**2 / units.repeats[units.rows.labels[firsts]]
@@ -111,11 +114,11 @@ def _effective_sizes(cells: Cells, level: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Covariates:
-    """How named columns become centred, uncorrelated terms of unit variance."""
+    """This maps the side columns to a whitened design matrix: centred, with identity covariance."""
 
     terms: list[Term]
     means: np.ndarray
-    rotation: np.ndarray  # (columns of the terms, C)
+    rotation: np.ndarray  # Its shape is (columns of the terms, C).
 
     @classmethod
     def of(
@@ -129,13 +132,13 @@ class Covariates:
             f"{MOST_TERMS}. If one names people or clusters, give it as units",
         )
         columns = np.hstack([term.columns(side[term.name]) for term in terms])
-        shares = cells.row_weights / cells.size
-        means = shares @ columns
-        spreads = np.sqrt(shares @ (columns - means) ** 2) + 1e-300
-        centred = (columns - means) / spreads
-        variances, directions = np.linalg.eigh(centred.T * shares @ centred)
+        weights = cells.row_weights / cells.size
+        means = weights @ columns
+        deviations = np.sqrt(weights @ (columns - means) ** 2) + 1e-300
+        centred = (columns - means) / deviations
+        variances, directions = np.linalg.eigh(centred.T * weights @ centred)
         varies = variances > _LEAST_VARIANCE
-        rotation = directions[:, varies] / np.sqrt(variances[varies]) / spreads[:, None]
+        rotation = directions[:, varies] / np.sqrt(variances[varies]) / deviations[:, None]
         require(
             rotation.shape[1] + 1 < cells.observations,
             f"the covariates {quoted(names)} have a term for every row, so nothing is left to "

@@ -1,4 +1,4 @@
-"""The data object."""
+"""This module defines the data object that fits and comparisons take."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
@@ -13,18 +13,19 @@ from pipeline.selection.cells import Cells
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The M rows of a table that are used, in the table's order, and all that is known of them.
+    """A data set holds the M rows of a table that are used, in the table's order.
 
     Attributes
     ----------
     cells : the binary variables with their sampling design, as the numerical methods take them.
     coding : each variable's name, its column in the table, and the values that are yes and no.
-    positions : (M,), where each row stood among the `given_rows` of the table.
-    side : the (M,) values of each column of groups or covariates: floats, or text for categories.
+    positions : (M,), the position of each row among the `given_rows` rows of the table.
+    side : the (M,) values of each side column, which is a column of groups or a covariate. Numbers
+        are floats, and categories are text.
     declared_numbers : the covariates that the user declared to be numbers.
     weighting : "counts" or "survey", if weights were given.
     notes, cautions : how the table was read, and signs that it was misread.
-    covariates : how the side columns became `cells.covariates`, if they did.
+    covariates : the transformation from the side columns to `cells.covariates`, if there is one.
     """
 
     cells: Cells
@@ -52,7 +53,7 @@ class Dataset:
         )
 
     def adjusted_for(self, names: Sequence[Hashable]) -> "Dataset":
-        """Make covariates of the side columns with these names."""
+        """Return the data set with the named side columns as covariates."""
         if not names:
             return self
         terms = [
@@ -64,6 +65,6 @@ class Dataset:
         return replace(adjusted, notes=(*self.notes, note))
 
     def with_covariates(self, covariates: Covariates | None) -> "Dataset":
-        """Turn the side columns into a design matrix in a given way, such as an earlier fit's."""
+        """Return the data set with the design matrix that `covariates` builds from `side`."""
         design = None if covariates is None else covariates.design(self.side)
         return replace(self, cells=replace(self.cells, covariates=design), covariates=covariates)

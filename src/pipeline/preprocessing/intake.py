@@ -1,4 +1,4 @@
-"""From a user's table and options to a `Dataset`. All reading goes through here."""
+"""This module makes a `Dataset` from a user's table and options."""
 
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
@@ -24,7 +24,7 @@ from pipeline.preprocessing.weights import Weighting, kind_of, row_weights
 from pipeline.selection.cells import Cells
 from pipeline.specs.options import CovariateKind, FitOptions, TableOptions
 
-_LONGEST_SERIES = 10**7  # rows, once its counts are written out
+_LONGEST_SERIES = 10**7  # A series may have this many rows once its counts are expanded.
 
 
 def read_dataset(
@@ -38,11 +38,12 @@ def read_dataset(
     coding: Coding | None = None,
     keeps_empty_rows: bool = False,
 ) -> Dataset:
-    """Choose, code and weigh the rows and columns of a DataFrame, an array or a sparse matrix.
+    """Select, code and weight the rows and columns of a DataFrame, an array or a sparse matrix.
 
-    `weighting` says what `sample_weight` holds. The `side` columns are groups or covariates, not
-    nodes, and a row that lacks one of them is left out. With the `coding` of an earlier table,
-    nothing is inferred.
+    `weighting` says what `sample_weight` holds. `side` names the columns that are groups or
+    covariates rather than variables; a row with a missing value in one of them is left out. Given
+    the `coding` of an earlier table, the same columns are read with the same codes. Rows in which
+    every variable is missing are left out, unless `keeps_empty_rows` is true.
     """
     given = as_table(data)
     if options.transpose:
@@ -60,7 +61,7 @@ def read_dataset(
         roles = [*kinds, *weight_columns, *units.positions, *request.strata]
         nodes = read_nodes(request, table, roles, most_columns)
     else:
-        if options.transpose:  # scikit-learn has checked the columns of any other table
+        if options.transpose:  # scikit-learn has checked the columns of any other table.
             found = [table.names[place] for place in coding.positions if place < len(table.names)]
             require(found == list(coding.names), "the variables must be those that were fitted")
         nodes = Nodes(recode(table, coding), coding)
@@ -119,11 +120,11 @@ def read_dataset(
         ),
     )
     dataset = replace(dataset, notes=tuple(_notes(dataset, table, nodes.ids, units, left_out)))
-    return _written_out(dataset) if options.time_series and coding is None else dataset
+    return _with_counts_expanded(dataset) if options.time_series and coding is None else dataset
 
 
-def _written_out(dataset: Dataset) -> Dataset:
-    """Repeat each counted row in its place, since in a series it lasted for that many steps."""
+def _with_counts_expanded(dataset: Dataset) -> Dataset:
+    """Repeat each row as often as its count says, since in a series a count is a duration."""
     cells = dataset.cells
     if cells.observations == cells.m:
         return dataset
@@ -153,7 +154,7 @@ def require_few_enough_columns(options: FitOptions) -> None:
 
 
 def _side_columns(request: Request, names: Iterable[Hashable]) -> dict[int, CovariateKind | None]:
-    """The position of each side column, with the kind that it was declared to be."""
+    """Return the position of each side column, with its declared kind or None."""
     kinds = request.options.covariates
     return {
         position: kinds.get(name)
@@ -163,7 +164,11 @@ def _side_columns(request: Request, names: Iterable[Hashable]) -> dict[int, Cova
 
 
 def _rows_with_data(table: Table, nodes: Nodes) -> np.ndarray:
-    """(M,) bool. Where an empty cell means no, a row is empty only if it lacks its id too."""
+    """Return an (M,) mask of the rows in which some variable is observed.
+
+    If an empty cell means no, a wholly empty row is an observation too. The exception is when
+    another column, such as an id, is missing in exactly the empty rows.
+    """
     has_data = nodes.cells.row_gaps() < nodes.cells.n
     codes = zip(nodes.coding.positions, nodes.coding.codes, strict=True)
     may_be_empty = {position for position, code in codes if code.spin("") == -1}
@@ -187,7 +192,7 @@ def _usable_rows(
     weights: np.ndarray | None,
     options: TableOptions,
 ) -> np.ndarray:
-    """(M,) bool: the rows that have data and a weight, and are complete if that is required."""
+    """Return an (M,) mask of the rows with data and a positive weight, complete if required."""
     kept = has_data if weights is None else has_data & (weights > 0)
     if options.missing == "drop":
         kept = kept & (cells.row_gaps() == 0)
@@ -203,7 +208,7 @@ def _usable_rows(
 def _notes(
     dataset: Dataset, table: Table, ids: list[int], units: Units, left_out: dict[str, int]
 ) -> Iterator[str]:
-    """Sentences on how the table was read."""
+    """Yield sentences that say how the table was read."""
     cells = dataset.cells
     yield f"Used {counted(cells.m, 'row')} of {counted(cells.n, 'column')}."
     yield from table.notes
@@ -228,7 +233,7 @@ def _notes(
 
 
 def _cautions(request: Request, table: Table, nodes: Nodes, side: list[int]) -> Iterator[str]:
-    """Warnings about signs of a misreading that are too weak to stop for."""
+    """Yield warnings about signs of a misreading that are too weak to stop the fit."""
     cells = nodes.cells
     if not request.options.transpose:
         yield from checks.rows_as_variables(table, table.columns(nodes.ids), cells.n)
@@ -237,8 +242,8 @@ def _cautions(request: Request, table: Table, nodes: Nodes, side: list[int]) -> 
         yield from checks.unapplied_missing_codes(column, request.shared, request.own(position))
     others = sorted(set(range(len(table.names))) - set(nodes.coding.positions))
     if "" in request.shared.no and not others:
-        yield from checks.empty_ending(table, cells)
+        yield from checks.trailing_empty_rows(table, cells)
     for column in table.columns(others):
-        if problem := checks.unopened_forms(column, cells):
+        if problem := checks.blank_forms(column, cells):
             text = problem.text[0].upper() + problem.text[1:]
             yield f"{text} To leave them out, add {as_flags(problem.remedies)}"

@@ -1,4 +1,4 @@
-"""Columns whose cells list the options that were ticked, as Google Forms and Qualtrics write."""
+"""This module expands multi-select columns, whose cells list the options that were ticked."""
 
 from collections import Counter
 
@@ -9,11 +9,11 @@ from pipeline.preprocessing.coding import Code, listed_options
 from pipeline.preprocessing.request import Declared
 
 _SEPARATORS = ",;|"
-_LEAST_SHARE = 0.1  # of the cells; the others may say "None", or have an answer written in
+_LEAST_LISTED = 0.1  # Lists fill this proportion of the cells. Others may hold free text.
 
 
 def option_codes(column: Column, declared: Declared) -> dict[str, Code]:
-    """A code for each option, by the name of its node; or none, if the column holds no lists."""
+    """Return a code for each option by its node's name, or nothing if the column has no lists."""
     if declared.is_own or not any(isinstance(value, str) for value in column.values):
         return {}
     missing = declared.missing_marks
@@ -28,10 +28,10 @@ def option_codes(column: Column, declared: Declared) -> dict[str, Code]:
         return {}
 
     alone = uses.keys() - combined
-    nothing = {option for option in alone if words.assent(option) == -2}  # such as "None"
-    non_answers = set(filter(words.is_non_answer, alone))
+    nothing = {option for option in alone if words.polarity(option) == -2}  # "None" is one.
+    nonresponses = set(filter(words.is_nonresponse, alone))
     written_in = {option for text in cells if cells[text] == 1 for option in lists[text] & alone}
-    if not nothing and "" not in declared.missing:  # an empty cell is then the way to tick nothing
+    if not nothing and "" not in declared.missing:  # An empty cell then ticks nothing.
         missing -= {""}
     spellings = {
         token(option): option.strip()
@@ -40,18 +40,18 @@ def option_codes(column: Column, declared: Declared) -> dict[str, Code]:
     }
     return {
         f"{column.name}: {spellings.get(option, option)}": Code(
-            frozenset(), frozenset([option]), missing | non_answers, separator=separator
+            frozenset(), frozenset([option]), missing | nonresponses, separator=separator
         )
-        for option in sorted(uses.keys() - nothing - non_answers - written_in)
+        for option in sorted(uses.keys() - nothing - nonresponses - written_in)
     }
 
 
 def _are_combinations(texts: list[str], lists: dict[str, set[str]], cells: Counter[str]) -> bool:
-    """Whether these lists differ in length, outnumber their options, and fill many of the cells.
+    """Return whether the lists differ in length, outnumber their options and fill many cells.
 
     Phrases such as "Yes, often", places such as "Paris, France" and free text fail that test.
     """
     options = {option for text in texts for option in lists[text]}
     lengths = {len(lists[text]) for text in texts}
     rows = sum(cells[text] for text in texts)
-    return len(lengths) > 1 and len(texts) > len(options) and rows > _LEAST_SHARE * cells.total()
+    return len(lengths) > 1 and len(texts) > len(options) and rows > _LEAST_LISTED * cells.total()

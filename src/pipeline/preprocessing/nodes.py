@@ -1,4 +1,4 @@
-"""Which columns of a table are nodes, and their cells."""
+"""This module chooses the columns that are the network's variables, and codes their cells."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Sequence
@@ -24,16 +24,16 @@ from pipeline.selection.cells import Cells
 from pipeline.specs.options import TableOptions
 
 _BITS = {Code.of(("0", "1")), Code.of(("false", "true"))}
-_MOST_IDS = 100  # columns that may yet be set aside when the limit is first checked
+_MOST_IDS = 100  # The first check of the column limit allows for this many identifiers.
 
 
 @dataclass
 class Nodes:
-    """The variables of a table, before any row is left out for missing values or its weight."""
+    """These are a table's coded variables, before any row is dropped as unusable."""
 
     cells: Cells
     coding: Coding
-    ids: list[int] = field(default_factory=list)  # the columns that were set aside as identifiers
+    ids: list[int] = field(default_factory=list)  # These columns were set aside as identifiers.
     problems: list[Problem] = field(default_factory=list)
 
 
@@ -51,7 +51,7 @@ def read_every_column(table: Table) -> tuple[Cells, Coding]:
 
 
 def recode(table: Table, coding: Coding) -> Cells:
-    """The cells of another table with the same columns, in the coding of the first."""
+    """Return the cells of another table with the same columns, in the coding of the first."""
     plain = _read_plain(table, coding.positions)
     if plain is not None and plain.coding.codes == coding.codes:
         return plain.cells
@@ -64,7 +64,7 @@ def recode(table: Table, coding: Coding) -> Cells:
 
 
 def candidates(request: Request, roles: Collection[int]) -> Sequence[int]:
-    """The columns that could be nodes. Those at `roles` serve as something else."""
+    """Return the columns that could be variables. Those at `roles` have another use."""
     chosen = request.chosen
     unwanted = {*request.named(request.options.exclude), *roles, *request.filters}
     request.require_known()
@@ -103,6 +103,7 @@ def read_nodes(
 
 
 def require_within(n: int, limit: int | None, slack: int = 0) -> None:
+    """Refuse `n` columns if they exceed the method's limit by more than `slack`."""
     if limit is not None and n > limit + slack:
         raise InputError(
             f"{n:,} columns are past the limit of {limit:,} for this method; IsingLasso takes more"
@@ -116,14 +117,14 @@ def _require_unique_names(table: Table, positions: Sequence[int]) -> None:
 
 
 def _read_plain(table: Table, positions: Sequence[int]) -> Nodes | None:
-    """Code all columns at once, if they are stored as the numbers 0/1 or ±1."""
+    """Code all columns at once if they are stored as 0/1 or ±1, and otherwise return None."""
     numbers = table.plain_numbers(positions) if positions else None
     packed = None if numbers is None else pack_plain(numbers)
     if packed is None:
         return None
     cells, code = packed
     if cells.gaps is not None and 2 * np.count_nonzero(np.minimum(*cells.tallies)) < cells.n:
-        return None  # these may be ticks and empty cells, which `checks.ticks_only` looks for
+        return None  # These may be checkboxes, which `checks.checkbox_columns` looks for.
     is_whole = len(positions) == len(table.names)
     names = table.names if is_whole else [table.names[position] for position in positions]
     return Nodes(cells, Coding(positions, names, [code] * len(positions)))
@@ -138,7 +139,7 @@ def _read_columns(
     """Code one column at a time. `lists` has the options of each multi-select column."""
     columns = table.columns(positions)
     declarations = [request.declared(position) for position in positions]
-    nodes = list(map(checks.Coded, columns, infer_codes(columns, declarations)))
+    nodes = list(map(checks.CodedColumn, columns, infer_codes(columns, declarations)))
     codes: dict[tuple[int, Hashable], Code] = {
         (position, node.column.name): node.code
         for position, node in zip(positions, nodes, strict=True)
@@ -155,17 +156,15 @@ def _read_columns(
         if not declared.is_own and not (declared.yes | declared.no) & set(node.tally)
     ]
     # A row of totals would make every column look faulty, so it is reported alone.
-    problems = checks.odd_rows(table, nodes) or [
+    problems = checks.non_data_rows(table, nodes) or [
         *checks.uncoded_values(table, nodes),
         *checks.clashing_numbers(inferred),
-        *checks.ticks_only(nodes, table.m),
-        *checks.unmet_codes(nodes, request.shared),
+        *checks.checkbox_columns(nodes, table.m),
+        *checks.unused_codes(nodes, request.shared),
     ]
     for node in [] if request.options.columns else inferred:
         # A column such as Finished has two values, and would pass for a variable.
         if node.is_binary and identifiers.is_named_like_a_status(node.name):
             others = np.flatnonzero([name != node.column.name for name in coding.names])
-            problems += filter(
-                None, [checks.unopened_forms(node.column, cells.take_columns(others))]
-            )
+            problems += filter(None, [checks.blank_forms(node.column, cells.take_columns(others))])
     return Nodes(cells, coding, problems=problems)

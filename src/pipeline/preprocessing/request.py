@@ -1,4 +1,4 @@
-"""The names, codes and conditions that a user gave, matched with a table."""
+"""This module matches the names, codes and conditions in a user's options with a table."""
 
 import operator
 import re
@@ -13,7 +13,7 @@ import numpy as np
 
 from pipeline.errors import InputError, require
 from pipeline.io.table import Table
-from pipeline.io.tokens import MISSING_MARKS, is_number, token
+from pipeline.io.tokens import MISSING_MARKS, folded, is_number, token
 from pipeline.preprocessing.advice import Problem, quoted, refusal
 from pipeline.specs.options import EVERY_COLUMN, FitOptions, TableOptions
 
@@ -24,13 +24,13 @@ _SPAN = re.compile(r"(\d+)-(\d+)")
 
 @dataclass(frozen=True)
 class Declared:
-    """The tokens that the user gave for a column. They come before anything that is inferred."""
+    """These are the tokens that the user declared for a column. They override any inference."""
 
     yes: frozenset[str] = frozenset()
     no: frozenset[str] = frozenset()
     missing: frozenset[str] = frozenset()
     cut: str | None = None
-    is_own: bool = False  # whether yes, no or the cut were given for this column by name
+    is_own: bool = False  # It is true if yes, no or the cut was given for this column by name.
 
     def __post_init__(self) -> None:
         for code in (self.yes & self.no) | ((self.yes | self.no) & self.missing):
@@ -38,22 +38,24 @@ class Declared:
 
     @property
     def missing_marks(self) -> frozenset[str]:
-        """All tokens that mark a missing value, whether they are usual or declared."""
+        """Return all tokens that mark a missing value, whether by default or by declaration."""
         return (MISSING_MARKS | self.missing) - self.yes - self.no
 
 
 class Condition(NamedTuple):
+    """A condition of `where` compares the column at `position` with a value."""
+
     position: int
     sign: str
     value: str
 
 
-def _loosely(text: object) -> str:
-    return " ".join(str(text).casefold().split())
-
-
 class Request:
-    """Columns are given by position. Unknown names are gathered, and reported together."""
+    """A request resolves the user's options against one table.
+
+    Its methods identify columns by position. Unknown names are collected, so that one error can
+    report them all.
+    """
 
     def __init__(self, table: Table, options: TableOptions) -> None:
         self.table = table
@@ -62,33 +64,35 @@ class Request:
 
     @cached_property
     def _places(self) -> tuple[dict[str, list[int]], dict[str, list[int]]]:
+        """Return the columns' positions by exact name, and by folded name."""
         exact = defaultdict(list)
         loose = defaultdict(list)
         for position, name in enumerate(self.table.names):
             exact[str(name)].append(position)
-            loose[_loosely(name)].append(position)
+            loose[folded(name)].append(position)
         return dict(exact), dict(loose)
 
     def find(self, name: str) -> list[int]:
-        """The columns of this name. Letter case and spacing count only between similar names."""
+        """Return the columns with this name. Without an exact match, compare folded names."""
         exact, loose = self._places
-        return exact.get(name) or loose.get(_loosely(name), [])
+        return exact.get(name) or loose.get(folded(name), [])
 
     def matching(self, name: str) -> list[int]:
-        """The columns of this name, or else those that fit it with any text in place of a *."""
+        """Return the columns with this name, or else those that match it with * as a wildcard."""
         if self.find(name) or "*" not in name:
             return self.find(name)
-        pattern = re.compile(".*".join(map(re.escape, _loosely(name).split("*"))))
-        names = map(_loosely, self.table.names)
+        pattern = re.compile(".*".join(map(re.escape, folded(name).split("*"))))
+        names = map(folded, self.table.names)
         return [position for position, own in enumerate(names) if pattern.fullmatch(own)]
 
     def named(self, names: Iterable[str]) -> list[int]:
-        """The columns that fit any of the names. `require_known` reports names that fit none."""
+        """Return the columns that match any of the names, and remember the unknown names."""
         found = {name: self.matching(name) for name in names}
         self._unknown += [name for name, positions in found.items() if not positions]
         return [position for positions in found.values() for position in positions]
 
     def one(self, name: str) -> int:
+        """Return the position of the only column with this name, or raise an error."""
         if not self.find(name):
             self._unknown.append(name)
             self.require_known()
@@ -96,6 +100,7 @@ class Request:
         return self.find(name)[0]
 
     def require_known(self) -> None:
+        """Raise one error for all the unknown names so far."""
         problems = [
             Problem(f"there is no column {name!r}; {self._hint(name)}")
             for name in dict.fromkeys(self._unknown)
@@ -116,7 +121,7 @@ class Request:
         return f"the columns are {quoted(self.table.names, 20)}"
 
     def _by_column(self, codes: Mapping[str, Collection[str]]) -> dict[int | None, frozenset[str]]:
-        """The tokens for each column that has its own, and under None those for all."""
+        """Return the codes as tokens by column position. The key None holds the shared codes."""
         tokens: dict[int | None, frozenset[str]] = defaultdict(frozenset)
         for name, own in codes.items():
             for position in [None] if name == EVERY_COLUMN else self.named([name]):
@@ -138,33 +143,33 @@ class Request:
 
     @cached_property
     def coded(self) -> set[int]:
-        """The columns that have their own yes, no or cut."""
+        """Return the columns that have their own yes, no or cut."""
         yes, no, _, cuts = self._codes
         return {position for position in (*yes, *no, *cuts) if position is not None}
 
     @cached_property
     def strata(self) -> list[int]:
-        """The column of the strata, if there is one."""
+        """Return a list with the column of the strata, or an empty list."""
         return [self.one(self.options.strata)] if self.options.strata else []
 
     @cached_property
     def chosen(self) -> set[int]:
-        """The columns that `columns` names."""
+        """Return the columns that the option `columns` names."""
         return set(self.named(self.options.columns))
 
     def own(self, position: int | None) -> Declared:
-        """The codes that were given for this column by name; for None, those given for all."""
+        """Return the codes that were given for this column by name, or for None the shared ones."""
         yes, no, missing, cuts = (codes.get(position, frozenset()) for codes in self._codes)
         require(len(cuts) < 2, f"a column takes one cut; got {quoted(sorted(cuts))}")
         return Declared(yes, no, missing, next(iter(cuts), None), position in self.coded)
 
     @cached_property
     def shared(self) -> Declared:
-        """The codes that were given for all variables. They do not apply to other columns."""
+        """Return the codes that were given for all variables. Other columns do not use them."""
         return self.own(None)
 
     def declared(self, position: int) -> Declared:
-        """The codes of a variable: its own, and the shared ones that those do not override."""
+        """Return a variable's own codes, with the shared codes that those do not override."""
         shared = self.shared
         if not any(position in codes for codes in self._codes):
             return shared
@@ -178,7 +183,7 @@ class Request:
 
     @cached_property
     def _conditions(self) -> list[list[Condition]]:
-        """`where`, as lists of alternatives. A row must meet one alternative from every list."""
+        """Parse `where` into lists of alternatives. A row must meet one from every list."""
         alternatives: dict[Hashable, list[Condition]] = defaultdict(list)
         for entry in self.options.where:
             parts = entry.split("|")
@@ -200,13 +205,13 @@ class Request:
 
     @cached_property
     def filters(self) -> set[int]:
-        """The columns that `where` uses, and that are not named as variables too."""
+        """Return the columns that `where` uses, unless they are also named as variables."""
         used = {condition.position for own in self._conditions for condition in own}
         return used - self.chosen - self.coded
 
     @cached_property
     def _excluded(self) -> dict[str, np.ndarray]:
-        """For each entry of `exclude_rows`, the (M,) bool of the rows that it means."""
+        """Return an (M,) mask of the rows that each entry of `exclude_rows` refers to."""
         if not self.options.exclude_rows:
             return {}
         index = self.table.index
@@ -219,9 +224,10 @@ class Request:
         return excluded
 
     def unmatched_rows(self) -> Iterator[str]:
-        """Warn of entries of `exclude_rows` that mean no row, or refuse them for a whole file.
+        """Yield a warning if an entry of `exclude_rows` matches no row.
 
-        In Python the table may be a part of the one that was meant, as in cross-validation.
+        For a file, this is an error instead. In Python the table may be a subset of the rows, as in
+        cross-validation.
         """
         if unmatched := [entry for entry, rows in self._excluded.items() if not rows.any()]:
             text = f"no row has the {self.table.index.name or 'index'} {quoted(unmatched)}"
@@ -229,7 +235,7 @@ class Request:
             yield f"exclude_rows had nothing to leave out, since {text}."
 
     def rows(self) -> np.ndarray:
-        """(M,) bool: the rows that `where` and `exclude_rows` keep."""
+        """Return an (M,) mask of the rows that `where` and `exclude_rows` keep."""
         kept = np.ones(self.table.m, bool)
         for is_meant in self._excluded.values():
             kept &= ~is_meant
@@ -243,7 +249,10 @@ class Request:
         return kept
 
     def _meeting(self, position: int, sign: str, value: str) -> np.ndarray:
-        """(M,) bool. A missing cell is neither above, below nor different from any value."""
+        """Return an (M,) mask of the rows that meet a condition.
+
+        A missing value is neither above, below nor different from any value.
+        """
         column = self.table.column(position)
         declared = self.own(position) if position in self.filters else self.declared(position)
         missing = column.spelled(declared.missing_marks)

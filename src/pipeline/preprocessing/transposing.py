@@ -1,4 +1,4 @@
-"""Tables that have a row for each variable."""
+"""This module transposes tables that have a row for each variable."""
 
 from dataclasses import replace
 
@@ -11,12 +11,12 @@ from pipeline.io.tokens import MISSING_MARKS, is_number
 from pipeline.preprocessing.request import Request
 from pipeline.specs.options import TableOptions
 
-_NEARLY_ALL = 0.9  # of names are distinct
-_LONGEST_SCALE = 10  # more distinct numbers than this can be names
+_NEARLY_ALL = 0.9  # In a column of names, more than this proportion of the cells are distinct.
+_LONGEST_SCALE = 10  # A column with more distinct numbers than this can hold names.
 
 
 def transposed(table: Table, options: TableOptions) -> tuple[Table, TableOptions]:
-    """The transposed table, and the options for it. `exclude` may name columns of either table."""
+    """Return the transposed table and its options. `exclude` may name columns of either table."""
     if not isinstance(table.data, pd.DataFrame):
         data = sparse.csc_array(table.data.T) if sparse.issparse(table.data) else table.data.T
         m, n = data.shape
@@ -38,15 +38,16 @@ def transposed(table: Table, options: TableOptions) -> tuple[Table, TableOptions
         names = [f"V{place + 1}" for place in range(len(names))]
     cells = np.array([_cells(column)[is_filled] for column in columns], object)
     index = pd.Index([column.name for column in columns], name="column", tupleize_cols=False)
-    turned = replace(table, data=cells, names=names, index=index, positions=np.arange(len(index)))
-    return turned, options.model_copy(update={"exclude": exclude})
+    result = replace(table, data=cells, names=names, index=index, positions=np.arange(len(index)))
+    return result, options.model_copy(update={"exclude": exclude})
 
 
 def _cells(column: Column) -> np.ndarray:
-    return column.spread(np.fromiter(column.values, object))
+    return column.expand(np.fromiter(column.values, object))
 
 
 def _holds_names(column: Column) -> bool:
+    """Return whether the column holds the variables' names rather than an observation."""
     tally = column.tally(MISSING_MARKS)
     is_distinct = len(tally) > _NEARLY_ALL * tally.total()
     return is_distinct and (len(tally) > _LONGEST_SCALE or not all(map(is_number, tally)))

@@ -1,4 +1,4 @@
-"""Units, or clusters: the rows that belong together, as those of one person do."""
+"""This module finds the clusters and strata of a table. The option `units` names the clusters."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,12 +16,14 @@ from pipeline.specs.options import NO_UNITS
 
 @dataclass(frozen=True)
 class Units:
+    """This holds the column that identifies clusters, or the problems in choosing one."""
+
     column: Column | None = None
-    positions: tuple[int, ...] = ()  # that of the column, unless it is the index
+    positions: tuple[int, ...] = ()  # This has the column's position, unless it is the index.
     problems: tuple[Problem, ...] = ()
 
     def codes(self, rows: np.ndarray) -> np.ndarray | None:
-        """A number for the cluster of each of those rows. A row without an id has its own."""
+        """Return a cluster label for each of these rows. A row without an id is its own cluster."""
         if self.column is None:
             return None
         own = -1 - np.arange(self.column.m)
@@ -29,13 +31,13 @@ class Units:
 
 
 def find_units(request: Request, table: Table) -> Units:
-    """The units that the user named, or else those of an id that repeats."""
+    """Return the clusters that the user named, or else those of an id that repeats."""
     named = request.options.units
     levels = {str(name): name for name in table.index.names if name is not None}
     if named is None:
         ids = filter(identifiers.is_named_like_a_unit, levels.values())
         candidates: dict[Column, tuple[int, ...]] = {_level(table, name): () for name in ids}
-        return _by_evidence(candidates | _named_like_units(request, table))
+        return _infer_units(candidates | _named_like_units(request, table))
     if not request.find(named):
         if named in levels:
             return Units(_level(table, levels[named]))
@@ -46,7 +48,7 @@ def find_units(request: Request, table: Table) -> Units:
 
 
 def stratum_codes(table: Table, column: Column, declared: Declared, rows: np.ndarray) -> np.ndarray:
-    """A number for the stratum of each of those rows, all of which must have one."""
+    """Return a stratum label for each of these rows, all of which must have a stratum."""
     if (lacks := column.holds(column.spelled(declared.missing_marks))[rows]).any():
         raise InputError(
             f"{table.locate(int(rows[lacks.argmax()]))} has no stratum in “{column.name}”. Fill it "
@@ -56,21 +58,21 @@ def stratum_codes(table: Table, column: Column, declared: Declared, rows: np.nda
 
 
 def split_people(request: Request, table: Table, units: Units) -> Iterator[str]:
-    """Warn if the units that the user named put the rows of one person into different units."""
+    """Yield a warning if the named clusters separate the rows of one person."""
     if units.column is None or request.options.units is None:
         return
     for column in _named_like_units(request, table):
         is_person = identifiers.is_named_like_a_person(column.name)
         if is_person and identifiers.identifies_units(column) and _crosses(column, units.column):
             yield (
-                f"“{column.name}” repeats across the units of “{units.column.name}”. If its equal "
-                "values are one person, their rows count as independent, which gives false edges; "
-                "name it as the units instead."
+                f"“{column.name}” repeats across the clusters of “{units.column.name}”. If its "
+                "equal values are one person, their rows count as independent, which gives false "
+                "edges; give it as --units instead."
             )
 
 
 def _crosses(inner: Column, outer: Column) -> bool:
-    """Whether some value of `inner` occurs with more than one value of `outer`."""
+    """Return whether some value of `inner` occurs with more than one value of `outer`."""
     groups = inner.groups()
     return len(np.unique(groups * len(outer.values) + outer.groups())) > len(np.unique(groups))
 
@@ -89,8 +91,8 @@ def _named_like_units(request: Request, table: Table) -> dict[Column, tuple[int,
     }
 
 
-def _by_evidence(candidates: dict[Column, tuple[int, ...]]) -> Units:
-    """Choose among ids: a person's comes first, and of nested ids the one with fewest values."""
+def _infer_units(candidates: dict[Column, tuple[int, ...]]) -> Units:
+    """Choose among the ids that repeat. Prefer a person's id, then the outermost of nested ids."""
     columns = list(filter(identifiers.identifies_units, candidates))
     people = [column for column in columns if identifiers.is_named_like_a_person(column.name)]
     columns = sorted(people or columns, key=lambda column: len(column.counts))

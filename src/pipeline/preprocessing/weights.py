@@ -1,4 +1,4 @@
-"""Rows' weights, which are counts of rows or survey weights."""
+"""This module validates row weights, and tells counts (frequency weights) from survey weights."""
 
 from typing import Any, Literal
 
@@ -9,11 +9,11 @@ from pipeline.selection.cells import Cells
 
 Weighting = Literal["auto", "counts", "survey"]
 
-_LARGEST_COUNT = 2.0**53  # past this, every float is a whole number
+_LARGEST_COUNT = 2.0**53  # Past this, every float is a whole number.
 
 
 def row_weights(sample_weight: Any, m: int) -> np.ndarray | None:
-    """The weights as (M,) floats, once they are checked."""
+    """Validate the weights, and return them as (M,) floats."""
     if sample_weight is None:
         return None
     try:
@@ -33,12 +33,12 @@ def row_weights(sample_weight: Any, m: int) -> np.ndarray | None:
 
 
 def are_whole(weights: np.ndarray) -> bool:
-    """Whether they could be counts of rows."""
+    """Return whether the weights are whole numbers, and so could be counts of rows."""
     return bool(np.all(weights % 1 == 0) and weights.max() < _LARGEST_COUNT)
 
 
 def kind_of(cells: Cells, weights: np.ndarray, weighting: Weighting) -> Weighting:
-    """Whether the weights are "counts" or "survey" weights."""
+    """Return "counts" or "survey", or raise an error if the weights could be either."""
     if weighting == "survey" or (weighting == "auto" and not are_whole(weights)):
         return "survey"
     require(are_whole(weights), "counts must be whole numbers, below 2⁵³")

@@ -1,7 +1,8 @@
-"""An estimator as a name and its parameters, which studies, plans and the public classes share.
+"""A specification is an estimator's name and parameters. Studies, plans and fits all use them.
 
-Each built-in is one `Spec` class in a module of this package, where it is found by its `use`. The
-config and `--help` load these modules, so each imports the numerical code inside its methods.
+Each built-in estimator is a `Spec` class in a module of this package, and is found by its field
+`use`. `--help` and the Snakefile load these modules, so they import the code that needs numba
+inside their methods. `options` declares a fit's options, and `validation` explains invalid values.
 """
 
 from collections.abc import Mapping
@@ -12,8 +13,8 @@ from typing import Any
 
 from pipeline.choices import LOSSES
 from pipeline.errors import require, require_choice
-from pipeline.specs.base import Estimate, Size, Spec, Work
 from pipeline.specs.custom import Custom
+from pipeline.specs.spec import Estimate, Size, Spec, Work
 
 __all__ = [
     "Estimate",
@@ -31,7 +32,7 @@ __all__ = [
 
 @cache
 def built_ins() -> dict[str, type[Spec]]:
-    """The classes, by their `use`."""
+    """Return the built-in specification classes by their `use`."""
     modules = [import_module(f"{__name__}.{module.name}") for module in iter_modules(__path__)]
     return {
         kind.model_fields["use"].default: kind
@@ -44,7 +45,7 @@ def built_ins() -> dict[str, type[Spec]]:
 
 
 def spec_class(use: Any) -> type[Spec]:
-    """The class that validates the parameters of a built-in, or of "module:Class"."""
+    """Return the class that validates the parameters of a built-in, or of "module:Class"."""
     if isinstance(use, str) and ":" in use:
         return Custom
     require(
@@ -56,19 +57,19 @@ def spec_class(use: Any) -> type[Spec]:
 
 
 def rebuilt(settings: dict[str, Any]) -> Spec:
-    """The reverse of `Spec.settings`."""
+    """Return the specification that has these `Spec.settings`."""
     return spec_class(settings["use"]).model_validate(settings)
 
 
 def method_settings(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The estimator among the options of a fit: its `method`, and the parameters of that."""
+    """Extract the estimator's settings from a fit's options: its `method` and its parameters."""
     use = options.get("method", "adaptive")
     names = [name for name in spec_class(use).model_fields if options.get(name) is not None]
     return {"use": use} | {name: options[name] for name in names}
 
 
 def short_names() -> dict[str, dict[str, Any]]:
-    """The settings that one word stands for: the lasso with that loss, or that built-in."""
+    """Return the settings that each short name stands for: a lasso's loss, or another built-in."""
     lassos = {loss: {"use": "lasso", "loss": loss} for loss in LOSSES}
     return lassos | {use: {"use": use} for use in built_ins() if use != "lasso"}
 

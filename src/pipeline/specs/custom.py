@@ -1,4 +1,4 @@
-"""A user's own class, named as "module:Class"."""
+"""This module wraps a user's own estimator class, which the config names as "module:Class"."""
 
 from __future__ import annotations
 
@@ -9,19 +9,22 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
 from pydantic import ConfigDict, model_validator
+from scipy import sparse
 
 from pipeline.errors import InputError, require
-from pipeline.specs.base import Estimate, Size, Spec, Work
+from pipeline.specs.spec import Estimate, Size, Spec, Work
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from pipeline.solvers import Sample
 
 
 class Custom(Spec):
-    """It takes its parameters as keywords. `fit(X)` gets (M, N) int8 ±1, and sets `couplings_`."""
+    """The user's class takes its parameters as keywords.
+
+    Its `fit(X)` receives an (M, N) int8 array of ±1, and must set `couplings_`.
+    """
 
     model_config = ConfigDict(extra="allow")
 
@@ -53,7 +56,7 @@ class Custom(Spec):
         return found  # type: ignore[return-value]
 
     def source(self) -> bytes:
-        """The module that is named, and those that define the class and its bases."""
+        """Return the source of the named module, and of those that define the class and bases."""
         names = [self.use.partition(":")[0], *(kind.__module__ for kind in self._load().__mro__)]
         files = [getattr(sys.modules.get(name), "__file__", None) for name in names]
         return b"".join(Path(file).read_bytes() for file in dict.fromkeys(files) if file)
@@ -62,11 +65,10 @@ class Custom(Spec):
         self._load()
 
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        import numpy as np
-        from scipy import sparse
-
         rows = sample.spins.unpack()
-        if sample.weights is not None:  # counted rows are sorted, which would mislead a split
+        if (
+            sample.weights is not None
+        ):  # Counted rows are sorted, which would bias a held-out split.
             order = np.repeat(np.arange(len(rows), dtype=np.int32), sample.weights.astype(np.int64))
             np.random.default_rng(0).shuffle(order)
             rows = rows[order]
@@ -85,5 +87,5 @@ class Custom(Spec):
         return Estimate(couplings)
 
     def work(self, size: Size) -> Work:
-        """A guess: a hundred matrix products of the rows as doubles, with a few copies of them."""
+        """Guess the cost as a hundred products XᵀX in double precision, with a few copies of X."""
         return Work(0.01 + 1e-8 * size.m * size.n**2, 24 * size.m * size.n + 100 * size.n**2)

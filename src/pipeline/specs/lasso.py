@@ -1,27 +1,26 @@
-"""Node-wise ℓ1 regression."""
+"""This module specifies node-wise ℓ1-penalised regression."""
 
 from __future__ import annotations
 
 from math import erfc, log, sqrt
 from typing import TYPE_CHECKING, Annotated, ClassVar, Self
 
+import numpy as np
 from pydantic import Field, model_validator
 
 from pipeline.choices import Loss
 from pipeline.errors import ConvergenceError, require
 from pipeline.losses import DEFINITIONS
-from pipeline.specs.base import Estimate, NonNegative, Size, Spec, Threshold, Work, thresholded
+from pipeline.specs.spec import Estimate, NonNegative, Size, Spec, Threshold, Work, thresholded
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from pipeline.solvers import Paths, Sample
 
-_FAILURE_RATE = 0.05  # the ε in the λ of Lokhov, Vuffray, Misra and Chertkov (2018)
-_MOST_UNPENALISED = 2000  # columns, which is the solver's limit on neighbours
-_SHARE_OF_A_ROW = 0.1  # an optimality violation must stay small beside the pull of a single row
-_LEAST_TOL = 1e-11  # below it, rounding could keep the solver from stopping
-_COUNTED_PASSES = 10  # for the cost of weighted rows, which have no counted correlations to lean on
+_FAILURE_RATE = 0.05  # This is ε in the λ of Lokhov, Vuffray, Misra and Chertkov (2018).
+_MOST_UNPENALISED = 2000  # At λ = 0 all columns are neighbours, and the solver takes this many.
+_TOL_PER_ROW = 0.1  # The tolerance is at most this fraction of one row's weight, 1/M.
+_LEAST_TOL = 1e-11  # Below this tolerance, rounding could keep the solver from converging.
+_COUNTED_PASSES = 10  # Weighted rows cost this many passes, since bit counts cannot be used.
 
 
 class Lasso(Spec):
@@ -63,7 +62,7 @@ class Lasso(Spec):
         return self.lam or 0.0
 
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        tol = min(self.tol, max(_SHARE_OF_A_ROW / sample.size, _LEAST_TOL))
+        tol = min(self.tol, max(_TOL_PER_ROW / sample.size, _LEAST_TOL))
         paths = self.model_copy(update={"tol": tol}).solve(sample, nodes)
         couplings = paths.coefficients.to_matrix(sample.n, nodes)
         return Estimate(thresholded(couplings, self.threshold), float(paths.violations.max()))
@@ -71,9 +70,7 @@ class Lasso(Spec):
     def solve(
         self, sample: Sample, nodes: np.ndarray | None = None, lams: np.ndarray | None = None
     ) -> Paths:
-        """The regressions before the threshold: at its own λ, or along the decreasing `lams`."""
-        import numpy as np
-
+        """Solve the regressions at this λ, or along the decreasing `lams`, without thresholding."""
         from pipeline.solvers import PathSolver
         from pipeline.solvers.unpenalised import require_finite, require_independent
 
@@ -90,15 +87,15 @@ class Lasso(Spec):
         return paths
 
     def work(self, size: Size) -> Work:
-        passing = erfc(self.penalty(size.n, size.m) * sqrt(size.m / 2))  # by noise alone
-        selected = min(size.n, 1 + size.degree + min(size.n * passing, size.m))
+        false_positive_rate = erfc(self.penalty(size.n, size.m) * sqrt(size.m / 2))
+        selected = min(size.n, 1 + size.degree + min(size.n * false_positive_rate, size.m))
         counted = size.rows < size.m
         passes = _COUNTED_PASSES if counted else DEFINITIONS[self.loss].passes
         return regression_work(size, selected, passes)
 
 
 def regression_work(size: Size, selected: float, passes: float) -> Work:
-    """Of regressions that select so many columns each, in so many passes over the rows."""
+    """Estimate the cost of regressions that each select `selected` columns in `passes` passes."""
     correlations = 1e-12 * selected * size.n * (size.rows + 200)
     newton = 1e-9 * selected**3 + passes * size.rows * (1e-10 * selected**2 + 5e-11 * size.n)
     return Work(

@@ -1,4 +1,4 @@
-"""Couplings from the inverse of the covariance matrix.
+"""Mean-field estimators compute the couplings from the inverse of the covariance matrix.
 
 The formulas are those of Ricci-Tersenghi, J. Stat. Mech. P08015 (2012). With A = C⁻¹ and the means
 m, each gives a J_ij that is complex where the approximation has no real solution.
@@ -8,13 +8,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
+from scipy import sparse
 
-from pipeline.specs.base import Estimate, Size, Spec, Threshold, Work, thresholded
+from pipeline.specs.spec import Estimate, Size, Spec, Threshold, Work, thresholded
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from pipeline.solvers import Sample
 
 
@@ -23,16 +23,12 @@ def _naive(inverse: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 
 def _tap(inverse: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The root of 2 m_i m_j J² + J + A_ij = 0 that tends to the naive one."""
-    import numpy as np
-
+    """Return the root of 2 m_i m_j J² + J + A_ij = 0 that tends to the naive estimate."""
     return -2 * inverse / (1 + np.emath.sqrt(1 - 8 * np.outer(means, means) * inverse))
 
 
 def _bethe(inverse: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The fixed point of susceptibility propagation, which is exact on a tree."""
-    import numpy as np
-
+    """Return the fixed point of susceptibility propagation, which is exact on a tree."""
     variances = 1 - means**2
     root = np.sqrt(1 + 4 * np.outer(variances, variances) * inverse**2)
     return -0.5 * np.emath.arctanh(2 * inverse / (root - 2 * np.outer(means, means) * inverse))
@@ -42,7 +38,7 @@ _FORMULAS = {"naive": _naive, "tap": _tap, "bethe": _bethe}
 
 
 class MeanField(Spec):
-    """Naive mean field, or its TAP or Bethe correction."""
+    """This estimator inverts the covariance matrix, with an optional TAP or Bethe correction."""
 
     most_columns: ClassVar[int] = 5000
 
@@ -51,9 +47,6 @@ class MeanField(Spec):
     threshold: Threshold = 0.0
 
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        import numpy as np
-        from scipy import sparse
-
         from pipeline.solvers.unpenalised import require_independent
 
         require_independent(sample, centred=True)
@@ -68,5 +61,6 @@ class MeanField(Spec):
         )
 
     def work(self, size: Size) -> Work:
-        per_row = 1e-10 if size.rows < size.m else 2e-12  # weighted sums, or counts of bits
+        # Counted rows need weighted sums, which are slower than counting bits.
+        per_row = 1e-10 if size.rows < size.m else 2e-12
         return Work(size.n**2 * (2e-7 + per_row * size.rows + 3e-10 * size.n), 150 * size.n**2)

@@ -1,4 +1,4 @@
-"""What users can say about a table and about its fit, for Python, the command and the config.
+"""This module declares the options of a fit, which Python, the command and the config share.
 
 docs/input.md describes the options. Their forms are parsed here, and `preprocessing.request`
 matches the names and codes with a table.
@@ -14,7 +14,7 @@ from pipeline.choices import Missing, Rule
 from pipeline.errors import require
 from pipeline.specs.selection import MOST_REPLICATES, NEGLIGIBLE, PARAMETERS, SELECTORS, Selector
 
-EVERY_COLUMN = "*"  # as the key of a mapping
+EVERY_COLUMN = "*"  # As a key among codes or cuts, this stands for all variables.
 NO_UNITS = "none"
 _USUAL_REPLICATES = 100
 _LAST_HEADER_LINE = 10**6
@@ -22,13 +22,13 @@ _WORDS = {"node_groups": ("prefix", "communities"), "labels": (), "layout": ("ci
 
 
 def listed(value: Any) -> Any:
-    """A single value is as good as a list of one."""
+    """Return the value as a list, wrapping a single value in one."""
     is_several = isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping)
     return list(value) if is_several else [value]
 
 
 def methods_with(option: str) -> list[str]:
-    """The methods that use an option. If none declares it, those with a posterior use it."""
+    """Return the methods that declare an option or, if none does, those with a posterior."""
     declaring = [name for name, kind in SELECTORS.items() if option in kind.model_fields]
     return declaring or [name for name, kind in SELECTORS.items() if kind.has_posterior]
 
@@ -45,7 +45,7 @@ def _names(values: Any) -> list[str]:
 
 
 def _codes(values: Any) -> dict[str, list[str]]:
-    """Codes by column, from a mapping, or from a value or a list that holds for every column."""
+    """Return the codes by column, from a mapping or from values that apply to every column."""
     codes: dict[str, list[str]] = {}
     for item in listed(values):
         for column, own in (item if isinstance(item, Mapping) else {EVERY_COLUMN: item}).items():
@@ -61,7 +61,7 @@ def _cuts(values: Any) -> dict[str, str]:
 
 
 def _conditions(values: Any) -> list[str]:
-    """A mapping is another way to write conditions of equality."""
+    """Return the conditions as text, in which a mapping's entries become equalities."""
     return [
         condition if column == EVERY_COLUMN else f"{column}={condition}"
         for column, own in _codes([] if values is None else values).items()
@@ -70,7 +70,7 @@ def _conditions(values: Any) -> list[str]:
 
 
 def _covariates(values: Any) -> dict[str, Any]:
-    """The kind of each covariate, which is None for one that is only named."""
+    """Return the kind of each covariate, which is None if only its name is given."""
     kinds: dict[str, Any] = {}
     for item in [] if values is None else listed(values):
         own = item if isinstance(item, Mapping) else {item: None}
@@ -89,7 +89,7 @@ def _units(value: Any) -> str | None:
 
 
 def _header_lines(value: Any) -> list[int] | None:
-    """The line numbers in 3, [1, 2], "1,2" or "1-3". There are none in 0, false or "none"."""
+    """Return the line numbers in 3, [1, 2], "1,2" or "1-3". 0, false and "none" give no lines."""
     if value is None:
         return None
     lines: list[int] = []
@@ -106,6 +106,7 @@ def _header_lines(value: Any) -> list[int] | None:
 
 
 def _word_file_or_mapping(value: Any, field: ValidationInfo) -> Any:
+    """Validate a node option, which is a keyword, an existing file, a mapping or a list."""
     words = _WORDS[str(field.field_name)]
     if isinstance(value, Mapping):
         return {str(key): own for key, own in value.items()}
@@ -137,12 +138,12 @@ class _Options(BaseModel):
         frozen=True,
         allow_inf_nan=False,
         coerce_numbers_to_str=True,
-        defer_build=True,  # a run uses one or two of these classes
+        defer_build=True,  # A run uses only one or two of these classes.
     )
 
 
 class FileOptions(_Options):
-    """How a file becomes a table: the keywords of `read_table`."""
+    """These options say how to read a file. They are the keywords of `read_table`."""
 
     sheet: str | None = None
     header: Annotated[tuple[int, ...] | None, BeforeValidator(_header_lines)] = None
@@ -150,7 +151,7 @@ class FileOptions(_Options):
 
 
 class TableOptions(_Options):
-    """How a table becomes cells to fit: keywords of `IsingSelector`."""
+    """These options say how a table becomes a `Dataset`. `IsingSelector` takes them as keywords."""
 
     yes: Codes = {}
     no: Codes = {}
@@ -177,7 +178,7 @@ class TableOptions(_Options):
 
 
 class MethodOptions(_Options):
-    """How a network is selected. The command makes its options and their help from these fields.
+    """These options say how a network is selected. The command builds its help from them.
 
     A method's own parameters are declared with it, in `specs.selection`.
     """
@@ -192,17 +193,17 @@ class MethodOptions(_Options):
 
     @property
     def selector(self) -> Selector:
-        """The method, with those of the parameters that are its own."""
+        """Return the chosen method, with the parameters that apply to it."""
         kind = SELECTORS[self.method]
         return kind(**self.model_dump(include=set(kind.model_fields)))
 
 
 class SelectorOptions(TableOptions, MethodOptions):
-    """All that decides the network of a table, but for the random numbers."""
+    """These options, with the random seed, determine the network of a table."""
 
 
 class NodeOptions(_Options):
-    """How nodes are grouped and drawn: `plot_network`'s `groups`, `labels` and `layout`."""
+    """These options are the `groups`, `labels` and `layout` of `plot_network`."""
 
     node_groups: Annotated[Any, BeforeValidator(_word_file_or_mapping)] = None
     labels: Annotated[Any, BeforeValidator(_word_file_or_mapping)] = None
@@ -210,7 +211,7 @@ class NodeOptions(_Options):
 
     @property
     def node_files(self) -> list[Path]:
-        """The files that the options name."""
+        """Return the files that the options name."""
         given = {option: getattr(self, option) for option in _WORDS}
         return [
             Path(value)
@@ -220,7 +221,7 @@ class NodeOptions(_Options):
 
 
 class FitOptions(FileOptions, SelectorOptions, NodeOptions):
-    """The options of `ising-select fit`, and the keys of a data set in the config."""
+    """These are the options of `ising-select fit`, and the keys of a data set in the config."""
 
     path: Path | None = None
     builtin: Literal["digits"] | None = None
@@ -237,6 +238,10 @@ class FitOptions(FileOptions, SelectorOptions, NodeOptions):
 
     @property
     def replicates(self) -> int:
-        """A method without a posterior has only the bootstrap to show its uncertainty."""
+        """Return the number of bootstrap replicates.
+
+        By default, only a method without a posterior has any, since nothing else shows its
+        uncertainty.
+        """
         usual = 0 if SELECTORS[self.method].has_posterior else _USUAL_REPLICATES
         return usual if self.bootstrap is None else self.bootstrap

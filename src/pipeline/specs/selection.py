@@ -1,4 +1,4 @@
-"""The methods of `IsingSelector`, which choose their own penalty."""
+"""This module specifies the methods of `IsingSelector`, which choose their own penalty."""
 
 from __future__ import annotations
 
@@ -6,44 +6,47 @@ from abc import abstractmethod
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, ClassVar
 
+import numpy as np
 from pydantic import Field
 
 from pipeline.choices import Rule
-from pipeline.specs.base import Estimate, NonNegative, Size, Spec, Work
 from pipeline.specs.lasso import regression_work
+from pipeline.specs.spec import Estimate, NonNegative, Size, Spec, Work
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from pipeline.selection.cells import Cells
     from pipeline.selection.select import Choice, Selected
     from pipeline.solvers import Sample
     from pipeline.spins import Spins
 
-NEGLIGIBLE = 0.05  # the usual size of a coupling below which its pair counts as absent
+NEGLIGIBLE = 0.05  # By default, a pair with a smaller coupling counts as absent.
 MOST_REPLICATES = 100_000
-_CANDIDATES = 30  # spins besides its neighbours that a node's path takes in
+_CANDIDATES = 30  # A node's lasso path selects about this many spins besides its neighbours.
 EdgeRule = Annotated[
     Rule, Field(description="Whether an edge needs both of its regressions, or one.")
 ]
 
 
 class Selector(Spec):
-    passes: ClassVar[int]  # over the rows, for each node
-    has_posterior: ClassVar[bool] = False  # and so weighs rows, and takes covariates
+    """A selector is a method that needs no λ from the user. A subclass defines `choose`."""
+
+    passes: ClassVar[int]  # Each node's fit makes about this many passes over the rows.
+    has_posterior: ClassVar[bool] = False  # Only such a method takes covariates.
 
     @abstractmethod
     def choose(self, cells: Cells, forced: Spins | None, random: np.random.Generator) -> Choice:
-        """See `selection.select.Method`."""
+        """Select a network on two or more columns that vary and differ from each other.
+
+        `forced` marks the cells that had to be yes for their row to reach `min_sum`.
+        """
 
     def select(self, cells: Cells, random: np.random.Generator) -> Selected:
+        """Select a network on all columns, including constant and duplicate ones."""
         from pipeline.selection.select import select_network
 
         return select_network(cells, partial(self.choose, random=random))
 
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        import numpy as np
-
         from pipeline.selection.cells import Cells
 
         cells = Cells(sample.spins, sample.weights)
@@ -56,7 +59,7 @@ class Selector(Spec):
 
 
 class Adaptive(Selector):
-    """Every coupling's posterior, under a prior that is learned from the data."""
+    """This method infers the couplings' posteriors under a learned spike-and-slab prior."""
 
     most_columns: ClassVar[int] = 20_000
     passes: ClassVar[int] = 15
@@ -73,7 +76,7 @@ class Adaptive(Selector):
 
 
 class Ebic(Selector):
-    """IsingFit's method: each node's λ minimises the extended BIC."""
+    """This is IsingFit's method, in which each node's λ minimises the extended BIC."""
 
     most_columns: ClassVar[int] = 5000
     passes: ClassVar[int] = 20
@@ -118,7 +121,7 @@ class CrossValidated(Selector):
 SELECTORS: dict[str, type[Selector]] = {
     kind.model_fields["use"].default: kind for kind in (Adaptive, Ebic, CrossValidated)
 }
-# Each parameter of any method, with its declaration.
+# This maps each parameter of any method to its declaration.
 PARAMETERS = {
     name: field
     for kind in SELECTORS.values()

@@ -1,4 +1,4 @@
-"""pydantic's result, as sentences that name the key and the fix."""
+"""This module turns pydantic's validation errors into messages that name the key and the fix."""
 
 from difflib import get_close_matches
 from typing import Any, TypeVar, get_args
@@ -11,6 +11,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def validated(kind: type[Model], values: Any, origin: str = "") -> Model:
+    """Return the values as this kind of model, or raise an error that starts with `origin`."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -38,7 +39,10 @@ def _explain(kind: type[BaseModel], problem: Any) -> str:
 
 
 def _keys_at(kind: Any, path: list[str]) -> list[str]:
-    """Nested models are the values of dictionaries, so the path alternates keys and names."""
+    """Return the keys that are valid at this path in the config.
+
+    Nested models are the values of dictionaries, so the path alternates between keys and names.
+    """
     for key in path[::2]:
         kind = get_args(kind.model_fields[key].annotation)[1]
     return list(kind.model_fields)

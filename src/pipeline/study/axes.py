@@ -5,7 +5,7 @@ from math import floor, log, prod
 from typing import Any
 
 from pipeline.errors import InputError, require
-from pipeline.specs.base import LARGEST_NUMBER, as_number
+from pipeline.specs.spec import LARGEST_NUMBER, as_number
 
 MOST_POINTS = 10_000
 _LEAST_FACTOR = 1.1  # below it, values that are rounded to two digits would repeat

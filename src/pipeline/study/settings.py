@@ -12,7 +12,7 @@ from pipeline.io.storage import file_digest
 from pipeline.models.families import GraphFamily
 from pipeline.models.metrics import GRAPH_METRICS, M_STARS, NODE_METRICS
 from pipeline.specs import built_ins
-from pipeline.specs.base import LARGEST_NUMBER, NonNegative, as_number
+from pipeline.specs.spec import LARGEST_NUMBER, NonNegative, as_number
 from pipeline.study.axes import values_of
 from pipeline.study.batches import Graph, Theory
 

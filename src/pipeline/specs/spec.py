@@ -1,4 +1,4 @@
-"""What every estimator's specification declares."""
+"""This module defines the interface that every estimator's specification implements."""
 
 from __future__ import annotations
 
@@ -6,21 +6,21 @@ from abc import abstractmethod
 from math import nan
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from scipy import sparse
 
 from pipeline.errors import InputError, require
 
 if TYPE_CHECKING:
-    import numpy as np
-    from scipy import sparse
-
     from pipeline.solvers import Sample
 
-LARGEST_NUMBER = 10**15  # in a config; up to here a float holds every whole number
-_PRACTICE_SHAPE = (256, 6)  # rows and columns: enough to reach the kernels that real fits use
+LARGEST_NUMBER = 10**15  # A config's numbers stay in the range where floats hold whole numbers.
+_WARM_UP_SHAPE = (256, 6)  # This many rows and columns reach the kernels that real fits use.
 
 
 def as_number(value: Any) -> Any:
+    """Convert a config's text to a float, and refuse a truth value."""
     require(not isinstance(value, bool), f"should be a number; got {value}")
     try:
         return float(value) if isinstance(value, str) else value
@@ -37,17 +37,17 @@ Threshold = Annotated[
 
 
 class Size(NamedTuple):
-    """Of one fit."""
+    """The size of one fit determines its estimated time and memory."""
 
     n: int
     m: int
-    rows: int  # that are stored: fewer than M where equal rows are counted
-    nodes: int  # that are regressed
+    rows: int  # Fewer than M rows are stored if equal rows are counted.
+    nodes: int  # This many nodes are regressed on the others.
     degree: float
 
 
 class Work(NamedTuple):
-    """What one fit needs besides its packed rows, on a recent x86 core.
+    """This estimates one fit's time on a recent x86 core, and its memory besides the packed rows.
 
     The rates in each `work` are rough. They size a study's jobs, and no result depends on them.
     """
@@ -58,13 +58,18 @@ class Work(NamedTuple):
 
 
 class Estimate(NamedTuple):
-    couplings: sparse.csr_array  # (N, N); row i has node i's neighbours
-    violation: float = nan  # of the optimality conditions, where there are any
+    """An estimate holds the (N, N) couplings, in which row i has node i's neighbours.
+
+    `violation` is the largest violation of the optimality conditions, if the estimator has any.
+    """
+
+    couplings: sparse.csr_array
+    violation: float = nan
     caveat: str = ""
 
 
 class Spec(BaseModel):
-    """A subclass gives `use` a default, has a field for each parameter, and `fit` and `work`."""
+    """A subclass gives `use` a default, has a field per parameter, and defines `fit` and `work`."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
@@ -75,57 +80,59 @@ class Spec(BaseModel):
 
     @abstractmethod
     def fit(self, sample: Sample, nodes: np.ndarray | None = None) -> Estimate:
-        """The sample's weights count its rows. Only `fits_single_nodes` brings `nodes`."""
+        """Estimate the couplings from a sample whose weights are counts of rows.
+
+        `nodes` restricts the regressions, and is passed only if `fits_single_nodes` is true.
+        """
 
     @abstractmethod
-    def work(self, size: Size) -> Work: ...
+    def work(self, size: Size) -> Work:
+        """Estimate the time and memory that a fit of this size needs."""
 
     @property
     def theories(self) -> tuple[str, ...]:
-        """Those that predict it."""
+        """Return the names of the theories that predict this estimator's performance."""
         return ()
 
     @property
     def name(self) -> str:
-        """What the tables call it in their column `loss`."""
+        """Return the estimator's name in the column `loss` of the result tables."""
         return self.use
 
     @property
     def needs_lam(self) -> bool:
-        """Whether λ was left open, for a study to fill in or a plan to search for."""
+        """Return whether λ is unset, so that a study must supply it or a plan search for it."""
         return False
 
     @property
     def fits_fields(self) -> bool:
-        """What the tables and plans give as `fit_fields`."""
+        """Return the value that result tables and plans report as `fit_fields`."""
         return self.settings.get("fit_fields") is not False
 
     @property
     def settings(self) -> dict[str, Any]:
-        """All that rebuilds it, as JSON."""
+        """Return the JSON-compatible settings from which `rebuilt` restores this object."""
         return self.model_dump(mode="json")
 
     def with_lam(self, lam: float | None) -> Self:
-        """With the λ that was left open. None leaves it as it is."""
+        """Return a copy with this λ, or this object itself if `lam` is None."""
         return self if lam is None else self.model_copy(update={"lam": lam})
 
     def penalty(self, n: int, m: float) -> float | None:
-        """λ, if it is known before the fit."""
+        """Return λ for N variables and M rows, or None if it is not known before the fit."""
         return None
 
     def source(self) -> bytes:
-        """Any code outside this package that decides its results."""
+        """Return any source code outside this package on which the results depend."""
         return b""
 
     def prepare(self) -> None:
-        """Load the code, so that the time of the first fit is like any other's."""
-        import numpy as np
-
+        """Load and compile the code, so that this does not count in the first fit's time."""
         from pipeline.solvers import Sample
         from pipeline.spins import Spins
 
-        # A chain: each spin differs from the one before it in three rows of ten.
-        steps = np.random.default_rng(0).random(_PRACTICE_SHAPE) < 0.3
+        # The data are a chain: each spin differs from the one before it in three rows of ten.
+        steps = np.random.default_rng(0).random(_WARM_UP_SHAPE) < 0.3
         steps[::2, 0] ^= True
         chain = Spins.pack(np.logical_xor.accumulate(steps, axis=1))
         for counts in (None, np.full(chain.m, 2.0)):
@@ -133,7 +140,7 @@ class Spec(BaseModel):
 
 
 def thresholded(couplings: sparse.csr_array, threshold: float) -> sparse.csr_array:
-    """Without the entries that are smaller than `threshold`."""
+    """Return the couplings without the entries whose absolute value is below `threshold`."""
     if not threshold:
         return couplings
     kept = couplings.copy()
