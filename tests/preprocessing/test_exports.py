@@ -205,7 +205,7 @@ def test_stacked_imputations(saved):
     )
     assert "imputed copies" in refusal(path)
     assert fit(path, "--exclude .imp").edges_.empty
-    assert "“.id” repeats across the units" in fit(path, "--units .imp").cautions_[0]
+    assert "“.id” repeats across the clusters" in fit(path, "--units .imp").cautions_[0]
 
 
 def test_a_list_of_ticked_options():

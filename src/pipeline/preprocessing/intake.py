@@ -100,7 +100,7 @@ def read_dataset(
     cells = cells.with_design(weights, weighting == "survey", units.codes(rows), strata)
     cells = replace(cells, is_series=options.time_series, min_sum=options.min_sum)
     left_out = {
-        "that the options rule out": given.m - table.m,
+        "that the options exclude": given.m - table.m,
         "without data": table.m - int(has_data.sum()),
         "with a missing cell or no weight": int(has_data.sum() - usable.sum()),
         f"without a value in {quoted(values)}": int(usable.sum()) - len(rows),
@@ -217,7 +217,7 @@ def _notes(
     for position, code in {position: code for position, code in codes if code.separator}.items():
         text = f"“{table.names[position]}” lists ticked options; each that recurs is a variable."
         if code.spin("") and table.column(position).counts[""]:
-            text += " An empty cell ticks none; if it is a missing value, use --missing NAME=."
+            text += " An empty cell ticks none; --missing NAME= would make it a missing value."
         yield text
     if ids:
         yield f"Set aside as row identifiers: {quoted(table.names[p] for p in ids)}."
