@@ -380,7 +380,7 @@ def test_shared_missing_codes_are_for_the_variables_only():
     (caution,) = dataset.cautions
     assert caution.endswith("--missing age=99")
     dataset = taken(table, missing_values={"*": 9, "age": 99}, where="age>=8")
-    assert (dataset.cells.m, dataset.cautions) == (180, [])
+    assert (dataset.cells.m, dataset.cautions) == (180, ())
 
 
 def test_a_code_for_one_column_needs_a_dictionary():
