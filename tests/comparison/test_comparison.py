@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from pipeline import GraphFamily, InputError, IsingModel, IsingSelector, compare_networks
 from pipeline.cli import main
-from pipeline.reports.dataset import write_dataset
+from pipeline.reports.dataset_job import write_dataset
 from pipeline.specs.options import FitOptions
 
 pytestmark = pytest.mark.filterwarnings("ignore::pipeline.errors.DataWarning")

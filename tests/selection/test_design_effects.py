@@ -7,7 +7,7 @@ from sklearn.model_selection import cross_val_score
 
 from cases import chain, items, regular_spikes, two_visits, undersampled
 from pipeline import DataWarning, InputError, IsingSelector, compare_networks, read_table
-from pipeline.reports.dataset import write_dataset
+from pipeline.reports.dataset_job import write_dataset
 from pipeline.selection import dependence
 from pipeline.selection.cells import Cells
 from pipeline.selection.dependence import Dependence

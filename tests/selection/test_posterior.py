@@ -313,7 +313,7 @@ def test_edges_that_a_gate_confounds_are_not_present():
 
 def test_a_wide_table_lists_only_the_pairs_that_are_not_absent():
     model = RR.build(600, 0)
-    fit = IsingSelector().fit(model.sample(3000, seed=0))
+    fit = IsingSelector().fit(model.sample(8000, seed=0))
     assert len(fit.edges_) <= len(fit.pairs_) < 0.1 * 600 * 599 / 2
     assert "absent" not in set(fit.pairs_["verdict"])
     assert ((fit.couplings_ != 0) != (model.couplings != 0)).nnz < 0.02 * model.couplings.nnz

@@ -173,10 +173,10 @@ def test_an_edit_reaches_only_the_stages_that_use_it(tmp_path, monkeypatch, edit
     ("stage", "modules"),
     [
         ("sample", "study.sample_job"),
-        ("fit", "study.fit_job selection.posterior.fitting selection.ebic"),
+        ("fit", "study.fit_job selection.spike_slab.fitting selection.ebic"),
         ("theory", "study.theory_job"),
         ("figures", "plots.experiment_figure"),
-        ("datasets", "reports.dataset"),
+        ("datasets", "reports.dataset_job"),
     ],
 )
 def test_a_stage_covers_the_modules_that_it_loads(stage, modules):

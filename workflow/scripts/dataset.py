@@ -3,7 +3,7 @@ from job import running
 with running(snakemake):
     from pathlib import Path
 
-    from pipeline.reports.dataset import write_dataset
+    from pipeline.reports.dataset_job import write_dataset
     from pipeline.specs.options import FitOptions
 
     options = FitOptions.model_validate_json(snakemake.params.options)

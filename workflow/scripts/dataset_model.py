@@ -3,7 +3,7 @@ from job import running
 with running(snakemake):
     from pathlib import Path
 
-    from pipeline.reports.dataset import complete_dataset
+    from pipeline.reports.dataset_job import complete_dataset
 
     cautions = complete_dataset(Path(snakemake.input.handover), Path(snakemake.params.folder))
     Path(snakemake.log[0]).write_text("\n".join(cautions), "utf-8")

@@ -12,6 +12,7 @@ import pandas as pd
 from pipeline.errors import require
 from pipeline.io.readers import read_table
 from pipeline.io.storage import from_text
+from pipeline.io.tokens import folded
 from pipeline.preprocessing.advice import quoted
 from pipeline.specs.options import listed
 
@@ -67,7 +68,7 @@ def _text(value: Any) -> str | None:
 
 def _loosely(name: Any) -> str:
     text = _text(name) if np.isscalar(name) else str(name)
-    return " ".join((text or "").casefold().split())
+    return folded(text or "")
 
 
 def _is_by_node(groups: Mapping, names: Names) -> bool:

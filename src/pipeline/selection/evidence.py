@@ -33,7 +33,6 @@ PRESENT, ABSENT, UNDECIDED = range(3)
 SURE = 0.975  # the probability that a verdict needs, as at one end of a 95% interval
 INTERVAL = np.array([1 - SURE, SURE])
 ALL_PAIRS_LISTED = 500  # columns; beyond, the absent pairs are left out
-_FEWEST_SUPPORTING = 2  # rows, in each of the two counts that a present edge raises
 _HALF_WIDTH = 1.959963984540054  # of a normal 95% interval, in standard errors
 _NO_INFORMATION = 1e-9  # of a pair that no row has shown
 # The ends of an interval for the rows in which a tie would fail on average, when it fails in none:
@@ -153,12 +152,11 @@ class Judge:
         below = distribution(posterior.likelihoods.take(sure), posterior.mixture_weights, bounds)
         open_minded = posterior.among_rivals.take(sure)._replace(groups=np.zeros_like(sure))
         by_reference = moments(open_minded, REFERENCE)
-        signs = np.sign(posterior.moments.means[sure])
-        # One or two rows in which two rare values meet cannot show which columns caused that.
-        a, b, c, d = open_minded.counts.T
-        supporting = np.where(signs > 0, np.minimum(a, d), np.minimum(b, c))
-        is_large = below[:, 1] - below[:, 0] < 0.5
-        return is_large & (by_reference.signs * signs > 0.5) & (supporting > _FEWEST_SUPPORTING)
+        couplings = posterior.moments.means[sure]
+        agrees = by_reference.signs * np.sign(couplings) > 0.5
+        # One row can add up to 4|J| to the log odds, and no verdict may hang on a single row.
+        is_robust = by_reference.log_odds > 4 * np.abs(couplings)
+        return (below[:, 1] - below[:, 0] < 0.5) & agrees & is_robust
 
     def _of_ties(self) -> list[Evidence]:
         """Return the evidence on the pairs of copies, and on the pairs within logical ties."""

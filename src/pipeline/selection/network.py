@@ -56,7 +56,8 @@ class Network(NamedTuple):
     def sum_at_nodes(self, values: np.ndarray) -> np.ndarray:
         """Sum the (edges,) `values` over each node's edges."""
         n = len(self.fields)
-        return np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
+        sums = np.bincount(self.first, values, n) + np.bincount(self.second, values, n)
+        return sums.astype(float, copy=False)  # Without any edge, NumPy gives integers.
 
     def pulls(self, spins: np.ndarray) -> np.ndarray:
         """Return what its neighbours add to each node's local field, at the (N,) `spins`."""
