@@ -80,7 +80,7 @@ def test_more_rows_of_a_cold_lattice_do_no_harm():
 
 
 def test_one_row_makes_no_edge_present():
-    X, _ = cases.cold_lattice(n=64, coupling=0.8, m=500, seed=100)
+    X, _ = cases.cold_lattice(coupling=0.8, m=500, seed=101)
     edges = IsingSelector().fit(X).edges_
     assert len(edges)
     assert "present" not in set(edges["verdict"])
