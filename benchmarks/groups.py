@@ -1,101 +1,248 @@
-"""How often `compare_networks` rejects at the 5% level, beside NetworkComparisonTest's procedure.
+"""How often each test of `compare_networks` rejects at the 5% level.
 
-That permutes the groups and refits `ebic`; it is run only where there is a difference to find. The
-true models are the `ebic` fits of the real tables with 17 to 25 columns.
+    python -m benchmarks groups
+
+The environment variable ONLY keeps the designs whose names match it, as a regular expression, and
+RUNS replaces the number of runs. Tables given with `--data` add their `ebic` fits as true models.
+Where couplings differ, NCT=1 adds NetworkComparisonTest's procedure, which permutes the groups.
 """
+
+import os
+import re
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.common import duration, real_tables, timed, times
+from benchmarks.common import real_tables
 from pipeline import GraphFamily, IsingModel, IsingSelector, compare_networks
-from pipeline.selection.cells import Cells
-from pipeline.specs.selection import Ebic
 
 LEVEL_RUNS, POWER_RUNS = 400, 200
-PERMUTATIONS = 19  # with the groups as they are, the fewest that reach the 5% level
-RARE = GraphFamily(family="erdos_renyi", coupling=0.25, field=-1.0, field_sd=0.3).build(18, 1)
+PERMUTATIONS = 19  # With the groups as they are, these are the fewest that reach the 5% level.
 
 
-def changed(model, random, shift=0.0, edges=0, by=0.0):
+def chain(couplings, n=8, field=-0.1, step=1):
+    """Couple each spin to the one `step` further on."""
+    ends = np.column_stack((np.arange(n - step), np.arange(step, n)))
+    return IsingModel.from_edges(n, ends, np.resize(couplings, n - step), np.full(n, field))
+
+
+def ring(coupling, step, n=9):
+    ends = np.sort(np.column_stack((np.arange(n), (np.arange(n) + step) % n)))
+    return IsingModel.from_edges(n, ends, np.full(n, coupling), np.zeros(n))
+
+
+def changed(model, random=None, shift=0.0, edges=0, by=0.0, scale=1.0):
     first, second, couplings = model.edges()
-    couplings = couplings + by * (random.permutation(len(couplings)) < edges)
-    return IsingModel.from_edges(
-        model.n, np.column_stack((first, second)), couplings, model.fields + shift
-    )
+    if edges:
+        couplings = couplings + by * (random.permutation(len(couplings)) < edges)
+    ends = np.column_stack((first, second))
+    return IsingModel.from_edges(model.n, ends, scale * couplings, model.fields + shift)
 
 
-def by_permutation(X, size, random):
-    """Whether the largest difference, and that in strength, exceed those of all permutations."""
+def drawn(model, size, random):
+    """Draw independent rows. A small model is enumerated, which is quicker than a sampler."""
+    if model.n > 12:
+        return (model.sample(size, random) > 0) * 1
+    states = 2 * (np.arange(2**model.n)[:, None] >> np.arange(model.n) & 1) - 1
+    weights = np.exp(((states @ model.couplings.toarray() / 2 + model.fields) * states).sum(axis=1))
+    return (random.choice(states, size, p=weights / weights.sum()) > 0) * 1
+
+
+def frame(parts):
+    table = pd.DataFrame(np.vstack(parts)).add_prefix("q")
+    return table.assign(g=np.repeat(range(len(parts)), list(map(len, parts))))
+
+
+# Each design takes a generator, and returns a table and the options for comparing its groups.
+
+
+def independent(first, second, sizes, random):
+    second = second if isinstance(second, IsingModel) else second(random)
+    return frame([drawn(first, sizes[0], random), drawn(second, sizes[1], random)]), {}
+
+
+def missing(model, share, columns, random):
+    table, _ = independent(model, model, (500, 500), random)
+    for name in table.columns[columns]:
+        table[name] = table[name].mask((random.random(1000) < share) & (table["g"] == 1))
+    return table, {}
+
+
+def weighted(model, random):
+    table, _ = independent(model, model, (500, 500), random)
+    return table.assign(w=random.lognormal(0, 0.5, 1000) * 10 ** table["g"]), {"weights": "w"}
+
+
+def selected(model, least, random):
+    table, _ = independent(model, model, (700, 700), random)
+    return table[table.drop(columns="g").sum(axis=1) >= least], {"min_sum": least}
+
+
+def clustered(model, clusters, random):
+    """Each cluster has 40 rows, and fields of its own."""
+    shifts = random.normal(0, 0.15, (2, clusters, model.n))
+    parts = [
+        np.vstack([drawn(changed(model, shift=shift), 40, random) for shift in own])
+        for own in shifts
+    ]
+    return frame(parts).assign(site=np.arange(80 * clusters) // 40), {"units": "site"}
+
+
+def revisited(before, after, size, kept, random):
+    """Draw two visits. The share `kept` of the people repeat their answers."""
+    first = drawn(before, size, random)
+    repeats = random.random((size, 1)) < kept
+    return [first, np.where(repeats, first, drawn(after, size, random))]
+
+
+def paired(before, after, random, dropout=0.0, units="id"):
+    table = frame(revisited(before, after, 400, 0.6, random)).assign(id=np.arange(800) % 400)
+    stays = (table["g"] == 0) | (random.random(800) >= dropout)
+    return table[stays], {"units": units, "exclude": ["id"] * (units != "id")}
+
+
+def trial(arms, sizes, random, kept=0.5):
+    """Make a wide table. Each arm is a model before and a model after."""
+    parts = [np.hstack(revisited(*arm, n, kept, random)) for arm, n in zip(arms, sizes, strict=True)]
+    names = [f"q{j}{wave}" for wave in ("_pre", "_post") for j in range(arms[0][0].n)]
+    return frame(parts).set_axis([*names, "g"], axis=1), {"waves": ["_pre", "_post"]}
+
+
+def three_groups(model, random):
+    return frame([drawn(model, size, random) for size in (200, 600, 300)]), {"reference": 1}
+
+
+def null_designs():
+    """In these, no coupling differs. For a trial, no change differs between the arms."""
+    base, strong = chain(0.3), chain(0.5)
+    rare = GraphFamily(family="erdos_renyi", coupling=0.25, field=-1.0, field_sd=0.3).build(10, 1)
+    return {
+        "500 and 500 rows": partial(independent, base, base, (500, 500)),
+        "100 and 900 rows, lower fields": partial(
+            independent, base, changed(base, shift=-0.1), (100, 900)
+        ),
+        "rare items, 200 and 800 rows": partial(independent, rare, rare, (200, 800)),
+        "20% missing in one group": partial(missing, chain(0.3, 6), 0.2, slice(-1)),
+        "an item that one group was never asked": partial(missing, chain(0.4, 6), 1, [2]),
+        "weights ten times larger in one group": partial(weighted, chain(0.3, 6)),
+        "min_sum = N − 2": partial(selected, chain(0.2, 6, 0.2), 4),
+        "10 clusters in each group": partial(clustered, chain(0.3, 6), 10),
+        "three groups and a reference": partial(three_groups, chain(0.3, 6)),
+        "paired": partial(paired, base, base),
+        "paired, 30% drop out": partial(paired, base, base, dropout=0.3),
+        "trial, no change": partial(trial, [(chain(0.3, 6),) * 2] * 2, (200, 200)),
+        "trial, both arms change, 400 and 150 people": partial(
+            trial, [(changed(strong, scale=0.4), strong)] * 2, (400, 150)
+        ),
+    }
+
+
+def equal_strength_designs():
+    """In these the couplings differ, but Σ|J| does not."""
+    turned = chain([0.4, 0.4, -0.4, 0.4, 0.4], 6)
+    cases = {
+        "one sign turned, 1,000 and 300 rows": (chain(0.4, 6), turned, (1000, 300)),
+        "other edges of 0.1, 2,000 and 400 rows": (ring(0.1, 1), ring(0.1, 2), (2000, 400)),
+        "other edges of 0.3, 300 and 1,000 rows": (ring(0.3, 1), ring(0.3, 2), (300, 1000)),
+        "4 edges of 0.42 or 7 of 0.24, 1,000 and 500 rows": (
+            chain(0.42, step=4),
+            chain(0.24),
+            (1000, 500),
+        ),
+        "4 edges of 0.175 or 7 of 0.1, 1,000 and 500 rows": (
+            chain(0.175, step=4),
+            chain(0.1),
+            (1000, 500),
+        ),
+    }
+    return {name: partial(independent, *case) for name, case in cases.items()}
+
+
+def power_designs(models):
+    designs = {
+        "before and after": partial(paired, chain(0.3), chain(0.45)),
+        "before and after, ids ignored": partial(paired, chain(0.3), chain(0.45), units="none"),
+        "trial, one arm changes": partial(
+            trial, [(chain(0.3, 6),) * 2, (chain(0.3, 6), chain(0.6, 6))], (300, 300)
+        ),
+    }
+    for name, model in models.items():
+        one_edge = partial(changed, model, edges=1, by=0.3)
+        stronger = changed(model, scale=1.3)
+        designs |= {
+            f"{name}, one edge differs by 0.3": partial(independent, model, one_edge, (500, 500)),
+            f"{name}, 1.3 times as strong": partial(independent, model, stronger, (500, 500)),
+            f"{name}, 1.3 times, 1,000 and 300": partial(independent, model, stronger, (1000, 300)),
+        }
+    return designs
+
+
+def by_permutation(table, random):
+    """Find whether the largest difference, and that in strength, exceed all permuted ones."""
+    size = int((table["g"] == 0).sum())
 
     def statistics(rows):
-        one, other = (
-            Ebic().select(Cells.from_values(part), random).network.to_matrix()
-            for part in np.split(rows, [size])
-        )
+        one, other = (IsingSelector("ebic").fit(part).couplings_ for part in np.split(rows, [size]))
         return np.array([abs(one - other).max(), abs(abs(one).sum() - abs(other).sum())])
 
+    X = table.drop(columns="g").to_numpy()
     exceeds = np.ones(2, bool)
     observed = statistics(X)
     for _ in range(PERMUTATIONS):
         if exceeds.any():
             exceeds &= observed > statistics(random.permutation(X))
-    return exceeds
+    return dict(zip(("NCT, edge", "NCT, strength"), exceeds, strict=True))
 
 
-def rates(model, sizes, gaps=0.0, **change):
-    random = np.random.default_rng(100)
-    differs = "edges" in change
+def rejections(design, runs, seed, with_peer=False):
+    """Return the share of runs in which each test rejects. A trial's are of the interaction."""
+    random = np.random.default_rng(seed)
     outcomes = []
-    other = changed(model, random, **change)
-    for _ in range(POWER_RUNS if differs else LEVEL_RUNS):
-        other = changed(model, random, **change) if differs else other
-        X = np.vstack((model.sample(sizes[0], random), other.sample(sizes[1], random)))
-        groups = np.repeat([0, 1], sizes)
-        is_missing = random.random(X.shape) < gaps * groups[:, None]
-        result = compare_networks(pd.DataFrame(X).mask(is_missing).assign(g=groups), "g")
-        pairs = result.pairs
-        are_equal = (other.couplings - model.couplings).toarray()[
-            pairs["source"], pairs["target"]
-        ] == 0
-        shift = change.get("shift", 0)
-        outcome = {
-            "couplings": result.p_value <= 0.05,
-            "strength": result.strength_p_value <= 0.05,
-            "any equal pair": (pairs["p_adjusted"][are_equal] <= 0.05).any(),
-            "any field's interval misses": result.nodes.eval(
-                f"difference_low > {shift} or difference_high < {shift}"
-            ).any(),
-        }
-        peer = by_permutation(X, sizes[0], random) if differs else [np.nan] * 2
-        outcomes.append(outcome | dict(zip(("NCT, edge", "NCT, strength"), peer, strict=True)))
-    return {
-        name: f"{rate:.3f}".replace("nan", "")
-        for name, rate in pd.DataFrame(outcomes).mean().items()
-    }
+    for _ in range(runs):
+        table, options = design(random)
+        result = compare_networks(table, "g", **options)
+        result = result.interaction or result
+        tables = {"pair": result.pairs, "field": result.nodes, "centrality": result.centrality}
+        p_values = {"couplings": result.p_value, "strength": result.strength_p_value}
+        p_values |= {f"any {name}": own["p_adjusted"].min() for name, own in tables.items()}
+        outcome = {name: p <= 0.05 for name, p in p_values.items()}
+        outcomes.append(outcome | (by_permutation(table, random) if with_peer else {}))
+    return pd.DataFrame(outcomes).mean()
+
+
+def true_models(paths):
+    mixed = GraphFamily(family="regular", coupling=0.2, signs="random", field=-0.2).build(10, 3)
+    models = {"chain": chain(0.25), "mixed signs": mixed, "weak and dense": _dense(10, 4)}
+    tables = {name: X for name, X in real_tables(paths) if X.shape[1] <= 25} if paths else {}
+    return models | {name: IsingSelector("ebic").fit(X).to_model() for name, X in tables.items()}
+
+
+def _dense(n, seed):
+    """Make a network like a questionnaire's, with positive edges on half of the pairs."""
+    random = np.random.default_rng(seed)
+    couplings = np.triu(random.exponential(0.13, (n, n)) * (random.random((n, n)) < 0.5), 1)
+    return IsingModel(couplings + couplings.T, random.normal(-0.1, 0.1, n))
 
 
 def run(paths):
-    from benchmarks.peers import glmnet
-
-    tables = {name: X for name, X in real_tables(paths) if 17 <= X.shape[1] <= 25}
-    models = {name: IsingSelector("ebic").fit(X).to_model() for name, X in tables.items()}
-    for name, model in (models | {"rare items": RARE}).items():
-        cases = {
-            "the same model": {"sizes": (500, 500)},
-            "fields lower by 0.12": {"sizes": (500, 500), "shift": -0.12},
-            "100 and 900 rows, fields lower by 0.05": {"sizes": (100, 900), "shift": -0.05},
-        }
-        if name in models:
-            cases["20% missing in one group"] = {"sizes": (500, 500), "gaps": 0.2}
-            cases["one edge differs by 0.3"] = {"sizes": (500, 500), "edges": 1, "by": 0.3}
-            cases["five differ by 0.2"] = {"sizes": (500, 500), "edges": 5, "by": 0.2}
-        for case, settings in cases.items():
-            yield {"model": name, "truth": case} | rates(model, **settings)
-    for name, model in models.items():
-        X = model.sample(1000, seed=0)
-        table = pd.DataFrame(X).assign(g=np.arange(1000) % 2)
-        ours, _ = timed(lambda table=table: compare_networks(table, "g"))
-        theirs = 2 * 1000 * glmnet(np.ascontiguousarray(X[:500]), "ebic", 0, range(model.n))[0]
-        speed = f"{duration(ours)} against {duration(theirs)}: {times(theirs / ours)}"
-        yield {"model": name, "truth": "time, against 1,000 permutations with glmnet", "": speed}
+    models = true_models(paths)
+    same = {
+        f"{name}, 200 and 800 rows": partial(independent, model, model, (200, 800))
+        for name, model in models.items()
+        if name != "chain"
+    }
+    kinds = {
+        "equal": null_designs() | same,
+        "equal strength": equal_strength_designs(),
+        "different": power_designs(models),
+    }
+    seeds = count(100)
+    for truth, designs in kinds.items():
+        runs = int(os.environ.get("RUNS", POWER_RUNS if truth == "different" else LEVEL_RUNS))
+        for (name, design), seed in zip(designs.items(), seeds, strict=False):
+            if re.search(os.environ.get("ONLY", ""), f"{truth}: {name}"):
+                with_peer = "NCT" in os.environ and truth == "different" and design.func is independent
+                rates = rejections(design, runs, seed, with_peer)
+                yield {"truth": truth, "design": name} | rates.map("{:.3f}".format).to_dict()

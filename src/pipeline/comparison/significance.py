@@ -1,4 +1,4 @@
-"""P-values and intervals, from estimates and their draws under random signs."""
+"""P-values and intervals, from estimates and their wild bootstrap draws."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -12,9 +12,9 @@ from pipeline.jit import map_threads
 DRAWS = 2000
 LEVEL = 0.05
 _TYPICAL_DIFFERENCE = 0.2
-_ANY_PAIR = 0.1  # the weight of a pair that surely has no common edge
-_LARGEST_EXPONENT = 70  # whose sums float32 still holds
-_LEAST_AGREEMENT = 0.6  # correlation of a pair's two ends; a rare pair's rows can hide it
+_ANY_PAIR = 0.1  # a pair's weight in the overall test is this plus its probability of an edge
+_LARGEST_EXPONENT = 70  # Sums of larger exponentials would overflow float32.
+_LEAST_AGREEMENT = 0.6  # Rare items can hide the correlation of a pair's two estimates.
 _BLOCK = 512  # estimates whose draws are held at once
 
 
@@ -28,13 +28,13 @@ class Tested(NamedTuple):
     p_adjusted: np.ndarray
 
 
-def draw_signs(bundles: int, random: np.random.Generator) -> np.ndarray:
-    """(DRAWS, bundles) float32, ±1."""
-    return np.float32(1) - np.float32(2) * random.integers(2, size=(DRAWS, bundles), dtype=bool)
+def draw_signs(count: int, random: np.random.Generator) -> np.ndarray:
+    """Return (DRAWS, count) Rademacher weights, as float32."""
+    return np.float32(1) - np.float32(2) * random.integers(2, size=(DRAWS, count), dtype=bool)
 
 
 def join_ends(nodes: list[Sums], *, by_precision: bool) -> Sums:
-    """(contrasts, pairs), from each node's (contrasts, N). Pairs are in `triu_indices` order."""
+    """Average each pair's two estimates, into (contrasts, pairs) in `triu_indices` order."""
     parts = []
     for node, own in enumerate(nodes[:-1]):
         near = own.take(slice(node + 1, None))
@@ -44,36 +44,35 @@ def join_ends(nodes: list[Sums], *, by_precision: bool) -> Sums:
         near = near.scaled(share)
         far = far.scaled(1 - share)
         together = (near.terms * far.terms).sum(axis=0)
-        agreement = np.clip(together / (_spreads(near) * _spreads(far)), _LEAST_AGREEMENT, 1)
+        agreement = np.clip(together / (bootstrap_errors(near) * bootstrap_errors(far)), _LEAST_AGREEMENT, 1)
         covariances = agreement * np.sqrt(near.variances * far.variances)
         variances = near.variances + far.variances + 2 * covariances
         parts.append(Sums(near.values + far.values, near.terms + far.terms, variances))
     return Sums(*(np.concatenate(part, axis=-1) for part in zip(*parts, strict=True)))
 
 
-def _spreads(sums: Sums) -> np.ndarray:
-    """The standard deviations under random signs; never 0."""
+def bootstrap_errors(sums: Sums) -> np.ndarray:
+    """Return the standard deviations under random signs, which are never 0."""
     return np.sqrt(np.einsum("b...,b...->...", sums.terms, sums.terms, dtype=float) + 1e-60)
 
 
-def _errors(sums: Sums) -> np.ndarray:
-    """The standard errors.
+def standard_errors(sums: Sums) -> np.ndarray:
+    """Return the larger of the bootstrap's standard error and the model's.
 
-    Where events are rare, the rows' own variance is too small if none occurred, and the model's if
-    one did. The larger of the two is safe either way.
+    Where events are rare, the bootstrap's is too small if none occurred, and the model's if one did.
     """
-    return np.maximum(_spreads(sums), np.sqrt(sums.variances))
+    return np.maximum(bootstrap_errors(sums), np.sqrt(sums.variances))
 
 
 def _over_draws(
     sums: Sums, signs: np.ndarray, summary: Callable[[np.ndarray, slice], np.ndarray]
 ) -> np.ndarray:
-    """The `summary` of each block of the flattened estimates, from their (DRAWS, block) draws.
+    """Apply `summary` to the (DRAWS, block) draws of each block of the flattened estimates.
 
     The draws have unit variance.
     """
     terms = sums.terms.reshape(len(sums.terms), -1)
-    spreads = _spreads(sums).ravel().astype(np.float32)
+    spreads = bootstrap_errors(sums).ravel().astype(np.float32)
 
     def summarise(start: int) -> np.ndarray:
         block = slice(start, start + _BLOCK)
@@ -82,44 +81,40 @@ def _over_draws(
     return np.array(map_threads(summarise, range(0, len(spreads), _BLOCK)))
 
 
-def combine(sums: Sums, loadings: np.ndarray) -> Sums:
-    """(contrasts, 1): Σ loading · estimate over the last axis, each with its safe error."""
-    factors = loadings * _errors(sums) / _spreads(sums)
-    terms = np.einsum("bcp,cp->bc", sums.terms, factors).astype(np.float32)
-    values = sums.values @ loadings[:, None]
-    return Sums(values, terms[..., None], np.zeros_like(values))
+def test_each(sums: Sums, signs: np.ndarray, freedom: float = np.inf) -> Tested:
+    """Test each estimate, and adjust by the largest statistic (Westfall and Young 1993).
 
-
-def test_each(sums: Sums, signs: np.ndarray) -> Tested:
-    """Adjusted by the distribution of the largest statistic (Westfall and Young 1993)."""
-    errors = _errors(sums)
+    The statistics are referred to Student's t with `freedom` degrees of freedom.
+    """
+    errors = standard_errors(sums)
     of_blocks = _over_draws(sums, signs, lambda draws, _: np.abs(draws).max(axis=1))
     largest = np.sort(of_blocks.max(axis=0))
-    sizes = np.abs(sums.values) / errors
-    p_values = 2 * special.ndtr(-sizes)
+    p_values = 2 * special.stdtr(freedom, -np.abs(sums.values) / errors)
+    sizes = -special.ndtri(p_values / 2)
     simulated = (1 + DRAWS - np.searchsorted(largest, sizes)) / (1 + DRAWS)
     # Bonferroni's bound reaches below what the draws resolve.
     adjusted = np.clip(simulated, p_values, p_values * sizes.size)
     bounds = -special.ndtri(LEVEL / 2 / np.array([1, sizes.size]))
-    reach = np.clip(largest[-int(LEVEL * DRAWS)], *bounds) * errors
-    return Tested(sums.values, sums.values - reach, sums.values + reach, p_values, adjusted)
+    critical = np.clip(largest[-int(LEVEL * DRAWS)], *bounds)
+    margins = special.stdtrit(freedom, special.ndtr(critical)) * errors
+    return Tested(sums.values, sums.values - margins, sums.values + margins, p_values, adjusted)
 
 
 def test_all(sums: Sums, signs: np.ndarray, variances: np.ndarray, chances: np.ndarray) -> float:
-    """That all are 0, by the better of a statistic for one difference and one for many.
+    """Test that all are 0, by the better of a statistic for one difference and one for many.
 
     A pair counts more if it is likely an edge, by `chances`, and if the `variances` of its
     difference are small enough for a typical one to show. Neither depends on the differences.
     """
-    observed = (sums.values / _errors(sums)).ravel().astype(np.float32)
+    observed = (sums.values / standard_errors(sums)).ravel().astype(np.float32)
     visible = _TYPICAL_DIFFERENCE**2 / (_TYPICAL_DIFFERENCE**2 + variances)
     importances = (np.ones_like(visible) * (_ANY_PAIR + chances)).ravel().astype(np.float32)
     visible = visible.ravel().astype(np.float32)
 
     def statistics(draws: np.ndarray, block: slice) -> np.ndarray:
-        """(2, 1 + DRAWS), with the observed ones first."""
+        """Return both statistics as (2, 1 + DRAWS), with the observed ones first."""
         squares = np.square(np.vstack((observed[block], draws)))
-        # The mean Bayes factor for a difference in one pair alone.
+        # This is the mean Bayes factor for a difference in one pair alone.
         exponents = np.minimum(squares * (visible[block] / 2), _LARGEST_EXPONENT)
         for_one = np.exp(exponents) @ (importances[block] * np.sqrt(1 - visible[block]))
         for_many = squares @ (importances[block] * visible[block])
@@ -131,5 +126,5 @@ def test_all(sums: Sums, signs: np.ndarray, variances: np.ndarray, chances: np.n
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """For each value, how many are at least as large."""
+    """Count, for each value, how many are at least as large."""
     return len(values) - np.searchsorted(np.sort(values), values)

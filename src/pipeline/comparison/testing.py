@@ -1,133 +1,265 @@
-"""The comparison's tests, as tables by the names of columns and groups."""
+"""The tests of contrasts between groups, as tables by the names of variables and groups."""
 
-from collections.abc import Iterator
-from dataclasses import replace
-from itertools import combinations
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from pipeline.comparison.differences import Design, Sums, node_differences
+from pipeline.comparison.differences import Design, NodeDifferences, Sums, node_differences
+from pipeline.comparison.groups import Contrast, Groups
 from pipeline.comparison.significance import (
+    LEVEL,
     Tested,
-    combine,
+    bootstrap_errors,
     draw_signs,
     join_ends,
+    standard_errors,
     test_all,
     test_each,
 )
-from pipeline.errors import InputError
-from pipeline.preprocessing.dataset import Dataset
+from pipeline.comparison.strength import coupling_sizes
+from pipeline.errors import InputError, require
 from pipeline.selection.cells import Cells
+from pipeline.selection.dependence import Dependence
+from pipeline.selection.node_sums import MEASURES
+from pipeline.selection.primary_units import PrimaryUnits
 from pipeline.specs.selection import Adaptive
+
+_FURTHER_STEPS = 2
+_LONGEST_STEP = 0.5  # in a coupling; for rare items, Newton's method can overshoot
+
+
+@dataclass(frozen=True, eq=False)
+class Differences:
+    """The tests of some contrasts. A difference is `group`'s value minus `reference`'s.
+
+    Each table has `difference`, `difference_low`, `difference_high`, `p_value` and `p_adjusted`.
+    The intervals of one table all hold together with 95% confidence.
+
+    Attributes
+    ----------
+    p_value : of the hypothesis that no coupling differs.
+    strength_p_value : of the hypothesis that the global strength, Σ|J|, does not differ.
+    pairs, nodes, strengths : the differences in couplings, in fields and in global strength.
+    centrality : the differences in each node's strength and expected influence.
+    """
+
+    p_value: float
+    strength_p_value: float
+    pairs: pd.DataFrame = field(repr=False)
+    nodes: pd.DataFrame = field(repr=False)
+    strengths: pd.DataFrame = field(repr=False)
+    centrality: pd.DataFrame = field(repr=False)
 
 
 class Tests:
-    """`members` has each row's place among the `groups`."""
+    """The estimates that all tests share. Their rows are the contrasts, and then the groups."""
 
-    def __init__(
-        self, dataset: Dataset, members: np.ndarray, groups: pd.Index, random: np.random.Generator
-    ) -> None:
-        self.names = pd.Index(dataset.coding.names, tupleize_cols=False)
-        cells = _scaled_by_group(dataset.cells, members)
-        shifted = replace(cells, covariates=_with_groups(cells, members))
+    def __init__(self, groups: Groups, random: np.random.Generator) -> None:
+        self.groups = groups
+        self.contrasts = [*groups.contrasts, *groups.interactions]
+        self.names = pd.Index(groups.dataset.names, tupleize_cols=False)
+        cells = _scaled_by_group(_asked_of_all(groups), groups.members)
+        shifted = replace(cells, covariates=_with_groups(cells, groups.members))
         selected = Adaptive().select(shifted, random)
         posterior = selected.posterior
         if posterior is None:
             raise InputError("fewer than two columns vary, so there is no coupling to compare")
         self.columns = selected.columns
-        self.dependence = posterior.dependence
+        self.is_series = posterior.dependence.is_series
         fitted = self.columns.fitted
         self.first, self.second = np.triu_indices(len(fitted), 1)
-        references, others = np.array(list(combinations(range(len(groups)), 2))).T
-        self.contrasts = {"group": groups[others], "reference": groups[references]}
+        self.spread = self.columns.spread(self.first, self.second)
 
-        couplings = np.zeros((len(fitted), len(fitted)))
-        couplings[*posterior.ends] = posterior.moments.means
-        directions = np.zeros_like(couplings)
-        directions[*posterior.ends] = posterior.moments.signs
-        self.directions = directions[self.first, self.second]  # (pairs,), from −1 to 1
+        common, signs = np.zeros((2, len(fitted), len(fitted)))
+        common[*posterior.ends] = posterior.moments.means
+        signs[*posterior.ends] = posterior.moments.signs
+        self.edge_probabilities = np.abs(signs[self.first, self.second])
         forced = cells.forced()
+        count = len(groups.names)
         design = Design(
             cells=cells.take_columns(fitted),
             forced=forced and forced.select(fitted),
-            groups=members,
-            contrasts=np.eye(len(groups))[others] - np.eye(len(groups))[references],
-            couplings=couplings + couplings.T,
-            units=self.dependence.primary_units(cells),
+            groups=groups.members,
+            contrasts=np.vstack([*(own.coefficients for own in self.contrasts), np.eye(count)]),
+            common=common + common.T,
+            departures=np.zeros((count, *common.shape)),
+            design_effects=self._design_effects(cells.take_columns(fitted)),
+            units=posterior.dependence.primary_units(cells),
         )
+        self.freedom = min(_freedom(design.units, rows) for rows in groups.rows)
         self.signs = draw_signs(design.sign_count, random)
         nodes = node_differences(design)
-        self.free = self._with_design_effects(
-            join_ends([own.free for own in nodes], by_precision=True)
-        )
-        self.held = self._with_design_effects(
-            join_ends([own.held for own in nodes], by_precision=False)
-        )
+        self.scores = join_ends([own.held for own in nodes], by_precision=False)
         self.fields = Sums.stack([own.fields for own in nodes])
+        self.first_step = _couplings(nodes)
+        self.couplings = self._refined(design)
 
-    def _with_design_effects(self, sums: Sums) -> Sums:
-        return sums._replace(
-            variances=sums.variances * self.dependence.design_effects(self.first, self.second)
+    def _design_effects(self, cells: Cells) -> np.ndarray:
+        """Measure each pair's design effect within each group, as (groups, N, N)."""
+        cells = replace(cells, is_series=self.is_series)
+        effects = [
+            Dependence.without_edges(cells.take_rows(rows)).design_effects(self.first, self.second)
+            for rows in self.groups.rows
+        ]
+        return self._square(np.array(effects))
+
+    def _square(self, values: np.ndarray) -> np.ndarray:
+        """Turn (groups, pairs) into symmetric (groups, N, N)."""
+        n = len(self.columns.fitted)
+        square = np.zeros((len(values), n, n))
+        square[:, self.first, self.second] = square[:, self.second, self.first] = values
+        return square
+
+    def _refined(self, design: Design) -> Sums:
+        """Take further steps for the pairs that differ, since one step misjudges a large change."""
+        couplings = self.first_step
+        count = len(self.contrasts)
+        tested = test_each(couplings.rows(slice(count)), self.signs)
+        differs = (tested.p_adjusted <= LEVEL).any(axis=0)
+        for _ in range(_FURTHER_STEPS if differs.any() else 0):
+            steps = self._square(couplings.values[count:]) - design.common - design.departures
+            steps = np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP) * self._square(differs[None])
+            design = replace(design, departures=design.departures + steps)
+            couplings = _couplings(node_differences(design))
+        return couplings
+
+    def between_groups(self) -> Differences:
+        """Test the simple effects. Their overall test is a score test at the common couplings."""
+        rows = slice(len(self.groups.contrasts))
+        return self._differences(rows, self.scores.rows(rows))
+
+    def interaction(self) -> Differences | None:
+        """Test the interactions. The groups may differ under their null, so no score test fits."""
+        rows = slice(len(self.groups.contrasts), len(self.contrasts))
+        if not self.groups.interactions:
+            return None
+        return self._differences(rows, self.couplings.rows(rows))
+
+    def _differences(self, rows: slice, overall: Sums) -> Differences:
+        contrasts = self.contrasts[rows]
+        couplings = self.couplings.rows(rows)
+        sizes = self._sizes(contrasts, couplings)
+        total = _summed(sizes, sparse.csr_array(np.ones((len(self.first), 1))))
+        strengths = _table(contrasts, {}, test_each(total, self.signs, self.freedom))
+        variances = self.first_step.variances[rows]
+        return Differences(
+            p_value=test_all(overall, self.signs, variances, self.edge_probabilities),
+            strength_p_value=float(strengths["p_adjusted"].min()),
+            pairs=self._pairs(contrasts, couplings),
+            nodes=self._nodes(contrasts, self.fields.rows(rows)),
+            strengths=strengths,
+            centrality=self._centrality(contrasts, sizes, couplings),
         )
 
-    def p_value(self) -> float:
-        return test_all(self.held, self.signs, self.free.variances, np.abs(self.directions))
+    def _sizes(self, contrasts: Sequence[Contrast], couplings: Sums) -> Sums:
+        """Estimate each contrast of each pair's |J|, with the terms of the delta method."""
+        of_groups = self.couplings.rows(slice(len(self.contrasts), None))
+        values, terms = np.empty_like(couplings.values), np.empty_like(couplings.terms)
+        for place, contrast in enumerate(contrasts):
+            involved = np.flatnonzero(contrast.coefficients)
+            own, coefficients = of_groups.rows(involved), contrast.coefficients[involved]
+            sizes = coupling_sizes(own.values, bootstrap_errors(own))
+            values[place] = coefficients @ sizes.values
+            slopes = (coefficients[:, None] * sizes.slopes).astype(np.float32)
+            terms[:, place] = np.einsum("bgp,gp->bp", own.terms, slopes)
+        return Sums(values, terms * _inflation(couplings), np.zeros_like(values))
 
-    def pairs(self) -> pd.DataFrame:
+    def _pairs(self, contrasts: Sequence[Contrast], couplings: Sums) -> pd.DataFrame:
         n = len(self.names)
         first, second = np.triu_indices(n, 1)
-        spread = self.columns.spread(self.first, self.second)
-        places = np.searchsorted(first * n + second, spread.first * n + spread.second)
+        places = np.searchsorted(first * n + second, self.spread.first * n + self.spread.second)
         origins = np.full(len(first), -1)
-        origins[places] = spread.origins
+        origins[places] = self.spread.origins
         scales = np.ones(len(first))
-        scales[places] = spread.scales
+        scales[places] = self.spread.scales
         keys = {"source": self.names[first], "target": self.names[second]}
-        table = self._table(keys, test_each(self.free, self.signs), origins, scales)
+        table = _table(contrasts, keys, _placed(test_each(couplings, self.signs), origins, scales))
         return table.assign(weight_difference=4 * table["difference"])
 
-    def nodes(self) -> pd.DataFrame:
-        return self._table(
-            {"node": self.names},
-            test_each(self.fields, self.signs),
-            self.columns.stand_ins,
-            self.columns.shares,
-        )
+    def _nodes(self, contrasts: Sequence[Contrast], fields: Sums) -> pd.DataFrame:
+        # Each group's own field is fitted, which takes one degree of freedom from its residuals.
+        fields = fields._replace(terms=fields.terms * np.float32(np.sqrt(1 + 1 / self.freedom)))
+        tested = test_each(fields, self.signs, self.freedom)
+        tested = _placed(tested, self.columns.stand_ins, self.columns.shares)
+        return _table(contrasts, {"node": self.names}, tested)
 
-    def strengths(self) -> pd.DataFrame:
-        """Σ|J| is Σ sign · J, and the common fit's signs are independent of the differences."""
-        tested = test_each(combine(self.free, self.directions), self.signs)
-        return self._table({}, tested, np.zeros(1, int), np.ones(1))
+    def _centrality(self, contrasts: Sequence[Contrast], sizes: Sums, signed: Sums) -> pd.DataFrame:
+        spread = self.spread
+        n = len(self.names)
+        places = np.tile(spread.origins, 2), np.append(spread.first, spread.second)
+        incidence = sparse.csr_array((np.tile(spread.scales, 2), places), (len(self.first), n))
+        sizes_by_node = sparse.csr_array((np.tile(abs(spread.scales), 2), places), incidence.shape)
+        signed = signed._replace(terms=signed.terms * _inflation(signed))
+        measures = zip(_summed(sizes, sizes_by_node), _summed(signed, incidence), strict=True)
+        both = Sums(*(np.concatenate(parts, axis=-1) for parts in measures))
+        origins = np.where(np.tile(self.columns.stand_ins, 2) < 0, -1, np.arange(2 * n))
+        tested = _placed(test_each(both, self.signs, self.freedom), origins, np.ones(2 * n))
+        keys = {"node": self.names.append(self.names), "measure": pd.Index(MEASURES).repeat(n)}
+        return _table(contrasts, keys, tested)
 
-    def _table(
-        self, keys: dict[str, pd.Index], tested: Tested, origins: np.ndarray, scales: np.ndarray
-    ) -> pd.DataFrame:
-        """A row for each contrast and key, which takes the estimate at its origin; −1 has none."""
-        count = len(tested.values)
 
-        def spread(values: np.ndarray, untested: float) -> np.ndarray:
-            return np.column_stack((values, np.full(count, untested)))[:, origins]
+def _couplings(nodes: list[NodeDifferences]) -> Sums:
+    return join_ends([own.free for own in nodes], by_precision=True)
 
-        ends = [spread(end, np.nan) * scales for end in (tested.low, tested.high)]
-        numbers = {
-            "difference": spread(tested.values, np.nan) * scales,
-            "difference_low": np.minimum(*ends),
-            "difference_high": np.maximum(*ends),
-            "p_value": spread(tested.p_values, 1),
-            "p_adjusted": spread(tested.p_adjusted, 1),
-        }
-        labels = {name: key[np.tile(np.arange(len(key)), count)] for name, key in keys.items()}
-        labels |= {name: groups.repeat(len(origins)) for name, groups in self.contrasts.items()}
-        return pd.DataFrame(labels | {name: values.ravel() for name, values in numbers.items()})
 
-    def notes(self) -> Iterator[str]:
-        if self.dependence.is_series:
-            yield "The tests allow for the correlation of neighbouring rows."
+def _inflation(sums: Sums) -> np.ndarray:
+    """Return the factors that give the bootstrap's terms the estimates' standard errors."""
+    return (standard_errors(sums) / bootstrap_errors(sums)).astype(np.float32)
+
+
+def _summed(sums: Sums, loadings: sparse.csr_array) -> Sums:
+    """Sum over the pairs with the (pairs, sums) `loadings`. The terms give the whole variance."""
+    values = sums.values @ loadings
+    terms = sums.terms.reshape(-1, loadings.shape[0]) @ loadings.astype(np.float32)
+    return Sums(values, terms.reshape(-1, *values.shape), np.zeros_like(values))
+
+
+def _placed(tested: Tested, origins: np.ndarray, scales: np.ndarray) -> Tested:
+    """Give each of the table's keys the estimate at its origin, scaled. The origin −1 has none."""
+
+    def take(values: np.ndarray, untested: float) -> np.ndarray:
+        return np.column_stack((values, np.full(len(values), untested)))[:, origins]
+
+    values, *ends = (take(part, np.nan) * scales for part in tested[:3])
+    p_values, adjusted = (take(part, 1) for part in tested[3:])
+    return Tested(values, np.minimum(*ends), np.maximum(*ends), p_values, adjusted)
+
+
+def _table(
+    contrasts: Sequence[Contrast], keys: dict[str, pd.Index], tested: Tested
+) -> pd.DataFrame:
+    """Make a table with a row for each contrast and key."""
+    count, width = tested.values.shape
+    labels = {name: key[np.tile(np.arange(width), count)] for name, key in keys.items()}
+    labels["group"] = pd.Index([own.group for own in contrasts]).repeat(width)
+    labels["reference"] = pd.Index([own.reference for own in contrasts]).repeat(width)
+    names = "difference", "difference_low", "difference_high", "p_value", "p_adjusted"
+    numbers = {name: values.ravel() for name, values in zip(names, tested, strict=True)}
+    return pd.DataFrame(labels | numbers)
+
+
+def _freedom(units: PrimaryUnits, rows: np.ndarray) -> float:
+    """Count the design's degrees of freedom in these rows: their units less their strata."""
+    own = np.unique(units.rows.labels[rows])
+    return max(units.repeats[own].sum() - len(np.unique(units.strata.labels[own])), 1)
+
+
+def _asked_of_all(groups: Groups) -> Cells:
+    """Blank each variable that some group lacks, so that all have networks of the same nodes."""
+    cells = groups.dataset.cells
+    is_unasked = groups.is_unasked.any(axis=0)
+    if not is_unasked.any():
+        return cells
+    require(not cells.min_sum, "min_sum needs every variable to have been asked in every group")
+    blanked = Cells.from_values(cells.unpack() * ~is_unasked)
+    return replace(cells, not_up=blanked.not_up, gaps=blanked.gaps)
 
 
 def _with_groups(cells: Cells, members: np.ndarray) -> np.ndarray:
-    """The covariates, with the groups among them."""
+    """Return the covariates, with orthonormal indicators of the groups among them."""
     indicators = np.eye(members.max() + 1)[members, 1:]
     shares = cells.row_weights / cells.size
     roots = np.sqrt(shares)[:, None]

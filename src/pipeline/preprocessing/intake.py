@@ -139,12 +139,13 @@ def _with_counts_expanded(dataset: Dataset) -> Dataset:
 
 def require_few_enough_columns(options: FitOptions) -> None:
     """Refuse a Parquet file that is too wide for the method, before its rows are read."""
-    schema = None if options.path is None or options.transpose else read_schema(options.path)
+    is_reshaped = options.transpose or options.waves
+    schema = None if options.path is None or is_reshaped else read_schema(options.path)
     if schema is None:
         return
     request = Request(Table(schema, list(map(str, schema)), schema.index, np.arange(0)), options)
     others = [*options.covariates, options.counts, options.weights, options.units]
-    others += [options.strata, options.group]
+    others += [options.strata, *options.group]
     roles = [position for name in filter(None, others) for position in request.matching(name)]
     # A column of text, or with the name of an id, may yet be set aside.
     is_number = schema.dtypes.map(pd.api.types.is_numeric_dtype).tolist()

@@ -112,7 +112,7 @@ class Request:
         if all(map(self.find, name.split(","))):
             return (
                 "give several columns as a list, or in the command with commas and no spaces. The "
-                "groups, units, strata and weights take one column each: to cross two, combine "
+                "units, strata and weights take one column each: to cross two, combine "
                 "them first"
             )
         close = get_close_matches(name, self._places[0], n=1)

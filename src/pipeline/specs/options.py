@@ -220,14 +220,22 @@ class NodeOptions(_Options):
         ]
 
 
-class FitOptions(FileOptions, SelectorOptions, NodeOptions):
+class GroupOptions(_Options):
+    """These options say which rows are compared. They are keywords of `compare_networks`."""
+
+    group: Names = ()
+    waves: Names = ()
+    reference: Codes = {}
+    order: Codes = {}
+
+
+class FitOptions(FileOptions, SelectorOptions, NodeOptions, GroupOptions):
     """These are the options of `ising-select fit`, and the keys of a data set in the config."""
 
     path: Path | None = None
     builtin: Literal["digits"] | None = None
     bootstrap: Annotated[int, Field(ge=0, le=MOST_REPLICATES)] | None = None
     case_drop: Annotated[int, Field(ge=10, le=MOST_REPLICATES)] | None = None
-    group: Name = None  # a column whose groups are compared
     seed: Annotated[int, Field(ge=0)] = 0
 
     @model_validator(mode="after")
