@@ -105,7 +105,9 @@ def paired(before, after, random, dropout=0.0, units="id"):
 
 def trial(arms, sizes, random, kept=0.5):
     """Make a wide table. Each arm is a model before and a model after."""
-    parts = [np.hstack(revisited(*arm, n, kept, random)) for arm, n in zip(arms, sizes, strict=True)]
+    parts = [
+        np.hstack(revisited(*arm, n, kept, random)) for arm, n in zip(arms, sizes, strict=True)
+    ]
     names = [f"q{j}{wave}" for wave in ("_pre", "_post") for j in range(arms[0][0].n)]
     return frame(parts).set_axis([*names, "g"], axis=1), {"waves": ["_pre", "_post"]}
 
@@ -243,6 +245,8 @@ def run(paths):
         runs = int(os.environ.get("RUNS", POWER_RUNS if truth == "different" else LEVEL_RUNS))
         for (name, design), seed in zip(designs.items(), seeds, strict=False):
             if re.search(os.environ.get("ONLY", ""), f"{truth}: {name}"):
-                with_peer = "NCT" in os.environ and truth == "different" and design.func is independent
+                with_peer = (
+                    "NCT" in os.environ and truth == "different" and design.func is independent
+                )
                 rates = rejections(design, runs, seed, with_peer)
                 yield {"truth": truth, "design": name} | rates.map("{:.3f}".format).to_dict()

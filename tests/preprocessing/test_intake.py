@@ -389,13 +389,14 @@ def test_a_code_for_one_column_needs_a_dictionary():
     assert_same_network(TRUTH.assign(mood=TRUTH["mood"].map(["a=1", "b"].__getitem__)), no="a=1")
 
 
-def test_groups_can_be_cut_but_not_crossed():
+def test_groups_can_be_cut_and_crossed():
     table = TRUTH.assign(age=np.arange(300) % 60, sex=np.arange(300) % 2)
     sizes = compare_networks(table, "age", cut={"age": 40}, exclude="sex").sizes
     assert list(sizes.items()) == [("below 40", 200), ("from 40 up", 100)]
-    for group in "sex,age", ["sex", "age"]:
-        with pytest.raises(InputError, match="to cross two, combine them first"):
-            compare_networks(table, group)
+    sizes = compare_networks(table, ["sex", "age"], cut={"age": 40}).sizes
+    assert sizes["1, from 40 up"] == 50
+    with pytest.raises(InputError, match="as a list"):
+        compare_networks(table, "sex,age")
 
 
 def test_the_effective_sample_size_is_of_the_rows_that_have_the_covariates():

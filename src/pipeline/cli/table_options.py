@@ -81,6 +81,21 @@ def _codes_option(*names: str, help: str, metavar: str = "[NAME=]CODES") -> Call
     return _repeatable(*names, parse=_parse_codes, metavar=metavar, help=help)
 
 
+group_options = together(
+    _names_option("--group", help="The column that marks the groups, or two columns to cross."),
+    _names_option(
+        "--waves",
+        metavar="ENDINGS",
+        help="For a row per person: how each wave's columns end, such as _pre,_post.",
+    ),
+    _codes_option(
+        "--reference", metavar="[NAME=]LEVEL", help="The level that the others are compared with."
+    ),
+    _codes_option(
+        "--order", metavar="[NAME=]LEVELS", help="The levels in order. [default: sorted]"
+    ),
+)
+
 table_options = together(
     _codes_option("--yes", help="Values that mean yes, separated by commas; NAME= for one column."),
     _codes_option("--no", help="Values that mean no."),

@@ -82,7 +82,9 @@ def _require_levels(option: str, given: Levels, factors: Sequence[Factor]) -> No
         require(meant, f"{option} names the column “{key}”, but the groups are those of {names}")
         levels = [level for own in meant for level in own.levels]
         unknown = [value for value in values if token(value) not in map(token, levels)]
-        require(not unknown, f"{option} names {quoted(unknown)}, but there are {quoted(levels, 20)}")
+        require(
+            not unknown, f"{option} names {quoted(unknown)}, but there are {quoted(levels, 20)}"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +158,7 @@ class Groups:
         first, second = self.factors
         contrasts = []
         for arms, visits in product(first.comparisons(), second.comparisons()):
-            change = " minus ".join(str(second.levels[visit]) for visit in visits)
+            change = " − ".join(str(second.levels[visit]) for visit in visits)
             group, reference = (f"{first.levels[arm]} ({change})" for arm in arms)
             own, other = (self._contrast(*self._places[arm, visits]).coefficients for arm in arms)
             contrasts.append(Contrast(group, reference, own - other))

@@ -100,7 +100,9 @@ def compare_table(
 ) -> Comparison:
     """Compare the groups of a table in long form. `weighting` says what `sample_weight` holds."""
     names = factor_names(design)
-    require(names, "name a column of groups with group (--group), or the waves with waves (--waves)")
+    require(
+        names, "name a column of groups with group (--group), or the waves with waves (--waves)"
+    )
     require(len(names) <= 2, f"at most two factors can be crossed; got {quoted(names)}")
     if design.waves:  # They are in the given order, after any that `order` names.
         first = design.order.get(WAVE, design.order.get(EVERY_COLUMN, ()))
@@ -184,14 +186,16 @@ def compare_networks(
     checked, weighting = template._options()
     template._replicates()  # A wrong number is refused now, and not when `fits` is first used.
     given = {"waves": waves, "reference": reference, "order": order}
-    given["group"] = str(group) if isinstance(group, tuple) and group in as_table(X).names else group
+    given["group"] = (
+        str(group) if isinstance(group, tuple) and group in as_table(X).names else group
+    )
     design = validated(GroupOptions, {key: own for key, own in given.items() if own is not None})
     if design.waves:
         wide = as_table(X)
         table, checked = stacked(wide, checked, design.waves)
         template._as_table(table, reset=True)
         if (weights := row_weights(sample_weight, wide.m)) is not None:
-            sample_weight = weights[table.positions]
+            sample_weight = np.tile(weights, len(design.waves))
     else:
         table = template._as_table(X, reset=True)
     with template._working():

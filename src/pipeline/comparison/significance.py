@@ -44,7 +44,9 @@ def join_ends(nodes: list[Sums], *, by_precision: bool) -> Sums:
         near = near.scaled(share)
         far = far.scaled(1 - share)
         together = (near.terms * far.terms).sum(axis=0)
-        agreement = np.clip(together / (bootstrap_errors(near) * bootstrap_errors(far)), _LEAST_AGREEMENT, 1)
+        agreement = np.clip(
+            together / (bootstrap_errors(near) * bootstrap_errors(far)), _LEAST_AGREEMENT, 1
+        )
         covariances = agreement * np.sqrt(near.variances * far.variances)
         variances = near.variances + far.variances + 2 * covariances
         parts.append(Sums(near.values + far.values, near.terms + far.terms, variances))

@@ -17,7 +17,14 @@ from scipy import special
 
 _NOISE_POINTS = 8
 # The order of the noise's quantiles in each of up to four groups. These are nearly uncorrelated.
-_ORDERS = np.array([[0, 1, 2, 3, 4, 5, 6, 7], [6, 0, 4, 1, 5, 7, 3, 2], [3, 2, 6, 5, 0, 4, 7, 1], [3, 2, 4, 7, 1, 6, 0, 5]])
+_ORDERS = np.array(
+    [
+        [0, 1, 2, 3, 4, 5, 6, 7],
+        [6, 0, 4, 1, 5, 7, 3, 2],
+        [3, 2, 6, 5, 0, 4, 7, 1],
+        [3, 2, 4, 7, 1, 6, 0, 5],
+    ]
+)
 _SLABS = 5  # on each side of 0, each with a mean that is a fixed multiple of the one before
 _WEAKEST_SLAB = 1.5  # in typical standard errors
 _SLAB_WIDTH = 0.4  # a slab's standard deviation, relative to its mean
@@ -30,13 +37,15 @@ class Sizes(NamedTuple):
 
     values: np.ndarray  # the estimates of |J|
     slopes: np.ndarray  # their derivatives by the estimates of J, for the delta method
+    corrections: np.ndarray  # the part of `values` that is due to the added noise
 
 
 def coupling_sizes(estimates: np.ndarray, errors: np.ndarray) -> Sizes:
     """Estimate |J| from the (groups, pairs) estimates of J and their standard errors."""
     count = len(estimates)
     variances = np.square(errors).max(axis=0) + 1e-12
-    noisy = estimates[:, None] + _noise(count) * np.sqrt(variances - errors**2)[:, None]
+    noise = _noise(count) * np.sqrt(variances - errors**2)[:, None]
+    noisy = estimates[:, None] + noise
     weakest = _WEAKEST_SLAB * np.sqrt(np.median(variances))
     slabs = np.geomspace(weakest, max(np.abs(estimates).max(), 4 * weakest), _SLABS)
     means = np.concatenate(([0], slabs, -slabs))
@@ -58,7 +67,7 @@ def coupling_sizes(estimates: np.ndarray, errors: np.ndarray) -> Sizes:
     signs = is_shared * shared_signs + (1 - is_shared) * own_signs
     # A shared sign depends on the groups' mean alone, which is independent of their differences.
     slopes = is_shared * shared_signs + (1 - is_shared) * own_slopes
-    return Sizes((signs * noisy).mean(axis=1), slopes.mean(axis=1))
+    return Sizes((signs * noisy).mean(axis=1), slopes.mean(axis=1), (signs * noise).mean(axis=1))
 
 
 def _fit_prior(

@@ -155,17 +155,22 @@ class Tests:
         )
 
     def _sizes(self, contrasts: Sequence[Contrast], couplings: Sums) -> Sums:
-        """Estimate each contrast of each pair's |J|, with the terms of the delta method."""
+        """Estimate each contrast of each pair's |J|, with the terms of the delta method.
+
+        The `variances` are only what those terms miss. By Stein's identity, that is the square of
+        the correction for unequal precision.
+        """
         of_groups = self.couplings.rows(slice(len(self.contrasts), None))
-        values, terms = np.empty_like(couplings.values), np.empty_like(couplings.terms)
+        values, terms, variances = map(np.empty_like, couplings)
         for place, contrast in enumerate(contrasts):
             involved = np.flatnonzero(contrast.coefficients)
             own, coefficients = of_groups.rows(involved), contrast.coefficients[involved]
             sizes = coupling_sizes(own.values, bootstrap_errors(own))
             values[place] = coefficients @ sizes.values
+            variances[place] = (coefficients @ sizes.corrections) ** 2
             slopes = (coefficients[:, None] * sizes.slopes).astype(np.float32)
             terms[:, place] = np.einsum("bgp,gp->bp", own.terms, slopes)
-        return Sums(values, terms * _inflation(couplings), np.zeros_like(values))
+        return Sums(values, terms * _inflation(couplings), variances)
 
     def _pairs(self, contrasts: Sequence[Contrast], couplings: Sums) -> pd.DataFrame:
         n = len(self.names)
@@ -192,7 +197,7 @@ class Tests:
         places = np.tile(spread.origins, 2), np.append(spread.first, spread.second)
         incidence = sparse.csr_array((np.tile(spread.scales, 2), places), (len(self.first), n))
         sizes_by_node = sparse.csr_array((np.tile(abs(spread.scales), 2), places), incidence.shape)
-        signed = signed._replace(terms=signed.terms * _inflation(signed))
+        signed = Sums(signed.values, signed.terms * _inflation(signed), 0 * signed.variances)
         measures = zip(_summed(sizes, sizes_by_node), _summed(signed, incidence), strict=True)
         both = Sums(*(np.concatenate(parts, axis=-1) for parts in measures))
         origins = np.where(np.tile(self.columns.stand_ins, 2) < 0, -1, np.arange(2 * n))
@@ -211,10 +216,14 @@ def _inflation(sums: Sums) -> np.ndarray:
 
 
 def _summed(sums: Sums, loadings: sparse.csr_array) -> Sums:
-    """Sum over the pairs with the (pairs, sums) `loadings`. The terms give the whole variance."""
+    """Sum over the pairs with the (pairs, sums) `loadings`.
+
+    The given `variances` are those of independent errors, which add to that of the terms.
+    """
     values = sums.values @ loadings
     terms = sums.terms.reshape(-1, loadings.shape[0]) @ loadings.astype(np.float32)
-    return Sums(values, terms.reshape(-1, *values.shape), np.zeros_like(values))
+    summed = Sums(values, terms.reshape(-1, *values.shape), sums.variances @ loadings.power(2))
+    return summed._replace(variances=summed.variances + bootstrap_errors(summed) ** 2)
 
 
 def _placed(tested: Tested, origins: np.ndarray, scales: np.ndarray) -> Tested:

@@ -67,7 +67,7 @@ def stacked(table: Table, options: Options, suffixes: Sequence[str]) -> tuple[Ta
     ]
     if partial := [table.names[p] for own in places.values() for p in own.values() if p in others]:
         notes.append(f"These columns do not exist at every wave: {quoted(partial)}.")
-    positions = np.tile(table.positions, len(waves))
+    positions = np.arange(len(long))
     changes = {"columns": options.columns or tuple(stems), "units": _units(table, options)}
     return (
         replace(table, data=long, names=names, index=long.index, positions=positions, notes=notes),

@@ -1,46 +1,78 @@
 """The folder of a comparison of groups."""
 
-from collections.abc import Hashable
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
+from matplotlib.figure import Figure
 
-from pipeline.comparison.groups import GroupTests, fit_groups
-from pipeline.comparison.significance import DRAWS, LEVEL
-from pipeline.estimators.result import NetworkResult
+from pipeline.comparison.networks import Comparison
+from pipeline.comparison.significance import LEVEL
+from pipeline.comparison.testing import Differences
 from pipeline.io.folders import writing
 from pipeline.io.storage import provenance, write_json, write_table
 from pipeline.plots.drawing import draw_network
 from pipeline.plots.names import pair_label, short_labels, shorten
 from pipeline.plots.network_data import layout_table, network_data
 from pipeline.reports import figures
+from pipeline.reports.comparison_methods import comparison_paragraph, comparison_references
 from pipeline.reports.contents import COMPARE_RESULTS
 from pipeline.reports.page import render
 from pipeline.reports.source import Source
 
 _MOST_DRAWN = 20  # differences in a panel
 _MOST_LISTED = 500  # rows of a table on the page
-_LONGEST_GROUP = 14  # characters, in the figure
+_LONGEST_GROUP = 24  # characters, in a figure
+
+
+class _Tables(NamedTuple):
+    """The tables of some tests, by the names of their files."""
+
+    pairs: pd.DataFrame
+    nodes: pd.DataFrame
+    strengths: pd.DataFrame
+    centrality: pd.DataFrame
+
+    @classmethod
+    def of(cls, tests: Differences) -> "_Tables":
+        return cls(tests.pairs, tests.nodes, tests.strengths, tests.centrality)
+
+    def labelled(self, labels: list[str]) -> "_Tables":
+        """Keep the tested rows, in order of their p-values, and give each a `label`."""
+        label = dict(zip(self.nodes["node"], labels, strict=False))
+        ends = zip(self.pairs["source"], self.pairs["target"], strict=True)
+        tables = (
+            self.pairs.assign(label=[pair_label(label[one], label[other]) for one, other in ends]),
+            self.nodes.assign(label=[label[node] for node in self.nodes["node"]]),
+            self.strengths.assign(label="global strength"),
+            self.centrality.assign(label=[label[node] for node in self.centrality["node"]]),
+        )
+        return _Tables(*(own.dropna().sort_values("p_value", kind="stable") for own in tables))
+
+    def of_measure(self, measure: str) -> pd.DataFrame:
+        return self.centrality[self.centrality["measure"] == measure]
 
 
 def p_text(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+    """Format a p-value, with more digits if three would round it down to the level."""
+    if p < 0.001:
+        return "p < 0.001"
+    return f"p = {p:.{3 if (round(p, 3) <= LEVEL) == (p <= LEVEL) else 5}f}"
 
 
-def write_comparison(source: Source, result: GroupTests, folder: Path) -> None:
+def write_comparison(source: Source, result: Comparison, folder: Path) -> None:
     """Fit each group's network, and write the folder."""
     options = source.options
-    networks = fit_groups(result, source.random())
-    titled = {f"{result.sizes.index.name} = {group}": own for group, own in networks.items()}
+    networks = result._networks
+    prefix = "" if result.interaction else f"{result.sizes.index.name} = "
+    titled = {f"{prefix}{group}": own for group, own in networks.items()}
     data = network_data(titled, options.node_groups, options.layout, options.labels)
-    drawn = {
-        "networks": draw_network(data),
-        "differences": figures.differences_figure(_difference_panels(result)),
-    }
+    drawn = {"networks": draw_network(data), **dict(_difference_figures(result))}
     names = next(iter(networks.values())).names
-    pairs, nodes = _labelled(result, result.labels)
+    paragraph = comparison_paragraph(result)
     with writing(folder, COMPARE_RESULTS) as draft:
-        _write_tables(source, result, networks, draft)
+        _write_tables(source, result, paragraph, draft)
         write_table(layout_table(data, names), draft / "layout.csv", source.settings)
         for name, figure in drawn.items():
             figures.write_figure(figure, draft / name, source.settings, figures.FOR_PRINT)
@@ -48,69 +80,82 @@ def write_comparison(source: Source, result: GroupTests, folder: Path) -> None:
             "comparison.html",
             name=source.name,
             result=result,
+            factors=[factor.name for factor in result._groups.factors],
             networks=networks,
             options=options,
             pictures=figures.embedded_figures(draft),
-            pairs=pairs,
-            nodes=nodes,
+            tables=_Tables.of(result).labelled(result.labels),
+            crossed=result.interaction and _Tables.of(result.interaction).labelled(result.labels),
+            paragraph=paragraph,
+            references=comparison_references(paragraph),
             most_listed=_MOST_LISTED,
             level=LEVEL,
-            draws=DRAWS,
             p_text=p_text,
         )
         (draft / "report.html").write_text(page, "utf-8")
 
 
-def _write_tables(
-    source: Source, result: GroupTests, networks: dict[Hashable, NetworkResult], draft: Path
-) -> None:
+def _write_tables(source: Source, result: Comparison, paragraph: str, draft: Path) -> None:
     settings = source.settings
-    tables = {"pairs": result.pairs, "nodes": result.nodes, "strengths": result.strengths}
+    tables = _Tables.of(result)._asdict()
+    if result.interaction:
+        crossed = _Tables.of(result.interaction)._asdict()
+        tables |= {f"interaction_{name}": table for name, table in crossed.items()}
     for name in "edges", "nodes":
-        own = {group: getattr(network, name) for group, network in networks.items()}
+        own = {group: getattr(network, name) for group, network in result._networks.items()}
         tables[f"group_{name}"] = pd.concat(own, names=["group", None]).reset_index("group")
     for name, table in tables.items():
         write_table(table, draft / f"{name}.csv", settings)
     record = provenance(settings) | {
         "config": settings,
-        "p_value": result.p_value,
-        "strength_p_value": result.strength_p_value,
+        **_p_values(result),
+        "interaction": result.interaction and _p_values(result.interaction),
         "sizes": {str(group): int(size) for group, size in result.sizes.items()},
         "notes": result.notes,
         "cautions": result.cautions,
+        "methods": paragraph,
     }
     write_json(record, draft / "compare.json")
 
 
-def _labelled(result: GroupTests, labels: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tested pairs and nodes, in order of their p-values, each with a `label`."""
-    label = dict(zip(result.nodes["node"], labels, strict=False))
-    ends = zip(result.pairs["source"], result.pairs["target"], strict=True)
-    pairs = result.pairs.assign(
-        label=[pair_label(label[source], label[target]) for source, target in ends]
+def _p_values(tests: Differences) -> dict[str, float]:
+    return {"p_value": tests.p_value, "strength_p_value": tests.strength_p_value}
+
+
+def _difference_figures(result: Comparison) -> Iterator[tuple[str, Figure]]:
+    labels = short_labels(result.labels)
+    tables = _Tables.of(result).labelled(labels)
+    yield "differences", _figure({"coupling": tables.pairs, "field": tables.nodes})
+    yield (
+        "centrality",
+        _figure(
+            {
+                "strength": tables.of_measure("strength"),
+                "expected influence": tables.of_measure("expected_influence"),
+            }
+        ),
     )
-    nodes = result.nodes.assign(label=result.nodes["node"].map(label))
-    return pairs.dropna().sort_values("p_value"), nodes.dropna().sort_values("p_value")
+    if result.interaction:
+        tables = _Tables.of(result.interaction).labelled(labels)
+        strengths = pd.concat([tables.strengths, tables.of_measure("strength")])
+        yield "interaction", _figure({"coupling": tables.pairs, "strength": strengths})
 
 
-def _difference_panels(result: GroupTests) -> list[figures.Differences]:
-    pairs, nodes = _labelled(result, short_labels(result.labels))
-    return [
-        _difference_panel(result, pairs.head(_MOST_DRAWN), "coupling"),
-        _difference_panel(result, nodes.head(_MOST_DRAWN), "field"),
-    ]
+def _figure(tables: dict[str, pd.DataFrame]) -> Figure:
+    return figures.differences_figure([_panel(what, table) for what, table in tables.items()])
 
 
-def _difference_panel(result: GroupTests, table: pd.DataFrame, what: str) -> figures.Differences:
-    """The two groups are named on each line, unless there are no others."""
+def _panel(what: str, table: pd.DataFrame) -> figures.Differences:
+    """The contrast is named on each line, or in the title if there is only one."""
     contrasts = [
         f"{shorten(row.group, _LONGEST_GROUP)} minus {shorten(row.reference, _LONGEST_GROUP)}"
         for row in table.itertuples()
     ]
     title = f"difference in {what}"
+    table = table.head(_MOST_DRAWN)
     labels = table["label"].tolist()
-    if len(result.sizes) > 2:
-        labels = [f"{label} ({own})" for label, own in zip(labels, contrasts, strict=True)]
+    if len(set(contrasts)) > 1:
+        labels = [f"{label} ({own})" for label, own in zip(labels, contrasts, strict=False)]
     else:
-        title += f" ({shorten(result.sizes.index.name)}: {contrasts[0]})"
+        title += f"\n{contrasts[0]}"
     return figures.Differences(title, labels, table, (table["p_adjusted"] <= LEVEL).to_numpy())

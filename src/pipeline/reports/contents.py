@@ -28,6 +28,11 @@ COMPARE_RESULTS = Results(
         "pairs.csv", "nodes.csv", "strengths.csv", "group_edges.csv", "group_nodes.csv",
         "layout.csv", "networks.png", "networks.pdf", "networks.svg", "differences.png",
         "differences.pdf", "differences.svg", "report.html", "compare.json",
+        "centrality.csv", "centrality.png", "centrality.pdf", "centrality.svg",
+    ),
+    sometimes=(
+        "interaction_pairs.csv", "interaction_nodes.csv", "interaction_strengths.csv",
+        "interaction_centrality.csv", "interaction.png", "interaction.pdf", "interaction.svg",
     ),
 )  # fmt: skip
 

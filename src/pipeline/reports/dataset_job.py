@@ -23,7 +23,7 @@ def write_dataset(options: FitOptions, folder: Path, handover: Path) -> tuple[li
     require_fit_folder(folder, options)
     source = Source(options)
     result = source.fit()
-    comparison = None if options.group is None else source.compare()
+    comparison = source.compare() if options.group or options.waves else None
     handover.write_bytes(pickle.dumps(write_network(source, result, folder)))
     notes = [*result.cautions, *result.notes]
     cautions = result.cautions

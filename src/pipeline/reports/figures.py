@@ -120,8 +120,8 @@ class Differences(NamedTuple):
 
 
 def differences_figure(panels: Sequence[Differences]) -> Figure:
-    with styled(text for panel in panels for text in (panel.title, *panel.labels)):
-        titles = _widest([panel.title for panel in panels], size=10)
+    with styled(text for panel in panels for text in (*panel.title.splitlines(), *panel.labels)):
+        titles = _widest([line for panel in panels for line in panel.title.splitlines()], size=10)
         width = sum(_widest(panel.labels) + max(_LEAST_PANEL, titles) for panel in panels)
         height = _AXIS_HEIGHT + 0.2 * (max(len(panel.labels) for panel in panels) + 1)
         figure = Figure((max(_WIDTH, width), height), layout="constrained")

@@ -9,14 +9,16 @@ import numpy as np
 import pandas as pd
 from sklearn.datasets import load_digits
 
-from pipeline.comparison.groups import GroupTests, compare_groups
+from pipeline.comparison.networks import Comparison, compare_table, factor_names
 from pipeline.errors import InputError
 from pipeline.estimators.result import NetworkResult, fit_table
+from pipeline.estimators.selector import IsingSelector
 from pipeline.io.readers import read_table
 from pipeline.io.storage import file_digest
 from pipeline.io.table import as_table
 from pipeline.plots.network_data import check_annotations
 from pipeline.preprocessing.intake import read_dataset, require_few_enough_columns
+from pipeline.preprocessing.waves import stacked
 from pipeline.specs.options import FileOptions, FitOptions
 
 _HALF_INKED = 8  # of the 16 levels of a pixel in scikit-learn's digits
@@ -29,6 +31,10 @@ class Source:
         self.options = options
         self.name = options.path.name if options.path else str(options.builtin)
         self._table = as_table(_read(options))
+        self._reading = options  # the options for `_table`, which is in long form
+        if options.waves:
+            with self._named_in_errors():
+                self._table, self._reading = stacked(self._table, options, options.waves)
         self._check_annotations()
 
     @cached_property
@@ -43,26 +49,27 @@ class Source:
 
     def fit(self) -> NetworkResult:
         """The network of all rows. A column of groups is no node."""
-        options = self.options
-        if options.group is not None:
-            options = options.model_copy(update={"exclude": (*options.exclude, options.group)})
+        exclude = (*self._reading.exclude, *factor_names(self.options))
+        options = self._reading.model_copy(update={"exclude": exclude})
         with self._named_in_errors():
             return fit_table(self._table, options, self.random(), replicates=options.replicates)
 
-    def compare(self) -> GroupTests:
+    def compare(self) -> Comparison:
         """The test is the same whatever the method, and the groups are fitted by the default."""
-        options = self.options.model_copy(update={"method": "adaptive"})
+        options = self._reading.model_copy(update={"method": "adaptive"})
         with self._named_in_errors():
-            return compare_groups(self._table, options.group, options, self.random())
+            return compare_table(
+                self._table, options, options, IsingSelector(random_state=options.seed)
+            )
 
     def _check_annotations(self) -> None:
         """Find a mistake in the groups, the layout or the labels now, and not after a long fit."""
         options = self.options
         annotations = (options.node_groups, options.layout, options.labels)
         if any(annotation is not None for annotation in annotations):
-            side = [name for name in (options.group, *options.covariates) if name is not None]
+            side = [*factor_names(options), *options.covariates]
             with self._named_in_errors():
-                names = read_dataset(self._table, options, side=side).coding.names
+                names = read_dataset(self._table, self._reading, side=side).coding.names
             check_annotations(names, *annotations)
 
     @contextmanager
