@@ -60,7 +60,9 @@ def frame(parts):
 
 def independent(first, second, sizes, random):
     second = second if isinstance(second, IsingModel) else second(random)
-    return frame([drawn(first, sizes[0], random), drawn(second, sizes[1], random)]), {}
+    table = frame([drawn(first, sizes[0], random), drawn(second, sizes[1], random)])
+    table.attrs["shift"] = np.mean(second.fields - first.fields)
+    return table, {}
 
 
 def missing(model, share, columns, random):
@@ -206,10 +208,13 @@ def rejections(design, runs, seed, with_peer=False):
         table, options = design(random)
         result = compare_networks(table, "g", **options)
         result = result.interaction or result
-        tables = {"pair": result.pairs, "field": result.nodes, "centrality": result.centrality}
+        tables = {"pair": result.pairs, "centrality": result.centrality}
         p_values = {"couplings": result.p_value, "strength": result.strength_p_value}
         p_values |= {f"any {name}": own["p_adjusted"].min() for name, own in tables.items()}
         outcome = {name: p <= 0.05 for name, p in p_values.items()}
+        low, high = result.nodes["difference_low"], result.nodes["difference_high"]
+        shift = table.attrs.get("shift", 0)
+        outcome["any field's interval misses"] = ((low > shift) | (high < shift)).any()
         outcomes.append(outcome | (by_permutation(table, random) if with_peer else {}))
     return pd.DataFrame(outcomes).mean()
 

@@ -191,9 +191,9 @@ class Groups:
             clusters = FEWEST_CLUSTERS if cells.units is None else len(np.unique(cells.units[rows]))
             require(
                 clusters >= FEWEST_CLUSTERS,
-                f"the group “{name}” has {counted(clusters, 'cluster')} (units), and the tests need "
-                f"at least {FEWEST_CLUSTERS} in each. To draw conclusions about these clusters "
-                "alone, use units='none' (--units none)",
+                f"the group “{name}” has {counted(clusters, 'cluster')} (units), and the tests "
+                f"need at least {FEWEST_CLUSTERS} in each. To draw conclusions about these "
+                "clusters alone, use units='none' (--units none)",
             )
         require(
             cells.min_sum < cells.n - 1,
@@ -230,8 +230,9 @@ class Groups:
                     "tests therefore leave out in every group."
                 )
             if constant.any():
+                listed = quoted(names[j] for j in np.flatnonzero(constant).tolist())
                 yield (
-                    f"In the group “{name}”, {counted(int(constant.sum()), 'variable')} hardly ever "
-                    f"changed: {quoted(names[j] for j in np.flatnonzero(constant).tolist())}. Their "
-                    "couplings there are unknown, so no difference in them can show."
+                    f"In the group “{name}”, {counted(int(constant.sum()), 'variable')} hardly "
+                    f"ever changed: {listed}. Their couplings there are unknown, so no difference "
+                    "in them can show."
                 )

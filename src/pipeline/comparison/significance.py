@@ -61,7 +61,7 @@ def bootstrap_errors(sums: Sums) -> np.ndarray:
 def standard_errors(sums: Sums) -> np.ndarray:
     """Return the larger of the bootstrap's standard error and the model's.
 
-    Where events are rare, the bootstrap's is too small if none occurred, and the model's if one did.
+    For a rare event, the bootstrap's is too small if none occurred, and the model's if one did.
     """
     return np.maximum(bootstrap_errors(sums), np.sqrt(sums.variances))
 

@@ -65,7 +65,7 @@ def coupling_sizes(estimates: np.ndarray, errors: np.ndarray) -> Sizes:
     own_slopes = own_signs + noisy * (pulls @ np.sign(means) - own_signs * pulls.sum(axis=-1))
     shared_signs = shared @ (weights * np.sign(means)) / (shared @ weights)
     signs = is_shared * shared_signs + (1 - is_shared) * own_signs
-    # A shared sign depends on the groups' mean alone, which is independent of their differences.
+    # A shared sign depends on the groups' mean alone, so it is held fixed for their differences.
     slopes = is_shared * shared_signs + (1 - is_shared) * own_slopes
     return Sizes((signs * noisy).mean(axis=1), slopes.mean(axis=1), (signs * noise).mean(axis=1))
 

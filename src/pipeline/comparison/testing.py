@@ -118,7 +118,7 @@ class Tests:
         couplings = self.first_step
         count = len(self.contrasts)
         tested = test_each(couplings.rows(slice(count)), self.signs)
-        differs = (tested.p_adjusted <= LEVEL).any(axis=0)
+        differs = tested.p_adjusted.min(axis=0) <= LEVEL
         for _ in range(_FURTHER_STEPS if differs.any() else 0):
             steps = self._square(couplings.values[count:]) - design.common - design.departures
             steps = np.clip(steps, -_LONGEST_STEP, _LONGEST_STEP) * self._square(differs[None])
@@ -154,23 +154,31 @@ class Tests:
             centrality=self._centrality(contrasts, sizes, couplings),
         )
 
-    def _sizes(self, contrasts: Sequence[Contrast], couplings: Sums) -> Sums:
-        """Estimate each contrast of each pair's |J|, with the terms of the delta method.
+    def _sizes(self, contrasts: Sequence[Contrast], couplings: Sums) -> list[Sums]:
+        """Estimate each contrast of each pair's |J|, with two accounts of its variance.
 
-        The `variances` are only what those terms miss. By Stein's identity, that is the square of
-        the correction for unequal precision.
+        They agree for equally precise groups. Otherwise a shared sign moves with the difference.
+        Stein's identity then adds the squared correction to the variance, and the delta method adds
+        the sign's regression on the difference to the slope. Either alone rejects too often.
         """
         of_groups = self.couplings.rows(slice(len(self.contrasts), None))
-        values, terms, variances = map(np.empty_like, couplings)
+        values, terms, corrections = map(np.empty_like, couplings)
         for place, contrast in enumerate(contrasts):
             involved = np.flatnonzero(contrast.coefficients)
             own, coefficients = of_groups.rows(involved), contrast.coefficients[involved]
             sizes = coupling_sizes(own.values, bootstrap_errors(own))
             values[place] = coefficients @ sizes.values
-            variances[place] = (coefficients @ sizes.corrections) ** 2
+            corrections[place] = coefficients @ sizes.corrections
             slopes = (coefficients[:, None] * sizes.slopes).astype(np.float32)
             terms[:, place] = np.einsum("bgp,gp->bp", own.terms, slopes)
-        return Sums(values, terms * _inflation(couplings), variances)
+        drifts = (corrections * couplings.values / standard_errors(couplings) ** 2).astype(
+            np.float32
+        )
+        inflation = _inflation(couplings)
+        return [
+            Sums(values, terms * inflation, corrections**2),
+            Sums(values, (terms - drifts * couplings.terms) * inflation, np.zeros_like(values)),
+        ]
 
     def _pairs(self, contrasts: Sequence[Contrast], couplings: Sums) -> pd.DataFrame:
         n = len(self.names)
@@ -191,14 +199,16 @@ class Tests:
         tested = _placed(tested, self.columns.stand_ins, self.columns.shares)
         return _table(contrasts, {"node": self.names}, tested)
 
-    def _centrality(self, contrasts: Sequence[Contrast], sizes: Sums, signed: Sums) -> pd.DataFrame:
+    def _centrality(
+        self, contrasts: Sequence[Contrast], sizes: list[Sums], signed: Sums
+    ) -> pd.DataFrame:
         spread = self.spread
         n = len(self.names)
         places = np.tile(spread.origins, 2), np.append(spread.first, spread.second)
         incidence = sparse.csr_array((np.tile(spread.scales, 2), places), (len(self.first), n))
         sizes_by_node = sparse.csr_array((np.tile(abs(spread.scales), 2), places), incidence.shape)
         signed = Sums(signed.values, signed.terms * _inflation(signed), 0 * signed.variances)
-        measures = zip(_summed(sizes, sizes_by_node), _summed(signed, incidence), strict=True)
+        measures = zip(_summed(sizes, sizes_by_node), _summed([signed], incidence), strict=True)
         both = Sums(*(np.concatenate(parts, axis=-1) for parts in measures))
         origins = np.where(np.tile(self.columns.stand_ins, 2) < 0, -1, np.arange(2 * n))
         tested = _placed(test_each(both, self.signs, self.freedom), origins, np.ones(2 * n))
@@ -215,15 +225,20 @@ def _inflation(sums: Sums) -> np.ndarray:
     return (standard_errors(sums) / bootstrap_errors(sums)).astype(np.float32)
 
 
-def _summed(sums: Sums, loadings: sparse.csr_array) -> Sums:
-    """Sum over the pairs with the (pairs, sums) `loadings`.
+def _summed(accounts: list[Sums], loadings: sparse.csr_array) -> Sums:
+    """Sum estimates with the (pairs, sums) `loadings`, and take the largest account's variance.
 
-    The given `variances` are those of independent errors, which add to that of the terms.
+    The accounts' `variances` are those of independent errors, which add to that of their terms.
     """
-    values = sums.values @ loadings
-    terms = sums.terms.reshape(-1, loadings.shape[0]) @ loadings.astype(np.float32)
-    summed = Sums(values, terms.reshape(-1, *values.shape), sums.variances @ loadings.power(2))
-    return summed._replace(variances=summed.variances + bootstrap_errors(summed) ** 2)
+    sums = []
+    for own in accounts:
+        values = own.values @ loadings
+        terms = own.terms.reshape(-1, loadings.shape[0]) @ loadings.astype(np.float32)
+        sums.append(
+            Sums(values, terms.reshape(-1, *values.shape), own.variances @ loadings.power(2))
+        )
+    variances = np.max([own.variances + bootstrap_errors(own) ** 2 for own in sums], axis=0)
+    return sums[0]._replace(variances=variances)
 
 
 def _placed(tested: Tested, origins: np.ndarray, scales: np.ndarray) -> Tested:

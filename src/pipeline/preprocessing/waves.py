@@ -15,7 +15,7 @@ from pipeline.preprocessing.units import find_units
 from pipeline.specs.options import TableOptions
 
 WAVE = "wave"  # the long table's column of waves
-_PERSON = "row of the wide table"
+PERSON = "row of the wide table"  # its column of people
 
 Options = TypeVar("Options", bound=TableOptions)
 
@@ -25,7 +25,7 @@ def wave_names(suffixes: Sequence[str]) -> list[str]:
     names = [suffix.lstrip("_.- ") for suffix in suffixes]
     require(
         len(set(names)) == len(names) > 1 and all(names),
-        f"waves needs two or more different endings, such as _pre and _post; got {quoted(suffixes)}",
+        f"waves needs two or more different endings, such as _pre,_post; got {quoted(suffixes)}",
     )
     return names
 
@@ -50,8 +50,8 @@ def stacked(table: Table, options: Options, suffixes: Sequence[str]) -> tuple[Ta
     )
     used = {place for stem in stems for place in places[stem].values()}
     others = [place for place in range(len(table.names)) if place not in used]
-    names = [*stems, *(table.names[place] for place in others), WAVE, _PERSON]
-    clashes = [name for name in (*stems, WAVE, _PERSON) if names.count(name) > 1]
+    names = [*stems, *(table.names[place] for place in others), WAVE, PERSON]
+    clashes = [name for name in (*stems, WAVE, PERSON) if names.count(name) > 1]
     require(not clashes, f"waves makes a column {quoted(clashes)}, which exists already; rename it")
 
     parts = [
@@ -78,7 +78,7 @@ def stacked(table: Table, options: Options, suffixes: Sequence[str]) -> tuple[Ta
 def _places_by_stem(
     names: Sequence[Hashable], suffixes: Sequence[str]
 ) -> dict[str, dict[str, int]]:
-    """Find each stem's column at each wave. If a name has two of the suffixes, the longer counts."""
+    """Find each stem's column at each wave. Of two suffixes that fit, the longer counts."""
     places: dict[str, dict[str, int]] = {}
     for place, name in enumerate(map(str, names)):
         if endings := [suffix for suffix in suffixes if name.endswith(suffix) and name != suffix]:
@@ -96,4 +96,4 @@ def _units(wide: Table, options: TableOptions) -> str:
     units = find_units(Request(wide, TableOptions()), wide)
     if units.problems:
         raise refusal(list(units.problems), options)
-    return _PERSON if units.column is None else str(units.column.name)
+    return PERSON if units.column is None else str(units.column.name)

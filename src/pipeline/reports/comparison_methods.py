@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from pipeline import __version__
 from pipeline.comparison.groups import Groups
 from pipeline.comparison.networks import Comparison
 from pipeline.comparison.significance import DRAWS
 from pipeline.preprocessing.advice import counted
+from pipeline.preprocessing.waves import PERSON
 from pipeline.reports.data_methods import data_sentences, in_words, named
 from pipeline.reports.methods import references
 
@@ -21,6 +24,8 @@ _REFERENCES = {
 def comparison_paragraph(result: Comparison) -> str:
     groups = result._groups
     data = data_sentences(groups.dataset, result._options)
+    if result._options.units == PERSON:
+        data.append("Each cluster held one participant's waves.")
     return " ".join(
         [*data, *_of_the_groups(groups), *_of_the_model(groups), *_of_the_tests(result)]
     )
@@ -49,8 +54,8 @@ def _of_the_groups(groups: Groups) -> Iterator[str]:
         if factor.reference is not None:
             level = named([factor.levels[factor.reference]])
             yield f"The reference level of {named([factor.name])} was {level}."
-    is_unasked = groups.is_unasked.any(axis=0)
-    if unasked := [name for name, own in zip(groups.dataset.names, is_unasked, strict=True) if own]:
+    places = np.flatnonzero(groups.is_unasked.any(axis=0)).tolist()
+    if unasked := [groups.dataset.names[place] for place in places]:
         yield f"The tests left out {named(unasked)}, for lack of answers in at least one group."
 
 
@@ -66,7 +71,7 @@ def _of_the_model(groups: Groups) -> Iterator[str]:
             f"{named([term.name])} ({'categorical' if term.levels else 'a natural cubic spline'})"
             for term in data.covariates.terms
         ]
-        yield f"The thresholds were adjusted for {in_words(forms)}, with the same effects in all groups."
+        yield f"The thresholds were adjusted for {in_words(forms)}, equally in all groups."
     if data.cells.is_survey:
         yield "The weights were rescaled within each group to its effective sample size."
     if data.cells.gaps is not None:
@@ -93,9 +98,9 @@ def _of_the_tests(result: Comparison) -> Iterator[str]:
     unit = unit if cells.units is None else "cluster"
     centred = ", centred within strata" * (cells.strata is not None)
     yield (
-        f"Null distributions came from {DRAWS:,} draws of the wild score bootstrap (Kline & Santos, "
-        f"2012), with a random sign for the score of each {unit}{centred}. A standard error was the "
-        "larger of the bootstrap's and the model's."
+        f"Null distributions came from {DRAWS:,} draws of the wild score bootstrap (Kline & "
+        f"Santos, 2012), with a random sign for the score of each {unit}{centred}. A standard "
+        "error was the larger of the bootstrap's and the model's."
     )
     if groups.shared_clusters:
         yield (
