@@ -146,6 +146,7 @@ def test_designs_without_information_are_refused():
     ("options", "message"),
     [
         ({}, "name a column of groups"),
+        ({"group": ["arm", "ARM"]}, "are one column"),
         ({"waves": "_pre"}, "two or more different endings"),
         ({"waves": ["_pre", "_late"]}, "no variable has a column for each"),
         ({"waves": WAVES, "reference": "later"}, "reference names “later”"),

@@ -1,1 +1,1 @@
-"""Whether groups of rows have the same network (docs/comparing.md)."""
+"""This package tests whether groups of rows have the same network (docs/comparing.md)."""

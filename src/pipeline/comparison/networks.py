@@ -18,6 +18,7 @@ from pipeline.estimators.selector import IsingSelector
 from pipeline.io.table import Table, as_table
 from pipeline.preprocessing.advice import counted, quoted
 from pipeline.preprocessing.intake import read_dataset
+from pipeline.preprocessing.request import Request
 from pipeline.preprocessing.waves import WAVE, stacked, wave_names
 from pipeline.preprocessing.weights import Weighting, row_weights
 from pipeline.specs.options import EVERY_COLUMN, GroupOptions, SelectorOptions
@@ -104,6 +105,8 @@ def compare_table(
         names, "name a column of groups with group (--group), or the waves with waves (--waves)"
     )
     require(len(names) <= 2, f"at most two factors can be crossed; got {quoted(names)}")
+    places = set(map(Request(table, options).one, names))
+    require(len(places) == len(names), f"{quoted(names)} are one column, which cannot be crossed")
     if design.waves:  # They are in the given order, after any that `order` names.
         first = design.order.get(WAVE, design.order.get(EVERY_COLUMN, ()))
         waves = wave_names(design.waves)
