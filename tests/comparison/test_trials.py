@@ -13,7 +13,7 @@ from pipeline import InputError, IsingModel, compare_networks
 from pipeline.cli import main
 from pipeline.comparison.strength import coupling_sizes
 from pipeline.reports.comparison import p_text
-from pipeline.reports.dataset import write_dataset
+from pipeline.reports.dataset_job import write_dataset
 from pipeline.specs.options import FitOptions
 from references import ROOT
 
