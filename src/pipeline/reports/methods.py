@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 
 from pipeline import __version__
-from pipeline.estimators.notes import clusters_and_strata
-from pipeline.estimators.result import NetworkResult
-from pipeline.preprocessing.advice import counted, quoted
+from pipeline.preprocessing.advice import quoted
+from pipeline.reports.data_methods import data_sentences
 from pipeline.reports.fit_report import FitReport
 
 _REFERENCES = {
@@ -48,44 +47,14 @@ def references(paragraph: str) -> list[str]:
 
 
 def _of_the_data(fit: FitReport) -> Iterator[str]:
-    options = fit.options
     result = fit.result
-    cells = result.cells
-    rows = counted(cells.observations, "observation")
-    yield (
-        f"We estimated an Ising network of {counted(cells.n, 'binary variable')} from {rows}, "
-        f"using ising-select {__version__}."
-    )
-    if options.where:
-        yield f"Only observations with {' and '.join(options.where)} were used."
-    for column, cut in options.cut.items():
-        where = "" if column == "*" else f" in {quoted([column])}"
-        yield f"Scores of {cut} or more{where} were coded as yes."
-    yield from _of_the_design(result)
-    if options.missing == "drop":
-        yield "Incomplete observations were left out."
-    elif missing := result.cells.column_gaps().sum():
-        yield (
-            f"Missing values ({100 * missing / (cells.m * cells.n):.2g}%) were taken to be missing "
-            "at random, and inferred from the network where they predict other variables."
-        )
-    if cells.min_sum:
-        yield f"The fit allowed for selection on a sum score of at least {cells.min_sum}."
-
-
-def _of_the_design(result: NetworkResult) -> Iterator[str]:
-    cells = result.cells
-    if cells.is_survey:
-        yield "Observations were weighted with survey weights."
-    if sampling := clusters_and_strata(cells):
-        yield f"The observations came from {sampling}."
+    yield from data_sentences(result.data, fit.options)
+    yield f"We estimated an Ising network with ising-select {__version__}."
     if result.selected.posterior is None:
-        if cells.is_survey:
-            yield f"Kish's effective sample size, {cells.size:,.0f}, served as their number."
+        if result.cells.is_survey:
+            yield f"Kish's effective sample size, {result.cells.size:,.0f}, served as their number."
         return
-    if cells.is_series:
-        yield "The observations formed a time series."
-    elif result.dependence.is_series:
+    if result.dependence.is_series and not fit.options.time_series:
         yield "Neighbouring observations were correlated."
     if not result.dependence.is_independent:
         yield f"The effective sample size was {result.effective_rows:,.0f}."
