@@ -29,6 +29,7 @@ GROUPS = (
     "lifelike",
     "no_edges",
     "designs",
+    "further",
     "invariance",
     "reproduction",
     "groups",

@@ -11,6 +11,15 @@ from .io.readers import read_table as read_table
 from .models.families import GraphFamily as GraphFamily
 from .models.model import IsingModel as IsingModel
 from .planning.plan import plan_samples as plan_samples
+from .plots.fit_charts import plot_case_drop as plot_case_drop
+from .plots.fit_charts import plot_centrality as plot_centrality
+from .plots.fit_charts import plot_couplings as plot_couplings
+from .plots.fit_charts import plot_covariate_effects as plot_covariate_effects
+from .plots.fit_charts import plot_edge_comparisons as plot_edge_comparisons
+from .plots.fit_charts import plot_edges as plot_edges
+from .plots.fit_charts import plot_fit_check as plot_fit_check
+from .plots.fit_charts import plot_interventions as plot_interventions
+from .plots.fit_charts import plot_node_comparisons as plot_node_comparisons
 from .plots.network_figure import network_layout as network_layout
 from .plots.network_figure import plot_network as plot_network
 from .plots.plan_figure import plot_plan as plot_plan

@@ -25,11 +25,20 @@ def _method_option(name: str, field: FieldInfo) -> Callable:
     )
 
 
+def _flag(name: str, help: str) -> Callable:
+    return click.option(name, is_flag=True, default=None, help=help)
+
+
 @click.command()
 @file_and_folder
 @together(*map(_method_option, MethodOptions.model_fields, MethodOptions.model_fields.values()))
 @click.option("--bootstrap", type=int, help="Replicates.  [default: none for adaptive, else 100]")
 @click.option("--case-drop", type=int, help="Replicates for bootnet's CS coefficient, as 1000.")
+@_flag("--neighbouring-cuts", "Refit with every --cut one score lower, and one score higher.")
+@_flag("--common-factor", "Cross-validate the network against a single common factor.")
+@_flag("--interventions", "Simulate holding each variable at no and at yes. This shows no cause.")
+@_flag("--hide-undecided", "Draw only the edges that are present.")
+@_flag("--log-odds", "Give the figures' keys in log odds ratios, not in couplings.")
 @common_options
 def fit(out: Path, threads: int | None, **options: Any) -> None:
     """Learn the network of a table (text, Excel, SPSS, Stata, Parquet or npy), with a report."""
@@ -45,12 +54,15 @@ def fit(out: Path, threads: int | None, **options: Any) -> None:
         result = source.fit()
         tell([*result.cautions, *result.notes], result.cautions)
         results = write_network(source, result, out)
+        tell(list(results.report.refusals), list(results.report.refusals))
         click.echo(f"The network and its report are in {out}. Adding the model and the fit check.")
         cautions = add_model(results, out)
     tell(cautions, cautions)
     if case_drop := results.report.case_drop:
         coefficients = case_drop.coefficients.items()
         click.echo("CS: " + ", ".join(f"{name} {value:.2f}" for name, value in coefficients))
+    if factor := results.report.factor:
+        click.echo(f"Better on held-out rows, network or common factor: {factor.better}")
     edges = result.edges
     found = f"Edges found: {len(edges):,}"
     if "verdict" in edges:

@@ -17,6 +17,17 @@ from pipeline.io.storage import provenance, write_json
 _MOST_CELLS = 2 * 10**9
 
 
+def _held_values(held: tuple[str, ...], spins: dict[str, Any]) -> dict[Any, int]:
+    """Read each NAME=VALUE. `spins` maps the names of the file's columns to the model's."""
+    values = {}
+    for text in held:
+        name, _, value = text.rpartition("=")
+        require(value in ("1", "0", "-1"), f"--given takes NAME=1, NAME=0 or NAME=-1; got {text!r}")
+        require(name in spins, f"--given names {name!r}, but the model has no such spin")
+        values[spins[name]] = int(value)
+    return values
+
+
 @click.command()
 @model_options
 @click.option("-m", "--m", "m", type=click.IntRange(1), required=True, help="The number of rows.")
@@ -28,9 +39,22 @@ _MOST_CELLS = 2 * 10**9
     help="A .csv, .tsv, .parquet or .npy file; OUT.json records the sampler's diagnostics.",
 )
 @click.option("--truth", type=FOLDER, help="A folder for the model's own edges.csv and nodes.csv.")
+@click.option(
+    "--given",
+    "held",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Hold a spin at 1 for yes, or at 0 or -1 for no, and draw the others given that.",
+)
 @seed_option
 def sample(
-    m: int, method: Sampling, out: Path, truth: Path | None, seed: int, **options: Any
+    m: int,
+    method: Sampling,
+    out: Path,
+    truth: Path | None,
+    held: tuple[str, ...],
+    seed: int,
+    **options: Any,
 ) -> None:
     """Draw independent rows of ±1 from a model."""
     from pipeline.io.model_files import MODEL_RESULTS, network_files, write_model
@@ -58,9 +82,10 @@ def sample(
     )
     announce_compilation()
     names = [str(name) if options["edges"] else f"s{name}" for name in model.names]
-    rows = model.sample(m, seed, method)
-    evidence = model.sampler(method).evidence
-    settings = given(options) | {"m": m, "method": method, "seed": seed}
+    values = _held_values(held, dict(zip(names, model.names, strict=True)))
+    evidence = (model.conditional(values) if values else model).sampler(method).evidence
+    rows = model.sample(m, seed, method, given=values or None)
+    settings = given(options | {"given": held or None}) | {"m": m, "method": method, "seed": seed}
     described = provenance(settings) | {"config": settings}
     # A first record, without the sampler's evidence, lets a rerun overwrite an interrupted run.
     write_json(provenance(settings), record)

@@ -1,4 +1,4 @@
-"""How far the order of the nodes survives the loss of rows (Epskamp, Borsboom and Fried 2018)."""
+"""The case-dropping bootstrap of centrality (Epskamp, Borsboom and Fried 2018)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,7 @@ from pipeline.progress import progress_bar
 from pipeline.selection.network import Network
 from pipeline.specs.selection import MOST_REPLICATES
 
-# bootnet's defaults.
+# These three are bootnet's defaults.
 DROPPED = np.linspace(0.05, 0.75, 10)  # shares of the cases
 LEAST_CORRELATION = 0.7
 CERTAINTY = 0.95
@@ -36,7 +36,7 @@ class CaseDrop:
 
     @property
     def coefficients(self) -> pd.Series:
-        """CS by measure: the largest share dropped at which over 95% of correlations exceed 0.7."""
+        """The largest share dropped at which over 95% of a measure's correlations exceed 0.7."""
         is_high = self.correlations.set_index("dropped") > LEAST_CORRELATION
         holds = is_high.groupby("dropped").mean() > CERTAINTY
         return holds.mul(holds.index, axis=0).max().rename("CS")
@@ -63,7 +63,7 @@ def drop_cases(
         stream = np.random.default_rng(seed)
         selected = result.method.select(units.thinned(dropped, stream), stream)
         own = measure(selected.network)
-        return {"dropped": dropped} | {name: _correlation(own[name], whole[name]) for name in own}
+        return {"dropped": dropped} | {name: correlation(own[name], whole[name]) for name in own}
 
     seeds = random.integers(2**63, size=replicates)
     jobs = list(zip(np.resize(DROPPED, replicates), seeds, strict=True))
@@ -75,6 +75,7 @@ def drop_cases(
     return CaseDrop(pd.DataFrame(records))
 
 
-def _correlation(first: np.ndarray, second: np.ndarray) -> float:
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Return the correlation of a measure over the nodes, or 0 if either side does not vary."""
     both = np.array([first, second])[:, ~np.isnan(first)]
     return float(np.corrcoef(both)[0, 1]) if np.ptp(both, axis=1).min() > _ROUNDING else 0.0

@@ -1,4 +1,4 @@
-"""What is said of single nodes, beyond their own parameters."""
+"""The nodes' centrality, predictability and communities, and comparisons between nodes."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ from pipeline.selection.select import Selected
 from pipeline.specs.options import listed
 
 COMMUNITIES = "communities"
-_MOST_COMPARED = 2000  # nodes
+MOST_COMPARED = 2000  # nodes or edges
 
 
 def centrality_table(result: NetworkResult, groups: Any = None) -> pd.DataFrame:
@@ -52,21 +52,21 @@ def compare_nodes(
     places = names.get_indexer(chosen)
     require(np.all(places >= 0), f"there is no node {quoted(chosen[places < 0])}")
     require(
-        len(places) <= _MOST_COMPARED,
-        f"at most {_MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
+        len(places) <= MOST_COMPARED,
+        f"at most {MOST_COMPARED:,} nodes can be compared; choose them with nodes=",
     )
     if result.method.has_posterior:
-        chances = result.node_sums[measure].exceeds(places)
+        probabilities = result.node_sums[measure].exceeds(places)
     elif result.bootstrap:
-        chances = _exceeds_in_replicates(result.bootstrap.node_sums[measure][:, places])
+        probabilities = exceeds_in_replicates(result.bootstrap.node_sums[measure][:, places])
     else:
         raise InputError("this method needs n_bootstrap to compare nodes")
-    np.fill_diagonal(chances, np.nan)
-    return pd.DataFrame(chances, chosen.rename("node"), chosen.rename("other"))
+    np.fill_diagonal(probabilities, np.nan)
+    return pd.DataFrame(probabilities, chosen.rename("node"), chosen.rename("other"))
 
 
 def grouping(groups: Any, names: Names, couplings: sparse.csr_array) -> pd.Categorical:
-    """As `node_groups`, which cannot find communities."""
+    """Return each node's group as `node_groups` does, or its community if that is asked for."""
     if isinstance(groups, str) and groups == COMMUNITIES:
         return as_groups(find_communities(couplings))
     return node_groups(groups, names)
@@ -78,7 +78,7 @@ def as_groups(communities: np.ndarray) -> pd.Categorical:
 
 
 def bridge_sums(network: Network, members: pd.Categorical) -> dict[str, np.ndarray]:
-    """`Network.node_sums` over edges to other groups (Jones et al. 2021); NaN outside any."""
+    """Return bridge centrality (Jones et al. 2021), which is NaN for a node in no group."""
     return {
         f"bridge_{name}": np.where(members.isna(), np.nan, sums)
         for name, sums in network.between(members.codes).node_sums().items()
@@ -86,7 +86,7 @@ def bridge_sums(network: Network, members: pd.Categorical) -> dict[str, np.ndarr
 
 
 def _bridge_intervals(selected: Selected, members: pd.Categorical) -> dict[str, np.ndarray]:
-    """The ends of the posterior's intervals for `bridge_sums`."""
+    """Return the ends of the posterior's intervals for `bridge_sums`."""
     columns: dict[str, np.ndarray] = {}
     for measure in MEASURES:
         ends = NodeSums.of(selected, measure, members.codes).interval()
@@ -95,8 +95,8 @@ def _bridge_intervals(selected: Selected, members: pd.Categorical) -> dict[str, 
     return columns
 
 
-def _exceeds_in_replicates(sums: np.ndarray) -> np.ndarray:
-    """(K, K) from (replicates, K): how often the row's node is above the column's; ties halve."""
+def exceeds_in_replicates(sums: np.ndarray) -> np.ndarray:
+    """Return how often each of the (replicates, K) values exceeds each other. A tie counts half."""
     leads = np.zeros((sums.shape[1],) * 2)
     for own in sums:
         leads += np.sign(np.round(own[:, None] - own, 9))

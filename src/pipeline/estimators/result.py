@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+from scipy import sparse, special
 
 from pipeline.errors import ConvergenceError, require
 from pipeline.estimators.notes import cautions_on, notes_on
@@ -25,7 +25,7 @@ from pipeline.selection.bootstrap import Stability, bootstrap
 from pipeline.selection.cells import Cells
 from pipeline.selection.columns import FEWEST_ROWS
 from pipeline.selection.dependence import Dependence
-from pipeline.selection.evidence import Evidence, Judge
+from pipeline.selection.evidence import SURE, Evidence, Judge
 from pipeline.selection.imputation import filled_in
 from pipeline.selection.network import Network
 from pipeline.selection.node_sums import MEASURES, NodeSums
@@ -66,7 +66,7 @@ def fit_table(
 def fit_dataset(
     data: Dataset, options: SelectorOptions, random: np.random.Generator, replicates: int = 0
 ) -> "NetworkResult":
-    """Select a network, with a bootstrap of so many `replicates`. Side columns are covariates."""
+    """Select a network, and bootstrap it `replicates` times. Side columns are covariates."""
     select = options.selector.select
     data = data.adjusted_for(list(data.side))
     result = NetworkResult(data, options, select(data.cells, random))
@@ -78,7 +78,7 @@ def fit_dataset(
 
 @dataclass(frozen=True, eq=False)
 class NetworkResult:
-    """It never changes. Whatever follows from its fields is worked out when it is first needed.
+    """An immutable fit. Whatever follows from its fields is computed when it is first needed.
 
     A property or method that `IsingSelector` also has, with or without a final underscore, means
     the same here.
@@ -149,7 +149,7 @@ class NetworkResult:
 
     @cached_property
     def notes(self) -> list[str]:
-        """What was found and done, without the cautions."""
+        """Sentences on what was found in the data and done about it, without the cautions."""
         return notes_on(self)
 
     @cached_property
@@ -183,7 +183,7 @@ class NetworkResult:
 
     @cached_property
     def dependence(self) -> Dependence:
-        """The default method's design effects. For another, they are of a fit without edges."""
+        """The design effects. Without a posterior, they are those of a fit without edges."""
         if self.selected.posterior is not None:
             return self.selected.posterior.dependence
         cells = self.cells.take_columns(self.selected.columns.fitted)
@@ -198,6 +198,12 @@ class NetworkResult:
     @property
     def primary_units(self) -> PrimaryUnits:
         return self.dependence.primary_units(self.cells)
+
+    @cached_property
+    def critical_value(self) -> float:
+        """Student's quantile for a 95% interval, with the sampling design's degrees of freedom."""
+        units = self.primary_units
+        return float(special.stdtrit(max(units.free_share * units.repeats.sum(), 1), SURE))
 
     @cached_property
     def predictor(self) -> Predictor:
@@ -239,21 +245,21 @@ class NetworkResult:
         return data.with_covariates(self.data.covariates)
 
     def to_model(self) -> IsingModel:
-        return self._named(self._likelihood_fit().model)
+        return self._named(self.likelihood_fit().model)
 
     def plausible_models(self, count: int, seed: int) -> list[IsingModel]:
         require(
             self.selected.posterior,
             "only the default method has a posterior, and only from 20 rows on",
         )
-        models = plausible_models(self._completed_cells(), self.selected, count, seed)
+        models = plausible_models(self.completed_cells(), self.selected, count, seed)
         return [self._named(model) for model in models]
 
     def check_fit(self, data: Dataset | None = None) -> FitCheck:
         """Compare the model with `data`, which are by default the fitted ones."""
         cells = (data or self.data).cells
         effective_rows = cells.size / self.dependence.typical
-        return check_fit(self._likelihood_fit(), cells, effective_rows, self.names)
+        return check_fit(self.likelihood_fit(), cells, effective_rows, self.names)
 
     def cautions_on_check(self, outcome: FitCheck | ConvergenceError) -> list[str]:
         """Return the warnings that follow from the fit check, or from its failure."""
@@ -265,22 +271,24 @@ class NetworkResult:
     def _named(self, model: IsingModel) -> IsingModel:
         return IsingModel(model.couplings, model.fields, self.names)
 
-    def _completed_cells(self) -> Cells:
+    def completed_cells(self) -> Cells:
+        """Return the cells with their missing values imputed."""
         return filled_in(self.cells, self.selected.network if self.selected.posterior else None)
 
-    def _likelihood_fit(self) -> Fitted:
+    def likelihood_fit(self) -> Fitted:
+        """Return the maximum likelihood model on the network's graph, with rows drawn from it."""
         if isinstance(self._fit_or_refusal, str):
             raise ConvergenceError(self._fit_or_refusal)
         return self._fit_or_refusal
 
     @cached_property
     def _fit_or_refusal(self) -> Fitted | str:
-        """A refusal takes as long as a fit, so it is remembered too."""
+        """The fitted model, or the reason why there is none, which takes as long to find."""
         # A covariate's effects would pass for couplings in a model that lacks it.
         holds_couplings = self.data.covariates is not None
         try:
             return fit_likelihood(
-                self._completed_cells(), self.network, holds_couplings=holds_couplings
+                self.completed_cells(), self.network, holds_couplings=holds_couplings
             )
         except ConvergenceError as error:
             return str(error)

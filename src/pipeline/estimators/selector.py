@@ -1,4 +1,4 @@
-"""A network from a table, with no penalty to choose."""
+"""`IsingSelector`, which learns a network from a table with no penalty to choose."""
 
 import warnings
 from collections.abc import Iterator
@@ -16,7 +16,13 @@ from pipeline.errors import ConvergenceError, DataWarning, InputError, require, 
 from pipeline.estimators.base import NetworkEstimator
 from pipeline.estimators.case_drop import CaseDrop, drop_cases
 from pipeline.estimators.centrality import centrality_table, compare_nodes
+from pipeline.estimators.common_factor import FactorComparison, compare_with_factor
+from pipeline.estimators.covariate_effects import covariate_effects
+from pipeline.estimators.edge_comparisons import compare_edges
+from pipeline.estimators.interventions import intervention_table
+from pipeline.estimators.neighbouring_cuts import CutSensitivity, neighbouring_cuts
 from pipeline.estimators.result import NetworkResult, fit_table
+from pipeline.estimators.summaries import weight_matrix
 from pipeline.generative.fit_check import FitCheck
 from pipeline.io.table import Table, as_table
 from pipeline.jit import limit_threads
@@ -41,7 +47,7 @@ class IsingSelector(NetworkEstimator):
     gamma : EBIC's γ.
     rule : for "ebic" and "cv", whether an edge needs both regressions ("and") or one ("or").
     folds : for "cv", the number of folds.
-    min_sum : the least number of yeses that a row needed to be in the table.
+    min_sum : the least sum score that a row needed to be in the table.
     missing : "impute" uses every observed cell; "drop" leaves out incomplete rows.
     yes, no, missing_values : the table's codes, where they are not obvious: a value, a list, or a
         dictionary by column, in which "*" stands for the others. docs/input.md has the rules.
@@ -188,13 +194,13 @@ class IsingSelector(NetworkEstimator):
         return self._result.pairs
 
     def score(self, X: Any, y: None = None, sample_weight: Any = None) -> float:
-        """The mean log of `predict_proba` over the observed cells; higher is better."""
+        """Return the mean log of `predict_proba` over the observed cells; higher is better."""
         check_is_fitted(self)
         with self._working():
             return self._current().score(self._like_fitted(X), sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """(M, N): the probability that each cell is yes, given the rest of its row.
+        """Return the (M, N) probabilities that each cell is yes, given the rest of its row.
 
         Missing cells get one too. The default method predicts from the posterior mean of all
         pairs, not only of the selected edges. The columns are those of `nodes_`. A row is NaN if
@@ -210,7 +216,7 @@ class IsingSelector(NetworkEstimator):
             return self._current().predict_proba(self._like_fitted(X))
 
     def centrality(self, groups: Any = None) -> pd.DataFrame:
-        """`nodes_`, with predictability, communities, bridge centrality and the 0/1 scale.
+        """Return `nodes_` with predictability, communities, bridge centrality and the 0/1 scale.
 
         Bridges are the edges between `groups`, given as to `plot_network`, or else communities.
 
@@ -223,7 +229,7 @@ class IsingSelector(NetworkEstimator):
         return centrality_table(self._current(), groups)
 
     def compare_nodes(self, measure: str = "strength", nodes: Any = None) -> pd.DataFrame:
-        """The probability that the row's node exceeds the column's, among `nodes` or all.
+        """Return the probability that the row's node exceeds the column's, among `nodes` or all.
 
         `measure` is "strength" or "expected_influence". For "ebic" and "cv" it is the share of
         the bootstrap's replicates, in which a tie counts half.
@@ -236,8 +242,71 @@ class IsingSelector(NetworkEstimator):
         check_is_fitted(self)
         return compare_nodes(self._result, measure, nodes)
 
+    def compare_edges(self, edges: Any = None) -> pd.DataFrame:
+        """Return the probability that the row's edge is stronger than the column's, in |J|.
+
+        `edges` is a list of pairs of names; by default all edges are compared. For "ebic" and "cv"
+        the probability is the share of the bootstrap's replicates, in which a tie counts half.
+
+        >>> rows = IsingModel([[0, 0.6, 0], [0.6, 0, 0.3], [0, 0.3, 0]]).sample(5000, seed=0)
+        >>> float(IsingSelector().fit(rows).compare_edges().loc[(0, 1), (1, 2)].round(2))
+        1.0
+        """
+        check_is_fitted(self)
+        return compare_edges(self._result, edges)
+
+    def covariate_effects(self, at: Any = None) -> pd.DataFrame:
+        """Return each covariate's odds ratios for each variable, given the other variables.
+
+        Each level of a category is compared with the first, and a number's upper quartile with its
+        lower. `at` chooses other values, of which the first is the reference, as in
+        {"age": [30, 40, 50], "arm": ["placebo", "drug"]}. The intervals are 95%.
+        """
+        check_is_fitted(self)
+        with self._working():
+            return covariate_effects(self._result, at)
+
+    def neighbouring_cuts(self, X: Any) -> CutSensitivity:
+        """Refit the fitted table `X` with every `cut` one score lower, and one score higher.
+
+        The result's `summary` says how well each refit agrees with this fit, and its `edges` and
+        `nodes` have the couplings and strengths at each cut.
+        """
+        check_is_fitted(self)
+        with self._working():
+            return neighbouring_cuts(self._result, self._like_fitted(X), self._random())
+
+    def compare_with_factor(self) -> FactorComparison:
+        """Cross-validate the network against a single common factor, the two-parameter logistic.
+
+        The result's `better` is "network", "factor" or "undecided", by the 95% interval of the
+        `difference` in their held-out `score`. It also has the factor's `loadings`.
+        """
+        check_is_fitted(self)
+        with self._working():
+            return compare_with_factor(self._result, self._random())
+
+    def interventions(self) -> pd.DataFrame:
+        """Return the change in the others' expected sum score if each variable is held fixed.
+
+        The columns are `if_no` and `if_yes`, with 95% intervals. This simulates `to_model()`, and
+        so assumes that model. It shows no cause: a real intervention may do something else.
+
+        >>> rows = IsingModel([[0, 0.7], [0.7, 0]]).sample(5000, seed=0)
+        >>> IsingSelector().fit(rows).interventions()["if_yes"].round(1).tolist()
+        [0.3, 0.3]
+        """
+        check_is_fitted(self)
+        with self._working():
+            return intervention_table(self._current())
+
+    def weight_matrix(self) -> pd.DataFrame:
+        """Return the weights for variables coded 0/1 as a square table, such as qgraph reads."""
+        check_is_fitted(self)
+        return weight_matrix(self._current())
+
     def case_drop(self, replicates: int = 1000, groups: Any = None) -> CaseDrop:
-        """bootnet's case-dropping bootstrap, whose `coefficients` are the CS of each measure.
+        """Run bootnet's case-dropping bootstrap. Its `coefficients` are each measure's CS.
 
         Bridges are between `groups`, or else between the communities of the whole table.
 
@@ -251,7 +320,7 @@ class IsingSelector(NetworkEstimator):
             return drop_cases(self._current(), replicates, groups, self._random())
 
     def check_fit(self, X: Any = None, sample_weight: Any = None) -> FitCheck:
-        """Statistics of `X`, by default the fitted table, beside those of `to_model()`'s rows.
+        """Compare statistics of `X`, by default the fitted table, with those of `to_model()`.
 
         What it finds wrong is added to `cautions_`.
         """
@@ -268,7 +337,7 @@ class IsingSelector(NetworkEstimator):
         return check
 
     def to_model(self) -> IsingModel:
-        """A model on the selected graph that reproduces the data, to simulate from.
+        """Return a model on the selected graph that reproduces the data, to simulate from.
 
         It maximises the likelihood, so its parameters differ from `couplings_` and `fields_`,
         which predict each variable from the others. Raises ConvergenceError if none can be had.
@@ -278,7 +347,7 @@ class IsingSelector(NetworkEstimator):
             return self._current().to_model()
 
     def plausible_models(self, count: int, seed: int = 0) -> list[IsingModel]:
-        """Draws from the posterior, each with the fields that reproduce the data's means."""
+        """Draw models from the posterior, each with the fields that reproduce the data's means."""
         check_is_fitted(self)
         with self._working():
             return self._current().plausible_models(count, seed)
@@ -318,11 +387,11 @@ class IsingSelector(NetworkEstimator):
             yield
 
     def _like_fitted(self, X: Any) -> Table:
-        """Its columns are checked against the fitted ones, unless they are the observations."""
+        """Read a table and check its columns against the fitted ones, unless it is transposed."""
         return as_table(X) if self._result.options.transpose else self._as_table(X, reset=False)
 
     def _options(self) -> tuple[SelectorOptions, Weighting]:
-        """`weights` names a column, unless it says what `sample_weight` holds."""
+        """Check the parameters. `weights` names a column, or says what `sample_weight` holds."""
         values = {name: getattr(self, name) for name in SelectorOptions.model_fields}
         is_kind = isinstance(self.weights, str) and self.weights in get_args(Weighting)
         weighting: Weighting = values.pop("weights") if is_kind else "auto"

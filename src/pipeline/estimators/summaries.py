@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -22,16 +22,30 @@ def _ends(result: NetworkResult, pairs: Pairs) -> dict[str, pd.Index]:
     return {"source": labels[pairs.first], "target": labels[pairs.second]}
 
 
-def _places(network: Network, pairs: Pairs) -> np.ndarray:
-    """Of the network's edges, among `pairs`."""
+def edge_positions(network: Network, pairs: Pairs) -> np.ndarray:
+    """Return the positions of the network's edges among `pairs`, which must include them."""
     n = len(network.fields)
     return np.searchsorted(pairs.first * n + pairs.second, network.first * n + network.second)
 
 
-def _couplings(network: Network, pairs: Pairs) -> np.ndarray:
+def couplings_of(network: Network, pairs: Pairs) -> np.ndarray:
+    """Return the network's coupling for each of `pairs`, which is 0 without an edge."""
     couplings = np.zeros(len(pairs.first))
-    couplings[_places(network, pairs)] = network.couplings
+    couplings[edge_positions(network, pairs)] = network.couplings
     return couplings
+
+
+def odds_ratios(*log_odds_ratios: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the columns of odds ratios, from the estimates and the ends of any intervals."""
+    names = ("odds_ratio", "odds_ratio_low", "odds_ratio_high")
+    with np.errstate(over="ignore"):
+        return dict(zip(names, map(np.exp, log_odds_ratios), strict=False))
+
+
+def _pair_frame(columns: dict[str, Any]) -> pd.DataFrame:
+    """Make a table of pairs, which ends with their odds ratios, exp(4J)."""
+    names = [name for name in ("coupling", "coupling_low", "coupling_high") if name in columns]
+    return pd.DataFrame(columns | odds_ratios(*(4 * columns[name] for name in names)))
 
 
 def _bootstrap_columns(stability: Stability, pairs: np.ndarray | slice) -> dict[str, np.ndarray]:
@@ -55,33 +69,39 @@ def edge_table(result: NetworkResult) -> pd.DataFrame:
         "weight": 4 * network.couplings,
     }
     if stability := result.bootstrap:
-        columns |= _bootstrap_columns(stability, _places(network, stability))
-    if judge := result.judge:  # whose intervals take the place of the bootstrap's
+        columns |= _bootstrap_columns(stability, edge_positions(network, stability))
+    if judge := result.judge:  # Its intervals take the place of the bootstrap's.
         columns |= _evidence_columns(judge.edges())
-    return pd.DataFrame(columns)
+    return _pair_frame(columns)
 
 
 def pair_table(result: NetworkResult) -> pd.DataFrame | None:
     evidence = result.evidence
     if evidence is None:
         return None
-    coupling = {"coupling": _couplings(result.selected.network, evidence)}
+    coupling = {"coupling": couplings_of(result.selected.network, evidence)}
     columns = _ends(result, evidence) | coupling | _evidence_columns(evidence)
-    return pd.DataFrame(columns, copy=False)
+    return _pair_frame(columns)
+
+
+def weight_matrix(result: NetworkResult) -> pd.DataFrame:
+    """Return the square table of weights for variables coded 0/1, which qgraph reads."""
+    names = pd.Index(result.names, tupleize_cols=False)
+    return pd.DataFrame(4 * result.couplings.toarray(), names, names)
 
 
 def stability_table(result: NetworkResult) -> pd.DataFrame | None:
     stability = result.bootstrap
     if stability is None:
         return None
-    coupling = {"coupling": _couplings(result.selected.network, stability)}
-    return pd.DataFrame(
+    coupling = {"coupling": couplings_of(result.selected.network, stability)}
+    return _pair_frame(
         _ends(result, stability) | coupling | _bootstrap_columns(stability, slice(None))
     )
 
 
 def node_measures(network: Network) -> dict[str, np.ndarray]:
-    """The columns of the table of nodes that follow from the network alone."""
+    """Return the columns of the table of nodes that follow from the network alone."""
     sums = network.node_sums()
     return {
         "field": network.fields,

@@ -15,6 +15,7 @@ from pipeline.errors import InputError, require
 from pipeline.io.tokens import Labelled, is_fraction, is_number, token, tokens_of
 
 NOTES = "reading notes"  # A DataFrame's `attrs` hold the reader's notes under this key.
+_R_MISSING = np.iinfo(np.int32).min
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,6 +226,7 @@ def as_table(data: Any) -> Table:
     if isinstance(data, pd.DataFrame):
         require(len(data), "the table has no rows")
         notes = data.attrs.get(NOTES, ())
+        data = _with_r_missing(data)
         return Table(data, data.columns.tolist(), data.index, np.arange(len(data)), notes)
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(float if data.dtype.kind in "biuf" else object), np.nan)
@@ -233,8 +235,24 @@ def as_table(data: Any) -> Table:
     is_plain = type(data) is np.ndarray and data.ndim == 2 and data.size
     if not (is_plain and data.dtype.kind in "biuf"):
         data = _checked_array(data)
+    if isinstance(data, np.ndarray):
+        data = _with_r_missing(data)
     m, n = data.shape
     return Table(data, range(n), pd.RangeIndex.from_range(range(m)), np.arange(m))
+
+
+def _with_r_missing(data: Any) -> Any:
+    """Put NaN in place of R's integer NA, which reticulate passes as the least 32-bit integer."""
+    if isinstance(data, np.ndarray):
+        has_any = data.dtype == np.int32 and data.min() == _R_MISSING
+        return np.where(data == _R_MISSING, np.nan, data) if has_any else data
+    integers = np.flatnonzero([kind == np.int32 for kind in data.dtypes])
+    affected = integers[(data.iloc[:, integers].to_numpy() == _R_MISSING).any(axis=0)]
+    if len(affected):
+        data = data.copy()
+    for position in affected:
+        data.isetitem(position, _with_r_missing(data.iloc[:, position].to_numpy()))
+    return data
 
 
 def from_arrow(table: pa.Table) -> pd.DataFrame:

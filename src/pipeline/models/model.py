@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from pipeline.choices import Sampling
-from pipeline.errors import require
+from pipeline.errors import require, require_count
 
 if TYPE_CHECKING:
     from pipeline.sampling import Sampler, Seed
@@ -89,12 +89,68 @@ class IsingModel:
         parts = matrix.indptr, matrix.indices, matrix.data, self.fields
         return hashlib.sha256(b"".join(part.tobytes() for part in parts)).digest()
 
-    def sample(self, m: int, seed: Seed = None, method: Sampling = "auto") -> np.ndarray:
+    def sample(
+        self,
+        m: int,
+        seed: Seed = None,
+        method: Sampling = "auto",
+        *,
+        given: Mapping[Any, int] | None = None,
+    ) -> np.ndarray:
         """Draw (M, N) independent int8 rows of ±1, by one of the methods in docs/sampling.md.
 
+        `given` holds some spins fixed, by name: 1 is yes, and 0 or −1 is no. The others are drawn
+        from their conditional distribution, which shows no cause.
         Raises ConvergenceError if no method reaches equilibrium.
+
+        >>> IsingModel([[0, 5], [5, 0]], names=["a", "b"]).sample(2, 0, given={"a": 0}).tolist()
+        [[-1, -1], [-1, -1]]
         """
-        return self.sampler(method).draw(m, seed).unpack()
+        if given is None:
+            return self.sampler(method).draw(m, seed).unpack()
+        require_count("m", m)
+        held = self._held_spins(given)
+        if held.all():
+            return np.tile(held, (int(m), 1))
+        drawn = self.conditional(given).sample(m, seed, method)
+        rows = np.tile(held, (len(drawn), 1))
+        rows[:, held == 0] = drawn
+        return rows
+
+    def conditional(self, given: Mapping[Any, int]) -> IsingModel:
+        """Return the model of the other spins when those in `given` are held, as in `sample`."""
+        held = self._held_spins(given)
+        free = np.flatnonzero(held == 0)
+        require(len(free), "given holds every spin, so no model is left")
+
+        def build() -> IsingModel:
+            fields = (self.fields + self.couplings @ held)[free]
+            return IsingModel(
+                self.couplings[free][:, free],
+                np.clip(fields, -STRONGEST_FIELD, STRONGEST_FIELD),
+                [self.names[spin] for spin in free],
+            )
+
+        # Only the last one is kept, since its sampler can hold a table of all its states.
+        last = self._cached("conditional", dict)
+        if held.tobytes() not in last:
+            last.clear()
+            last[held.tobytes()] = build()
+        return last[held.tobytes()]
+
+    def _held_spins(self, given: Mapping[Any, int]) -> np.ndarray:
+        """Return an (N,) int8 array that is ±1 at the spins in `given`, and 0 at the others."""
+        require(isinstance(given, Mapping), f"given must map names to values; got {given!r:.60}")
+        positions = {name: position for position, name in enumerate(self.names)}
+        held = np.zeros(self.n, np.int8)
+        for name, value in given.items():
+            require(name in positions, f"given names {name!r}, but the model has no such spin")
+            require(
+                np.isscalar(value) and value in (1, 0, -1),
+                f"given must hold {name!r} at 1 for yes, or at 0 or -1 for no; got {value!r}",
+            )
+            held[positions[name]] = 1 if value == 1 else -1
+        return held
 
     def sampler(self, method: Sampling = "auto") -> Sampler:
         """Return the sampler behind `sample`, whose `evidence` says how it draws, and why."""
@@ -136,7 +192,7 @@ class IsingModel:
         return self._cached(seed, lambda: measure_partition(self.couplings, self.fields, seed))
 
     def _cached(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """Return `compute()`, cached under `key`: a sampling method, or the seed of log Z."""
+        """Return `compute()`, cached under `key`, such as a sampling method or a seed."""
         parameters = self.fingerprint()
         if parameters != self._cache_fingerprint:  # the model was edited
             self._cache = {}

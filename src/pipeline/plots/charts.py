@@ -1,4 +1,4 @@
-"""The charts of the reports. Each function draws one chart on the axes that it is given."""
+"""The parts that charts are made of. Each function draws on the axes that it is given."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -6,39 +6,47 @@ from math import ceil
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from pipeline.estimators.case_drop import CERTAINTY, LEAST_CORRELATION, CaseDrop
 from pipeline.plots.colours import INK, MUTED, NEGATIVE, PALE_INK, POSITIVE
+from pipeline.plots.style import POINTS_PER_INCH
+from pipeline.selection.evidence import VERDICTS
 
 VERDICT_COLOURS = {"present": "#1b7837", "undecided": "#c4c4c4", "absent": "#ffffff"}
 LABEL_SIZE = 8  # in points, for the names along an axis
 
 _GRID = "#eeeeee"
-_LINE_COLOURS = (POSITIVE, NEGATIVE, "#029e73", "#cc78bc")
+_LINE_STYLES = {POSITIVE: "o-", NEGATIVE: "s--", "#029e73": "^-.", "#cc78bc": "D:"}
 # The number of shades is odd, so that the middle one is white.
 _DIVERGING = LinearSegmentedColormap.from_list("diverging", [NEGATIVE, "white", POSITIVE], 257)
+_SEQUENTIAL = LinearSegmentedColormap.from_list("sequential", ["white", POSITIVE])
 _MOST_MATRIX_LABELS = 64  # With more nodes, only every second or third is labelled.
 _MATRIX_LABEL_SPACE = 330  # the points that the labels along one side of a matrix share
 _MOST_LARGE_DOTS = 100
 _MOST_VECTOR_DOTS = 1000  # More dots are stored as an image, to keep the file small.
 
 
-def plot_couplings(
-    axes: Axes, couplings: np.ndarray, verdicts: np.ndarray | None, labels: Sequence[str]
+def draw_couplings(
+    axes: Axes, values: np.ndarray, verdicts: np.ndarray | None, labels: Sequence[str], title: str
 ) -> None:
-    """Draw the (K, K) couplings as a heat map, with any verdicts above the diagonal.
+    """Draw (K, K) couplings as a heat map, with any verdicts above the diagonal.
 
-    `verdicts` is (K, K) too, and holds positions in `VERDICT_COLOURS`.
+    `verdicts` is (K, K) too, and holds positions in `VERDICTS`.
     """
-    limit = np.abs(couplings).max() or 1.0
-    title = "coupling" if verdicts is None else "below: coupling"
-    _heat_map(axes, couplings, labels, (-limit, limit), title)
+    limit = np.abs(values).max() or 1.0
+    title = title if verdicts is None else f"below: {title}"
+    _heat_map(axes, values, labels, _DIVERGING, (-limit, limit), title)
+    # The two colours are equally dark, so in greyscale only this minus sign tells them apart.
+    rows, columns = np.nonzero((values if verdicts is None else np.tril(values)) < 0)
+    cell = axes.bbox.size.min() / axes.figure.dpi * POINTS_PER_INCH / len(values)
+    half = min(0.3, 4 / cell)
+    axes.hlines(rows, columns - half, columns + half, "black", lw=min(1.2, cell / 4))
     if verdicts is not None:
         above = np.ma.masked_array(verdicts, np.tri(len(labels), dtype=bool))
-        colours = ListedColormap(list(VERDICT_COLOURS.values()))
+        colours = ListedColormap([VERDICT_COLOURS[verdict] for verdict in VERDICTS])
         axes.imshow(above, colours, vmin=0, vmax=colours.N - 1, interpolation="none")
         axes.legend(
             handles=[
@@ -56,21 +64,27 @@ def plot_couplings(
     axes.axline((0, 0), slope=1, color=INK, lw=0.8)
 
 
-def plot_node_comparisons(axes: Axes, probabilities: np.ndarray, labels: Sequence[str]) -> None:
-    """Draw the (K, K) probabilities that the row's node exceeds the column's.
+def draw_comparisons(axes: Axes, probabilities: np.ndarray, labels: Sequence[str]) -> None:
+    """Draw the (K, K) probabilities that the row's value exceeds the column's.
 
     A dot marks those that are nearly certain, either way.
     """
-    _heat_map(axes, probabilities, labels, (0, 1), "row above column")
-    rows, columns = np.nonzero(np.abs(probabilities - 0.5) >= CERTAINTY - 0.5)
-    axes.plot(columns, rows, "o", color="white", ms=3, mew=0)
+    _heat_map(axes, probabilities, labels, _SEQUENTIAL, (0, 1), "row above column")
+    for side, colour in (probabilities, "white"), (1 - probabilities, INK):
+        rows, columns = np.nonzero(side >= CERTAINTY)
+        axes.plot(columns, rows, "o", color=colour, ms=3, mew=0)
+    axes.axline((0, 0), slope=1, color=INK, lw=0.8)
 
 
 def _heat_map(
-    axes: Axes, values: np.ndarray, labels: Sequence[str], limits: tuple[float, float], title: str
+    axes: Axes,
+    values: np.ndarray,
+    labels: Sequence[str],
+    colours: Colormap,
+    limits: tuple[float, float],
+    title: str,
 ) -> None:
-    colours = _DIVERGING.with_extremes(bad=_GRID)
-    image = axes.imshow(values, colours, clim=limits, interpolation="none")
+    image = axes.imshow(values, colours.with_extremes(bad=_GRID), clim=limits, interpolation="none")
     step = ceil(len(labels) / _MOST_MATRIX_LABELS)
     ticks = range(0, len(labels), step)
     axes.tick_params(length=0, labelsize=min(LABEL_SIZE, _MATRIX_LABEL_SPACE / len(ticks)))
@@ -94,13 +108,15 @@ def plot_estimates(
 ) -> None:
     """Draw each row's `column` as a dot, with the interval from `column_low` to `column_high`.
 
-    A table without those two columns gets only dots.
+    A table without those two columns gets only dots. A dot in the `MUTED` colour is hollow, so that
+    it differs from the others in greyscale too.
     """
     rows = _set_up_rows(axes, len(table), title)
     low, high = table.reindex(columns=[f"{column}_low", f"{column}_high"]).to_numpy(float).T
     axes.axvline(0, color=MUTED, lw=0.8)
     axes.hlines(rows, low, high, colours, lw=3, alpha=0.4)
-    axes.scatter(table[column], rows, 21, colours, linewidths=0, zorder=3)
+    fills = ["white" if colour == MUTED else colour for colour in colours]
+    axes.scatter(table[column], rows, 15, fills, edgecolors=colours, linewidths=0.8, zorder=3)
 
 
 def add_01_scale(axes: Axes) -> None:
@@ -132,13 +148,13 @@ def _few_ticks() -> MaxNLocator:
     return MaxNLocator(5, steps=[1, 2, 5, 10])
 
 
-def plot_case_drop(axes: Axes, result: CaseDrop) -> None:
+def draw_case_drop(axes: Axes, result: CaseDrop) -> None:
     """Draw the correlation that 95% of the replicates exceed, against the share dropped."""
     lowest = result.correlations.groupby("dropped").quantile(1 - CERTAINTY, interpolation="lower")
-    axes.axhline(LEAST_CORRELATION, color=MUTED, lw=0.8, ls="--")
-    for (measure, cs), colour in zip(result.coefficients.items(), _LINE_COLOURS, strict=False):
+    axes.axhline(LEAST_CORRELATION, color=MUTED, lw=0.8)
+    for (measure, cs), colour in zip(result.coefficients.items(), _LINE_STYLES, strict=False):
         label = f"{measure.replace('_', ' ')}: CS = {cs:.2f}"
-        axes.plot(lowest[measure], "o-", color=colour, ms=3, label=label)
+        axes.plot(lowest[measure], _LINE_STYLES[colour], color=colour, ms=3.5, label=label)
     axes.set(xlabel="share of cases dropped", ylabel="correlation that 95% exceed")
     axes.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
@@ -170,7 +186,7 @@ def plot_agreement(axes: Axes, table: pd.DataFrame, title: str) -> None:
     axes.locator_params(nbins=6)
 
 
-def plot_sum_scores(axes: Axes, sums: pd.DataFrame) -> None:
+def plot_sum_scores(axes: Axes, sums: pd.DataFrame, title: str) -> None:
     """Draw the cumulative distribution of the sum score, in the data and in the model."""
     scores = sums["yeses"]
     noise = 2 * sums["noise"].fillna(0)
@@ -179,7 +195,7 @@ def plot_sum_scores(axes: Axes, sums: pd.DataFrame) -> None:
     axes.fill_between(scores, low, high, color=MUTED, alpha=0.35, lw=0)
     axes.plot(scores, sums["model"], color=INK, lw=0.9, label="model, with noise")
     axes.plot(scores, sums["data"], "o", color=POSITIVE, ms=4, mew=0, label="data")
-    axes.set(title="Sum score, by row", xlabel="sum score", ylim=(-0.05, 1.05))
+    axes.set(title=title, xlabel="sum score", ylim=(-0.05, 1.05))
     axes.set_ylabel("share of rows with at most this score")
     axes.locator_params("x", nbins=6, integer=True)
     axes.legend(loc="best", frameon=False)

@@ -13,15 +13,17 @@ from scipy.spatial.distance import pdist
 from pipeline.errors import require, require_positive
 from pipeline.plots import routing
 from pipeline.plots.colours import INK, NEGATIVE, POSITIVE
-from pipeline.plots.legend import DASHES, SPACE, Entry, Legend, line_samples
+from pipeline.plots.legend import PALE_OPACITY, SPACE, Entry, Legend, dashes, line_samples
 from pipeline.plots.names import one_line
 from pipeline.plots.network_data import Edges, NetworkData
-from pipeline.plots.style import POINTS_PER_INCH, styled, text_width
+from pipeline.plots.panels import finished, given_panels
+from pipeline.plots.style import PAGE_WIDTH, POINTS_PER_INCH, styled, text_width
 
 _MOST_IN_LEGEND = 120
-_PAGE = 490  # the width of a journal's two columns, 173 mm
+_MOST_IN_TWO_COLUMNS = 4  # networks; more are drawn three to a line
+_OPACITY = 0.9  # of an edge that is not undecided
 _BORDER = 8
-_TITLE_HEIGHT = 12
+_TITLE_HEIGHT = 16
 _WIDEST_EDGE = 6.0
 _LARGEST_RADIUS = 24
 _USUAL_RADIUS = 11  # a node is this large even for a short name, if there is space
@@ -42,63 +44,74 @@ class _Marks(NamedTuple):
 
 
 def draw_network(
-    data: NetworkData, widest: float | None = None, axes: Any = None, key: bool = True
+    data: NetworkData,
+    widest: float | None = None,
+    axes: Any = None,
+    key: bool = True,
+    log_odds: bool = False,
 ) -> Figure:
     """Draw the plot data of a network. The other arguments are those of `plot_network`."""
-    with styled(data.texts):
-        return _draw_network(data, widest, axes, key)
-
-
-def _draw_network(data: NetworkData, widest: float | None, axes: Any, has_legend: bool) -> Figure:
-    count = len(data.panels)
     largest = max(np.abs(edges.couplings).max(initial=0) for edges in data.panels.values())
     if widest is not None:
         require_positive("widest", widest)
         require(widest >= largest, f"widest must be at least the largest coupling, {largest:.4g}")
-    panels = None if axes is None else list(np.ravel(axes))
-    require(not panels or len(panels) == count, "give one of the axes for each network")
+    widest = widest or largest
+    panels = given_panels(axes, len(data.panels))
+    columns = _columns(panels, len(data.panels))
+    panel_size = _panel_size(panels, columns, len(data.names))
 
-    panel_size = _panel_size(panels, count, len(data.names))
-    places, marks = _fit_in(data, panel_size)
-    fills, entries = _fills_and_entries(data, marks)
-    remarks = list(data.remarks)
-    if len(data.names) > _MOST_IN_LEGEND and marks.texts != data.names:
-        remarks.append("Nodes are numbered in the table's order.")
-    legend = Legend(
-        samples=line_samples(widest or largest, marks.widest_edge, data.dashed) if largest else [],
-        entries=entries,
-        remarks=[" ".join(remarks)] if remarks else [],
-        width=panel_size[0] * count,
-    )
-    panels = panels or _panels(count, panel_size, legend.height * has_legend, any(data.panels))
-    for panel, (title, edges) in zip(panels, data.panels.items(), strict=True):
-        panel.set(xlim=(0, panel_size[0]), ylim=(0, panel_size[1]), aspect="equal")
-        panel.set_axis_off()
-        if title:
-            panel.set_title(one_line(title), size=10, pad=3)
-        _draw_edges(panel, edges, places, marks, widest or largest, panel_size)
-        _draw_nodes(panel, places, marks, fills)
-    for panel in panels[1:]:
-        panel.axvline(0, color="#dddddd", lw=1.2)
-    if has_legend:
-        legend.draw(panels[0])
-    return panels[0].figure.figure  # the top-level figure, even if the axes are in a subfigure
+    with styled(data.texts):
+        places, marks = _fit_in(data, panel_size)
+        fills, entries = _fills_and_entries(data, marks)
+        remarks = list(data.remarks)
+        if len(data.names) > _MOST_IN_LEGEND and marks.texts != data.names:
+            remarks.append("Nodes are numbered in the table's order.")
+        legend = Legend(
+            samples=line_samples(widest, marks.widest_edge, data.pale, log_odds) if largest else [],
+            entries=entries,
+            remarks=remarks,
+            width=panel_size[0] * columns,
+        )
+        panels = panels or _panels(list(data.panels), columns, panel_size, legend.height * key)
+        for number, (title, edges) in enumerate(data.panels.items()):
+            panel = panels[number]
+            panel.set(xlim=(0, panel_size[0]), ylim=(0, panel_size[1]), aspect="equal")
+            panel.set_axis_off()
+            if title:
+                panel.set_title(one_line(title), size=10, pad=3)
+            _draw_edges(panel, edges, places, marks, widest, panel_size)
+            _draw_nodes(panel, places, marks, fills)
+            if number % columns:
+                panel.axvline(0, color="#dddddd", lw=1.2)
+        if key:
+            legend.draw(panels[(len(panels) - 1) // columns * columns])  # under the last line
+    return finished(panels)
 
 
-def _panel_size(panels: list[Axes] | None, count: int, n: int) -> np.ndarray:
+def _columns(panels: list[Axes], count: int) -> int:
+    """Return the number of panels in a line. Those that the page cannot hold wrap below."""
+    if panels:
+        return sum(panel.bbox.y1 > panels[0].bbox.y0 + 1 for panel in panels)
+    return min(count, 2 if count <= _MOST_IN_TWO_COLUMNS else 3)
+
+
+def _panel_size(panels: list[Axes], columns: int, n: int) -> np.ndarray:
     """Return the width and height of a panel."""
     if panels:
         inches = [np.array(panel.bbox.size) / panel.figure.dpi for panel in panels]
         return POINTS_PER_INCH * np.min(inches, axis=0)
-    # Each of several panels has at least two thirds of a page. Few nodes need less height.
-    width = (_PAGE * max(1, 2 * count / 3) - 2 * _BORDER) / count
-    return np.array([width, min(width, 100 + 70 * np.sqrt(n))])
+    width = (PAGE_WIDTH - 2 * _BORDER) / columns
+    return np.array([width, min(width, 100 + 70 * np.sqrt(n))])  # Few nodes need less height.
 
 
-def _panels(count: int, panel_size: np.ndarray, below: float, has_titles: bool) -> list[Axes]:
-    size = panel_size * (count, 1) + 2 * _BORDER + (0, below + _TITLE_HEIGHT * has_titles)
+def _panels(titles: list[str], columns: int, panel_size: np.ndarray, below: float) -> list[Axes]:
+    """Return the panels of a new figure, which has the space `below` them for the legend."""
+    lines = -(-len(titles) // columns)
+    step = panel_size + np.array([0, _TITLE_HEIGHT * any(titles)])
+    size = step * (columns, lines) + 2 * _BORDER + (0, below)
     figure = Figure(tuple(size / POINTS_PER_INCH))
-    origins = [(_BORDER + number * panel_size[0], _BORDER + below) for number in range(count)]
+    line, column = np.divmod(np.arange(len(titles)), columns)
+    origins = np.column_stack((column, lines - 1 - line)) * step + _BORDER + (0, below)
     return [figure.add_axes((*(origin / size), *(panel_size / size))) for origin in origins]
 
 
@@ -172,18 +185,14 @@ def _draw_edges(
         places, edges.ends, marks.radius + widths / 2 + routing.NODE_CLEARANCE, panel_size
     )
     colours = to_rgba_array([NEGATIVE, POSITIVE])[(edges.couplings > 0).astype(int)]
-    colours[:, 3] = np.where(
-        edges.is_undecided, 0.35, 0.5 + 0.45 * np.sqrt(widths / marks.widest_edge)
-    )
+    colours[:, 3] = np.where(edges.is_undecided, PALE_OPACITY, _OPACITY)
     collection = LineCollection(
         lines,
         colors=colours,
         linewidths=widths,
-        # matplotlib scales dashes by a line's width, which would make those of thin lines too
-        # short.
         linestyles=[
-            (0, tuple(np.divide(DASHES[1], min(width, 1)))) if is_undecided else "solid"
-            for width, is_undecided in zip(widths, edges.is_undecided, strict=True)
+            dashes(width) if coupling < 0 else "solid"
+            for width, coupling in zip(widths, edges.couplings, strict=True)
         ],
         clip_on=False,
         label="_edges",

@@ -13,12 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
 from pipeline.plots.colours import INK, NEGATIVE, PALE_INK, POSITIVE
 from pipeline.plots.style import text_width
 
-DASHES = (0, (3, 2))
+PALE_OPACITY = 0.27  # of an undecided edge
 SPACE = "\N{NO-BREAK SPACE}"  # A browser would collapse a run of ordinary spaces.
 _SIZE = 8  # the font size
 _LINE = 11.5  # from one line of text to the next
@@ -40,19 +41,28 @@ class Entry(NamedTuple):
     colour: str | None = None  # if given, the entry is the heading of a group of this colour
 
 
-def line_samples(widest: float, width: float, dashed: str) -> list[LineSample]:
-    """Return the sample lines that explain the edges' colours and widths.
+def dashes(width: float) -> tuple[float, tuple[float, float]]:
+    """Return the line style of a negative edge.
 
-    An edge with the coupling `widest` is `width` wide. `dashed` is the label of dashed edges.
+    matplotlib multiplies a pattern by the line's width, which would leave a thick edge one dash.
     """
+    return 0, ((3.5 + width) / width, (1.8 + width / 4) / width)
+
+
+def line_samples(widest: float, width: float, pale: str, log_odds: bool) -> list[LineSample]:
+    """Return the sample lines that explain the edges' colours, styles and widths.
+
+    An edge with the coupling `widest` is `width` wide. `pale` is the label of pale edges.
+    """
+    name, widest = ("|log OR|", 4 * widest) if log_odds else ("|J|", widest)
     ticks = np.array(MaxNLocator(7, steps=[1, 2, 5, 10]).tick_values(0, widest))
     sizes = ticks[(ticks > 0) & (ticks <= widest * 1.001)]
     sizes = np.unique(sizes[[0, (len(sizes) - 1) // 2, -1]])
     return [
         LineSample("positive", POSITIVE, 2),
-        LineSample("negative", NEGATIVE, 2),
-        *[LineSample(dashed, "#999", 1.2, DASHES)] * bool(dashed),
-        *(LineSample(f"|J| = {size:g}", INK, width * size / widest) for size in sizes),
+        LineSample("negative", NEGATIVE, 2, dashes(2)),
+        *[LineSample(pale, to_hex((POSITIVE, PALE_OPACITY), keep_alpha=True), 2)] * bool(pale),
+        *(LineSample(f"{name} = {size:g}", INK, width * size / widest) for size in sizes),
     ]
 
 
@@ -123,7 +133,7 @@ class Legend:
                 [[(left, level), (left + _SAMPLE_LENGTH, level)]],
                 colors=sample.colour,
                 linewidths=sample.width,
-                linestyles=sample.style,
+                linestyles=[sample.style],
                 clip_on=False,
             )
             axes.add_collection(line, autolim=False)

@@ -18,6 +18,11 @@ def shorten(name: object, length: int = 28) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
+def value_text(value: object) -> str:
+    """Return a covariate's level as it is, and a number to six significant digits."""
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
 def short_label(label: object, length: int = 28) -> str:
     """Shorten a label such as "name = value", keeping the value that is coded as yes."""
     name, sign, yes = str(label).rpartition(" = ")

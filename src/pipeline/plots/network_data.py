@@ -41,7 +41,7 @@ class NetworkData(NamedTuple):
     descriptions: list[str | None]  # (K,): long labels for the legend
     groups: list[str] | None  # the groups' titles; None if the nodes are not to be coloured
     members: np.ndarray  # (K,): each node's position in `groups`, or −1
-    dashed: str  # what the legend calls dashed edges; empty if there are none
+    pale: str  # what the legend calls pale edges; empty if there are none
     remarks: list[str]  # sentences that say what was left out
 
     @property
@@ -57,7 +57,7 @@ class _Drawable(NamedTuple):
     labels: Sequence[str]
     couplings: sparse.csr_array  # (N, N), symmetric
     undecided: np.ndarray = np.empty((0, 2), int)  # (pairs, 2) positions, the lower first
-    dashed: str = ""  # the legend's label for the undecided edges
+    pale: str = ""  # the legend's label for the undecided edges
 
     @classmethod
     def of(cls, fit: Any) -> "_Drawable":
@@ -79,19 +79,23 @@ class _Drawable(NamedTuple):
         index = pd.Index(self.names, tupleize_cols=False)
         return self._replace(
             undecided=np.column_stack([index.get_indexer(ends[end]) for end in ends]),
-            dashed="undecided" + " or negligible" * bool((edges["verdict"] == "absent").any()),
+            pale="undecided" + " or negligible" * bool((edges["verdict"] == "absent").any()),
         )
 
 
 def network_data(
-    fit: Any, groups: Any = None, layout: Any = None, labels: Any = None
+    fit: Any,
+    groups: Any = None,
+    layout: Any = None,
+    labels: Any = None,
+    hide_undecided: bool = False,
 ) -> NetworkData:
     """Work out what `plot_network` draws for these arguments."""
     networks = _networks(fit)
     first = next(iter(networks.values()))
     pooled = reduce(add, (abs(network.couplings) for network in networks.values()))
     nodes, places = _place(first.names, pooled, layout)
-    edges = {title: _edges(network, nodes) for title, network in networks.items()}
+    edges = {title: _edges(network, nodes, hide_undecided) for title, network in networks.items()}
 
     titles = None
     members = np.full(len(nodes), -1)
@@ -101,11 +105,13 @@ def network_data(
         members = shown.codes
     descriptions = [None] * len(first.names) if labels is None else node_labels(labels, first.names)
 
-    remarks = []
+    pale = max(network.pale for network in networks.values())
+    remarks = [f"Edges that are {pale} are hidden."] if pale and hide_undecided else []
+    pale *= not hide_undecided
     if len(nodes) < len(first.names):
         remarks.append(f"Shows {len(nodes)} of {len(first.names):,} nodes.")
     if left_out := max(count for _, count in edges.values()):
-        order = ", undecided ones first" * bool(first.dashed)
+        order = ", undecided ones first" * bool(pale)
         remarks.append(f"Leaves out {counted(left_out, 'edge')}, from the weakest up{order}.")
     return NetworkData(
         panels={title: kept for title, (kept, _) in edges.items()},
@@ -115,7 +121,7 @@ def network_data(
         descriptions=[descriptions[node] for node in nodes],
         groups=titles,
         members=members,
-        dashed=max(network.dashed for network in networks.values()),
+        pale=pale,
         remarks=remarks,
     )
 
@@ -189,7 +195,7 @@ def _given_places(layout: Any, names: Sequence[Hashable]) -> tuple[np.ndarray, n
     return places, placed
 
 
-def _edges(network: _Drawable, nodes: np.ndarray) -> tuple[Edges, int]:
+def _edges(network: _Drawable, nodes: np.ndarray, hide_undecided: bool) -> tuple[Edges, int]:
     """Return the edges to draw among the `nodes`, and the number that are left out."""
     matrix = np.triu(network.couplings[nodes][:, nodes].toarray())
     ends = np.argwhere(matrix)
@@ -197,6 +203,7 @@ def _edges(network: _Drawable, nodes: np.ndarray) -> tuple[Edges, int]:
     to_key = (len(network.names), 1)  # a product with this encodes a pair as one number
     is_undecided = np.isin(nodes[ends] @ to_key, network.undecided @ to_key)
     order = np.argsort(np.abs(couplings), kind="stable")
+    order = order[~(is_undecided[order] & hide_undecided)]
     undecided = order[is_undecided[order]][-_MOST_UNDECIDED:]
     kept = np.append(undecided, order[~is_undecided[order]])[-_MOST_EDGES:]
-    return Edges(ends[kept], couplings[kept], is_undecided[kept]), len(ends) - len(kept)
+    return Edges(ends[kept], couplings[kept], is_undecided[kept]), len(order) - len(kept)

@@ -31,16 +31,18 @@ def plot_network(
     *,
     labels: Any = None,
     widest: float | None = None,
+    hide_undecided: bool = False,
+    log_odds: bool = False,
     axes: Any = None,
     key: bool = True,
     path: str | Path | None = None,
 ) -> Figure:
-    """Draw a network. An edge's width is proportional to its coupling; undecided ones are dashed.
+    """Draw a network. Negative edges are dashed, and undecided ones pale. Width shows strength.
 
     Parameters
     ----------
     fit : a fitted IsingSelector or IsingLasso, or an IsingModel; or a dictionary of them by title,
-        which are drawn side by side with one layout and one scale.
+        which are drawn with one layout and one scale, in lines as wide as a page.
     groups : groups by which to colour the nodes. It is {group: names or patterns such as "A*"};
         {node: group}; a group for each node; a table or file with `node` and `group`; "prefix", for
         the letters that each name starts with; or "communities", for those found in the network.
@@ -49,7 +51,9 @@ def plot_network(
     labels : long labels for the legend: {node: label}, one for each node, or a table or file with
         `node` and `label`. Names that do not fit in their nodes go in the legend too.
     widest : the coupling of the widest line, to give several figures one scale.
-    axes : matplotlib axes to draw on, one for each network. The legend goes below the first.
+    hide_undecided : whether to draw only the edges that are present. The layout stays the same.
+    log_odds : whether the legend gives widths as log odds ratios, which are 4 times the couplings.
+    axes : matplotlib axes to draw on, one for each network. The legend goes below them.
     key : whether to draw the legend.
     path : a file to write, such as "network.pdf", ".svg" or ".png", with its text editable.
 
@@ -59,7 +63,8 @@ def plot_network(
     >>> model = GraphFamily(family="chain").build(4)
     >>> figure = plot_network(model, groups={"left": [0, 1], "right": [2, 3]})
     """
-    figure = draw_network(network_data(fit, groups, layout, labels), widest, axes, key)
+    data = network_data(fit, groups, layout, labels, hide_undecided)
+    figure = draw_network(data, widest, axes, key, log_odds)
     if path is not None:
         save(figure, path)
     return figure

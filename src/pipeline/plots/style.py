@@ -16,6 +16,7 @@ from pipeline.io.storage import replacing
 from pipeline.plots.fonts import font_families, warn_of_missing_glyphs
 
 POINTS_PER_INCH = 72
+PAGE_WIDTH = 490  # in points: a journal's two columns, or 173 mm
 
 _SETTINGS: dict[Any, Any] = {
     # Users' names are plain text, whatever dollar signs or underscores they hold.

@@ -18,6 +18,9 @@ FIT_RESULTS = Results(
         "pairs.csv", "pairs.parquet", "stability.csv", "stability.parquet",
         "model_edges.csv", "model_nodes.csv", "node_comparisons.csv", "case_drop.csv",
         "intervals.svg", "centrality.svg", "node_comparisons.svg", "case_drop.svg", "fit_check.svg",
+        "weight_matrix.csv", "edge_comparisons.csv", "edge_comparisons.svg",
+        "covariate_effects.csv", "covariate_effects.svg", "interventions.csv", "interventions.svg",
+        "cuts_summary.csv", "cuts_edges.csv", "cuts_nodes.csv", "factor_loadings.csv",
     ),
 )  # fmt: skip
 
@@ -43,7 +46,7 @@ def require_folder(
 
 
 def require_fit_folder(folder: Path, options: FitOptions) -> None:
-    """As `require_folder`, for all the files that a fit with these options can write."""
+    """Refuse a folder that could not take all the files of a fit with these options."""
     has_posterior = options.selector.has_posterior
     has_intervals = has_posterior or options.replicates
     is_written = {
@@ -52,6 +55,10 @@ def require_fit_folder(folder: Path, options: FitOptions) -> None:
         "intervals": has_intervals,
         "node_comparisons": has_intervals,
         "case_drop": options.case_drop,
-    }
+        "edge_comparisons": has_intervals,
+        "covariate_effects": options.covariates,
+        "interventions": options.interventions,
+        "factor_loadings": options.common_factor,
+    } | dict.fromkeys(("cuts_summary", "cuts_edges", "cuts_nodes"), options.neighbouring_cuts)
     extra = [name for name in FIT_RESULTS.sometimes if is_written.get(Path(name).stem, True)]
     require_folder(folder, FIT_RESULTS, options, extra)

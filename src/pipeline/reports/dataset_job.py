@@ -24,9 +24,10 @@ def write_dataset(options: FitOptions, folder: Path, handover: Path) -> tuple[li
     source = Source(options)
     result = source.fit()
     comparison = None if options.group is None else source.compare()
-    handover.write_bytes(pickle.dumps(write_network(source, result, folder)))
-    notes = [*result.cautions, *result.notes]
-    cautions = result.cautions
+    written = write_network(source, result, folder)
+    handover.write_bytes(pickle.dumps(written))
+    cautions = written.report.cautions
+    notes = [*cautions, *result.notes]
     groups = folder / "groups"
     if comparison is not None:
         write_comparison(source, comparison, groups)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 from pipeline.estimators.result import NetworkResult
 from pipeline.io.folders import writing
 from pipeline.reports.contents import FIT_RESULTS
-from pipeline.reports.figures import fit_check_figure, write_figure
-from pipeline.reports.fit_page import write_network_figures, write_page
+from pipeline.reports.fit_page import write_model_figures, write_network_figures, write_page
 from pipeline.reports.fit_report import FitReport
 from pipeline.reports.fit_tables import write_model_tables, write_network_tables, write_record
 from pipeline.reports.source import Source
@@ -44,8 +43,7 @@ def add_model(results: WrittenNetwork, folder: Path) -> list[str]:
         for name, content in results.files.items():
             (draft / name).write_bytes(content)
         write_model_tables(fit, draft)
-        if fit.check:
-            write_figure(fit_check_figure(fit.check), draft / "fit_check", fit.settings)
+        write_model_figures(fit, draft)
         write_record(fit, draft)
         write_page(fit, draft)
     return list(fit.model_cautions)

@@ -6,9 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from pipeline.errors import ConvergenceError
+from pipeline.errors import ConvergenceError, InputError
 from pipeline.estimators.case_drop import CaseDrop, drop_cases
 from pipeline.estimators.centrality import COMMUNITIES, centrality_table
+from pipeline.estimators.common_factor import FactorComparison, compare_with_factor
+from pipeline.estimators.covariate_effects import covariate_effects
+from pipeline.estimators.interventions import intervention_table
+from pipeline.estimators.neighbouring_cuts import CutSensitivity
 from pipeline.estimators.result import NetworkResult
 from pipeline.generative.fit_check import FitCheck
 from pipeline.models import IsingModel
@@ -32,25 +36,48 @@ class FitReport:
     groups: Any  # None unless the user has groups of nodes of their own
     nodes: pd.DataFrame  # with all measures of centrality
     case_drop: CaseDrop | None
+    covariate_effects: pd.DataFrame | None
+    cuts: CutSensitivity | None
+    factor: FactorComparison | None
+    refusals: tuple[str, ...]  # why an analysis that was asked for is missing
     model: IsingModel | None = None
+    interventions: pd.DataFrame | None = None
     check: FitCheck | None = None
     failure: str | None = _UNFINISHED  # why the model or its check is missing
     model_cautions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, source: Source, result: NetworkResult) -> "FitReport":
-        """Work out all that does not need the model."""
+        """Run the analyses that do not need the model."""
         options = source.options
         groups = None if options.node_groups == COMMUNITIES else options.node_groups
         case_drop = None
         if options.case_drop:
             case_drop = drop_cases(result, options.case_drop, groups, source.random())
-        nodes = centrality_table(result, groups)
-        return cls(source.name, options, source.settings, result, groups, nodes, case_drop)
+        factor = None
+        refusals: tuple[str, ...] = ()
+        try:
+            if options.common_factor:
+                factor = compare_with_factor(result, source.random())
+        except (InputError, ConvergenceError) as error:  # This must not cost the network.
+            refusals = (f"The network was not compared with a common factor: {error}.",)
+        return cls(
+            name=source.name,
+            options=options,
+            settings=source.settings,
+            result=result,
+            groups=groups,
+            nodes=centrality_table(result, groups),
+            case_drop=case_drop,
+            covariate_effects=covariate_effects(result) if result.data.covariates else None,
+            cuts=source.neighbouring_cuts(result) if options.neighbouring_cuts else None,
+            factor=factor,
+            refusals=refusals,
+        )
 
     def with_model(self) -> "FitReport":
         """Fit the model and check it against the data. If either step refuses, keep its reason."""
-        check = model = failure = None
+        check = model = interventions = failure = None
         try:
             check = self.result.check_fit()
             cautions = self.result.cautions_on_check(check)
@@ -59,13 +86,20 @@ class FitReport:
             cautions = self.result.cautions_on_check(error)
         with suppress(ConvergenceError):  # There can be a model even if it cannot be checked.
             model = self.result.to_model()
+            if self.options.interventions:
+                interventions = intervention_table(self.result)
         return replace(
-            self, model=model, check=check, failure=failure, model_cautions=tuple(cautions)
+            self,
+            model=model,
+            interventions=interventions,
+            check=check,
+            failure=failure,
+            model_cautions=tuple(cautions),
         )
 
     @property
     def cautions(self) -> list[str]:
-        return [*self.result.cautions, *self.model_cautions]
+        return [*self.result.cautions, *self.refusals, *self.model_cautions]
 
     @property
     def has_uncertainty(self) -> bool:

@@ -1,18 +1,24 @@
 """A fit as tables, a graph file and a record."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from pipeline.estimators.centrality import compare_nodes
+from pipeline.estimators.edge_comparisons import compare_edges, strongest_edges
+from pipeline.estimators.summaries import weight_matrix
 from pipeline.io.model_files import model_tables
-from pipeline.io.storage import provenance, write_json, write_table
+from pipeline.io.storage import as_text, provenance, write_json, write_table
+from pipeline.reports.figures import signature
 from pipeline.reports.fit_report import FitReport
 from pipeline.reports.page import render
 from pipeline.selection.node_sums import MEASURES
 
 _MOST_COMPARED = 200  # nodes, the strongest
+_MOST_EDGES_COMPARED = 100
+_WIDEST_MATRIX = 2000  # nodes
 
 # Control characters become their pictures, and what else XML forbids the replacement character.
 _NOT_IN_XML = {code: 0x2400 + code for code in range(32)} | dict.fromkeys(
@@ -33,10 +39,12 @@ def write_network_tables(fit: FitReport, draft: Path) -> None:
         if table is not None:
             write_table(table, draft / f"{name}.csv", settings)
             write_table(table, draft / f"{name}.parquet", settings)
-    if fit.has_uncertainty:
-        write_table(_node_comparisons(fit), draft / "node_comparisons.csv", settings)
-    if fit.case_drop:
-        write_table(fit.case_drop.correlations, draft / "case_drop.csv", settings)
+    for name, table in _further_tables(fit):
+        write_table(table, draft / f"{name}.csv", settings)
+    if result.cells.n <= _WIDEST_MATRIX:
+        matrix = weight_matrix(result).rename(index=as_text, columns=as_text)
+        # The matrix must stay square, so its provenance goes in the corner.
+        matrix.to_csv(draft / "weight_matrix.csv", index_label=signature(settings))
     (draft / "network.graphml").write_text(_graphml(fit), "utf-8")
 
 
@@ -44,6 +52,8 @@ def write_model_tables(fit: FitReport, draft: Path) -> None:
     if fit.model is not None:
         for name, table in model_tables(fit.model, fit.model.names).items():
             write_table(table, draft / f"model_{name}.csv", fit.settings)
+    if fit.interventions is not None:
+        write_table(fit.interventions, draft / "interventions.csv", fit.settings)
 
 
 def write_record(fit: FitReport, draft: Path) -> None:
@@ -57,18 +67,45 @@ def write_record(fit: FitReport, draft: Path) -> None:
     }
     if fit.case_drop:
         record["cs_coefficients"] = fit.case_drop.coefficients.to_dict()
+    if fit.factor:
+        record["common_factor"] = {
+            name: value for name, value in vars(fit.factor).items() if name != "loadings"
+        }
     write_json(record, draft / "fit.json")
 
 
+def _further_tables(fit: FitReport) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Yield the table of each further analysis that this fit has, with the name of its file."""
+    if fit.has_uncertainty:
+        yield "node_comparisons", _node_comparisons(fit)
+        yield "edge_comparisons", _edge_comparisons(fit)
+    if fit.case_drop:
+        yield "case_drop", fit.case_drop.correlations
+    if fit.covariate_effects is not None:
+        yield "covariate_effects", fit.covariate_effects
+    if fit.cuts:
+        yield from ((f"cuts_{name}", table) for name, table in vars(fit.cuts).items())
+    if fit.factor:
+        yield "factor_loadings", fit.factor.loadings.reset_index()
+
+
+def _edge_comparisons(fit: FitReport) -> pd.DataFrame:
+    """Return a row for each two of the strongest edges, with the stronger edge first."""
+    square = compare_edges(fit.result, strongest_edges(fit.result, _MOST_EDGES_COMPARED))
+    first, second = np.triu_indices(len(square), 1)
+    ends = [square.index[first].to_frame(False), square.columns[second].to_frame(False)]
+    return pd.concat(ends, axis=1).assign(probability=square.to_numpy()[first, second])
+
+
 def _node_comparisons(fit: FitReport) -> pd.DataFrame:
-    """A row for each pair, with the stronger node first."""
+    """Return a row for each pair of nodes, with the stronger node first."""
     nodes = fit.nodes.nlargest(_MOST_COMPARED, "strength")["node"].to_numpy()
     first, second = np.triu_indices(len(nodes), 1)
-    chances = {
+    probabilities = {
         measure: compare_nodes(fit.result, measure, nodes).to_numpy()[first, second]
         for measure in MEASURES
     }
-    return pd.DataFrame({"node": nodes[first], "other": nodes[second]} | chances)
+    return pd.DataFrame({"node": nodes[first], "other": nodes[second]} | probabilities)
 
 
 def _graphml(fit: FitReport) -> str:

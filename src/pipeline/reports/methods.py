@@ -2,19 +2,27 @@
 
 from collections.abc import Iterator
 
-from pipeline import __version__
-from pipeline.preprocessing.advice import quoted
-from pipeline.reports.data_methods import data_sentences
-from pipeline.reports.fit_report import FitReport
+import numpy as np
 
+from pipeline import __version__
+from pipeline.estimators.common_factor import FOLDS
+from pipeline.estimators.result import NetworkResult
+from pipeline.preprocessing.advice import counted
+from pipeline.preprocessing.covariates import Term
+from pipeline.reports.data_methods import data_sentences, in_words, named
+from pipeline.reports.fit_report import FitReport
+from pipeline.selection.columns import FEWEST_ROWS
+from pipeline.selection.evidence import SURE
+
+_WHERE_OBSERVED = "Each variable's regression used the observations in which it was observed"
 _REFERENCES = {
     "Bartlett, 1935": "Bartlett, M. S. (1935). Some aspects of the time-correlation problem in "
     "regard to tests of significance. Journal of the Royal Statistical Society, 98, 536–543.",
     "Besag, 1975": "Besag, J. (1975). Statistical analysis of non-lattice data. The Statistician, "
     "24, 179–195.",
     "Blondel et al., 2008": "Blondel, V. D., Guillaume, J.-L., Lambiotte, R., & Lefebvre, E. "
-    "(2008). Fast unfolding of communities in large networks. Journal of Statistical Mechanics, "
-    "P10008.",
+    "(2008). Fast unfolding of communities in large networks. Journal of Statistical Mechanics: "
+    "Theory and Experiment, P10008.",
     "Epskamp et al., 2018": "Epskamp, S., Borsboom, D., & Fried, E. I. (2018). Estimating "
     "psychological networks and their accuracy: A tutorial paper. Behavior Research Methods, 50, "
     "195–212.",
@@ -39,82 +47,143 @@ _REFERENCES = {
 
 
 def methods_paragraph(fit: FitReport) -> str:
-    return " ".join([*_of_the_data(fit), *_of_the_method(fit), *_of_the_nodes(fit)])
+    """Describe the data, the estimation and each analysis that the report holds."""
+    sentences = data_sentences(fit.result.data, fit.options)
+    sentences.append(f"We estimated an Ising network with ising-select {__version__}.")
+    if fit.result.cells.size < FEWEST_ROWS or len(fit.result.selected.columns.fitted) < 2:
+        return " ".join([*sentences, "The data were too few to estimate any coupling."])
+    method = _posterior if fit.result.method.has_posterior else _lasso
+    for part in method, _special_columns, _bootstrap, _centrality, _further_analyses:
+        sentences += part(fit)
+    return " ".join(sentences)
 
 
 def references(paragraph: str) -> list[str]:
+    """Return the full reference of each work that the paragraph cites."""
     return [reference for citation, reference in _REFERENCES.items() if citation in paragraph]
 
 
-def _of_the_data(fit: FitReport) -> Iterator[str]:
+def _posterior(fit: FitReport) -> Iterator[str]:
     result = fit.result
-    yield from data_sentences(result.data, fit.options)
-    yield f"We estimated an Ising network with ising-select {__version__}."
-    if result.selected.posterior is None:
-        if result.cells.is_survey:
-            yield f"Kish's effective sample size, {result.cells.size:,.0f}, served as their number."
-        return
-    if result.dependence.is_series and not fit.options.time_series:
-        yield "Neighbouring observations were correlated."
-    if not result.dependence.is_independent:
-        yield f"The effective sample size was {result.effective_rows:,.0f}."
-
-
-def _of_the_method(fit: FitReport) -> Iterator[str]:
-    options = fit.options
-    if fit.result.method.has_posterior:
-        yield from _of_the_posterior(fit)
-    else:
-        penalty = f"by {options.folds}-fold cross-validation"
-        if options.method == "ebic":
-            penalty = f"by the extended BIC with γ = {options.gamma:g} (van Borkulo et al., 2014)"
-        yield (
-            "Each variable was regressed on all others by logistic lasso (Ravikumar et al., 2010), "
-            f"with the penalty chosen {penalty}, and the regressions were combined by the "
-            f"{options.rule.upper()} rule."
-        )
-    if options.replicates:
-        yield (
-            f"The whole selection was repeated on {options.replicates:,} nonparametric bootstrap "
-            "samples (Epskamp et al., 2018)."
-        )
-    yield "Couplings are for variables coded ±1; weights for 0/1 coding are four times as large."
-
-
-def _of_the_posterior(fit: FitReport) -> Iterator[str]:
-    result = fit.result
-    posterior = result.selected.posterior
-    if posterior is None:
-        yield "The data were too few to estimate any coupling."
-        return
     yield (
-        "The couplings had a spike-and-slab prior, learned from the data. Their posterior under "
-        "the pseudo-likelihood (Besag, 1975), weighted so that each pair's rows count "
-        "once, was approximated by expectation propagation (Minka, 2001)."
+        "The couplings had a spike-and-slab prior, which was estimated from the data by empirical "
+        "Bayes. Their posterior under the pseudo-likelihood (Besag, 1975), scaled so that each "
+        "observation counted once for each pair, was approximated by expectation propagation "
+        "(Minka, 2001)."
     )
-    if covariates := fit.result.data.covariates:
-        forms = [
-            f"{quoted([term.name])} ({'categorical' if term.levels else 'a natural cubic spline'})"
-            for term in covariates.terms
-        ]
-        yield f"Each variable's threshold was adjusted for {' and '.join(forms)}."
-    if not posterior.dependence.is_independent:
+    if result.cells.gaps is not None:
+        yield f"{_WHERE_OBSERVED}, and missing predictors were inferred from the network."
+    if covariates := result.data.covariates:
+        forms = [f"{named([term.name])} ({_form(term)})" for term in covariates.terms]
+        yield f"Each variable's threshold was adjusted for {in_words(forms)}."
+    if result.dependence.is_series and not fit.options.time_series:
+        yield "Neighbouring rows of the table were found to be correlated."
+    if not result.dependence.is_independent:
         yield (
-            "Each pair's log-likelihood was divided by its design effect, which was estimated by "
-            "the sandwich method and shrunk towards its value for independent variables "
-            "(Bartlett, 1935)."
+            f"To allow for {in_words(_design_features(result))}, each pair's log-likelihood was "
+            "divided by its design effect, which was estimated by the sandwich method and shrunk "
+            "towards its value for independent variables (Bartlett, 1935). The effective sample "
+            f"size for a typical pair was {result.effective_rows:,.0f}."
         )
     size = f"{result.options.negligible:g}"
     yield (
-        "The network has the pairs with a probability above 0.5 of an edge of one sign. A pair "
-        "was called present if that probability was at least 0.975, the Bayes factor against no "
-        f"edge was above 9, and its coupling was more likely than not above {size} in size; absent "
-        f"if it was no edge and lay below {size} with a probability of at least 0.975, under a "
-        "prior that gave a further 30% of the pairs an edge; and otherwise undecided."
+        "The network consists of the pairs whose posterior probability of an edge of one sign "
+        "exceeded 0.5, at their posterior means. A pair was called present if that probability was "
+        f"at least {SURE}, its coupling was more likely than not above {size} in size, and "
+        "an edge of that sign was also the likelier under a fixed reference prior. "
+        "It was called absent if it was not in the network and its coupling "
+        f"was below {size} in size with a probability of at least {SURE}; all other pairs were "
+        "undecided. This last probability and the couplings' 95% credible intervals used the "
+        "estimated prior, widened to allow for more strong edges."
     )
 
 
-def _of_the_nodes(fit: FitReport) -> Iterator[str]:
+def _form(term: Term) -> str:
+    if term.levels:
+        return f"categorical, with {len(term.levels)} levels"
+    knots = len(term.knots)
+    return f"a natural cubic spline with {knots} knots" if knots > 2 else "linear"
+
+
+def _design_features(result: NetworkResult) -> list[str]:
+    cells = result.cells
+    features = {
+        "the weights": cells.is_survey,
+        "the clusters": cells.units is not None,
+        "the strata": cells.strata is not None,
+        "the serial correlation": result.dependence.is_series,
+    }
+    return [name for name, is_present in features.items() if is_present]
+
+
+def _lasso(fit: FitReport) -> Iterator[str]:
+    options = fit.options
+    cells = fit.result.cells
+    penalty = f"by {options.folds}-fold cross-validation"
+    if options.method == "ebic":
+        penalty = f"by the extended BIC with γ = {options.gamma:g} (van Borkulo et al., 2014)"
+    yield (
+        "Each variable was regressed on all others by logistic lasso (Ravikumar et al., 2010), "
+        f"with the penalty chosen {penalty}, and the regressions were combined by the "
+        f"{options.rule.upper()} rule."
+    )
+    if cells.gaps is not None:
+        yield (
+            f"{_WHERE_OBSERVED}, and missing predictors were drawn from a preliminary Bayesian "
+            "estimate of the network."
+        )
+    if cells.is_survey:
+        yield f"The weights were scaled to sum to Kish's effective sample size, {cells.size:,.0f}."
+    if set(_design_features(fit.result)) - {"the weights"}:
+        yield "The regressions treated the observations as independent."
+
+
+def _special_columns(fit: FitReport) -> Iterator[str]:
+    """Describe what both kinds of method do about selection, and about degenerate columns."""
+    result = fit.result
+
+    def names(*sets: np.ndarray) -> str:
+        return named(result.names[node] for nodes in sets for node in nodes)
+
+    if result.cells.min_sum:
+        yield "The likelihood was conditioned on the selection by sum score."
+    if len(aside := result.selected.columns.set_aside):
+        yield f"Variables whose rarer value occurred at most once ({names(aside)}) had no edges."
+    if copies := result.tied.copies:
+        yield f"Identical or opposite variables ({names(*copies)}) were fitted as one."
+    if categories := result.tied.categories:
+        yield f"The indicators of a category ({names(*categories)}) were fitted jointly."
+    if derived := [own[:1] for own in result.tied.disjunctions]:
+        yield f"Logical functions of other variables ({names(*derived)}) were joined only to those."
+    yield (
+        "Couplings are for variables coded ±1; the weights for 0/1 coding, which are conditional "
+        "log odds ratios, are four times as large."
+    )
+
+
+def _resampled(result: NetworkResult) -> str:
+    """Name the units that resampling keeps whole."""
+    if result.cells.units is not None:
+        return "clusters"
+    return "blocks of consecutive rows" if result.dependence.is_series else "observations"
+
+
+def _bootstrap(fit: FitReport) -> Iterator[str]:
+    result = fit.result
+    if replicates := fit.options.replicates:
+        within = " within strata" * (result.cells.strata is not None)
+        intervals = " and 95% percentile intervals" * (not result.method.has_posterior)
+        yield (
+            f"The whole selection was repeated on {counted(replicates, 'bootstrap sample')} of "
+            f"{_resampled(result)}{within} (Epskamp et al., 2018), which gave each edge's "
+            f"inclusion rate{intervals}."
+        )
+
+
+def _centrality(fit: FitReport) -> Iterator[str]:
+    if not len(fit.result.edges):
+        yield "No edge was selected."
+        return
     between = "these communities" if fit.groups is None else "the given groups of variables"
     yield (
         "We computed each node's strength, expected influence (Robinaugh et al., 2016) and "
@@ -122,10 +191,50 @@ def _of_the_nodes(fit: FitReport) -> Iterator[str]:
         "Communities were found by the Louvain method on the absolute couplings (Blondel et al., "
         f"2008), and bridge centrality (Jones et al., 2021) was computed between {between}."
     )
+    if fit.has_uncertainty:
+        has_posterior = fit.result.method.has_posterior
+        basis = "a normal approximation to the posterior" if has_posterior else "the bootstrap"
+        yield f"Comparisons between nodes and between edges were based on {basis}."
     if fit.case_drop:
-        coefficients = fit.case_drop.coefficients
+        coefficients = [
+            f"{value:.2f} for {measure.replace('_', ' ')}"
+            for measure, value in fit.case_drop.coefficients.items()
+        ]
         yield (
-            f"Over {fit.options.case_drop:,} case-dropping samples (Epskamp et al., 2018), the "
-            f"correlation stability coefficient was {coefficients['strength']:.2f} for strength "
-            f"and {coefficients['expected_influence']:.2f} for expected influence."
+            f"Over {fit.options.case_drop:,} subsamples that dropped 5% to 75% of the "
+            f"{_resampled(fit.result)} (Epskamp et al., 2018), the correlation stability "
+            f"coefficient was {in_words(coefficients)}."
+        )
+
+
+def _further_analyses(fit: FitReport) -> Iterator[str]:
+    if fit.covariate_effects is not None:
+        sandwich = ", with sandwich intervals" * (not fit.result.dependence.is_independent)
+        yield f"The covariates' odds ratios are conditional on all other variables{sandwich}."
+    if fit.cuts and len(fit.cuts.summary):
+        sides = in_words(
+            [f"one score {side}" for side in fit.cuts.summary["cuts"]], "and with them"
+        )
+        yield f"As a sensitivity analysis, we refitted the network with the cuts {sides}."
+    if fit.factor:
+        yield (
+            "The network was compared with a one-factor, two-parameter logistic model by "
+            f"{FOLDS}-fold cross-validation over {_resampled(fit.result)}, on the log-probability "
+            "of each held-out value given the rest of its row."
+        )
+    if fit.model is not None:
+        fitted = "the selected graph was refitted by maximum likelihood, under a weak prior"
+        if fit.result.data.covariates:
+            fitted = "the thresholds were refitted without covariates, at the estimated couplings"
+        yield f"For simulation, {fitted}."
+    if fit.check:
+        yield (
+            "That model was checked against the data's prevalences, two- and three-way "
+            "correlations and sum scores."
+        )
+    if fit.interventions is not None:
+        yield (
+            "We simulated interventions by holding each variable at 0 or 1 in that model, and "
+            "computing the change in the others' expected sum score; this assumes the model, and "
+            "is no evidence of causation."
         )

@@ -11,7 +11,7 @@ from pipeline.preprocessing.advice import counted
 
 
 def render(template: str, **values: Any) -> str:
-    """All values are escaped, unless they are `Markup`."""
+    """Fill in a template. All values are escaped, unless they are `Markup`."""
     return _environment().get_template(template).render(version=__version__, **values)
 
 

@@ -11,6 +11,7 @@ from sklearn.datasets import load_digits
 
 from pipeline.comparison.groups import GroupTests, compare_groups
 from pipeline.errors import InputError
+from pipeline.estimators.neighbouring_cuts import CutSensitivity, neighbouring_cuts
 from pipeline.estimators.result import NetworkResult, fit_table
 from pipeline.io.readers import read_table
 from pipeline.io.storage import file_digest
@@ -23,7 +24,7 @@ _HALF_INKED = 8  # of the 16 levels of a pixel in scikit-learn's digits
 
 
 class Source:
-    """Reads the table once, on being made, and checks what the options say of its nodes."""
+    """A table, which is read once. Making it checks the options that describe its nodes."""
 
     def __init__(self, options: FitOptions) -> None:
         self.options = options
@@ -33,21 +34,25 @@ class Source:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """What stored files record."""
+        """The settings that stored files record."""
         digest = self.options.path and file_digest(self.options.path)
         return self.options.model_dump(mode="json") | {"data_digest": digest}
 
     def random(self) -> np.random.Generator:
-        """A stream from its start, so that no step's results depend on which steps came before."""
+        """Return a fresh generator, so that no step's results depend on the steps before it."""
         return np.random.default_rng(self.options.seed)
 
     def fit(self) -> NetworkResult:
-        """The network of all rows. A column of groups is no node."""
+        """Fit the network of all rows. A column of groups is not a node."""
         options = self.options
         if options.group is not None:
             options = options.model_copy(update={"exclude": (*options.exclude, options.group)})
         with self._named_in_errors():
             return fit_table(self._table, options, self.random(), replicates=options.replicates)
+
+    def neighbouring_cuts(self, result: NetworkResult) -> CutSensitivity:
+        """Refit the table, whose network is `result`, at the next cuts down and up."""
+        return neighbouring_cuts(result, self._table, self.random())
 
     def compare(self) -> GroupTests:
         """The test is the same whatever the method, and the groups are fitted by the default."""

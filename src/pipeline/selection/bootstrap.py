@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from pipeline.jit.threads import iterate_threads
 from pipeline.progress import progress_bar
@@ -22,6 +23,7 @@ class Stability:
     second: np.ndarray  # (pairs,)
     inclusion: np.ndarray  # (pairs,): the share of the replicates that have the edge
     intervals: np.ndarray  # (2, pairs); a replicate without the edge counts as 0
+    couplings: sparse.csc_array  # (replicates, pairs)
     node_sums: dict[str, np.ndarray]  # each replicate's `Network.node_sums`, as (replicates, N)
     set_aside: np.ndarray  # (N,): the replicates in which a node had lost its rarer value
 
@@ -52,11 +54,13 @@ def bootstrap(
     pairs = np.unique(np.concatenate(keys))
     edges = np.searchsorted(pairs, np.concatenate(keys[1:]))
     couplings = np.concatenate([network.couplings for network in networks])
+    owners = np.repeat(np.arange(replicates), [len(network.first) for network in networks])
     sums = [network.node_sums() for network in networks]
     return Stability(
         *np.divmod(pairs, n),
         inclusion=np.bincount(edges, minlength=len(pairs)) / replicates,
         intervals=_sparse_quantiles(edges, couplings, len(pairs), replicates),
+        couplings=sparse.csc_array((couplings, (owners, edges)), (replicates, len(pairs))),
         node_sums={name: np.array([own[name] for own in sums]) for name in sums[0]},
         set_aside=set_aside,
     )

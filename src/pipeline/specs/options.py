@@ -176,6 +176,15 @@ class TableOptions(_Options):
         require(self.counts is None or self.weights is None, "give counts or weights, not both")
         return self
 
+    def require_unselected(self, analysis: str) -> None:
+        """Refuse an analysis that cannot allow for selection on the sum score."""
+        require(not self.min_sum, f"{analysis} cannot allow for the selection by min_sum")
+
+    def require_movable_cuts(self) -> None:
+        """Refuse to refit at the neighbouring cuts, unless there are some."""
+        require(self.cut, "a refit at the neighbouring cuts needs a cut; give one with cut (--cut)")
+        self.require_unselected("a refit at the neighbouring cuts")
+
 
 class MethodOptions(_Options):
     """These options say how a network is selected. The command builds its help from them.
@@ -227,6 +236,11 @@ class FitOptions(FileOptions, SelectorOptions, NodeOptions):
     builtin: Literal["digits"] | None = None
     bootstrap: Annotated[int, Field(ge=0, le=MOST_REPLICATES)] | None = None
     case_drop: Annotated[int, Field(ge=10, le=MOST_REPLICATES)] | None = None
+    interventions: bool = False
+    common_factor: bool = False
+    neighbouring_cuts: bool = False
+    hide_undecided: bool = False
+    log_odds: bool = False
     group: Name = None  # a column whose groups are compared
     seed: Annotated[int, Field(ge=0)] = 0
 
@@ -234,6 +248,14 @@ class FitOptions(FileOptions, SelectorOptions, NodeOptions):
     def _check_source(self) -> Self:
         require((self.path is None) != (self.builtin is None), "give either path or builtin")
         require(self.path is None or self.path.is_file(), f"{self.path}: no such file")
+        return self
+
+    @model_validator(mode="after")
+    def _check_analyses(self) -> Self:
+        if self.common_factor:
+            self.require_unselected("a comparison with a common factor")
+        if self.neighbouring_cuts:
+            self.require_movable_cuts()
         return self
 
     @property

@@ -120,6 +120,7 @@ def dataset_cost(options: FitOptions) -> Cost:
     table = Size(_TYPICAL_COLUMNS, rows, rows, _TYPICAL_COLUMNS, degree=4)
     seconds_per_fit = 2e-7 * entries + rebuilt({"use": options.method}).work(table).seconds
     fits = 1 + options.replicates + (options.case_drop or 0)
+    fits += 2 * options.neighbouring_cuts + 10 * options.common_factor
     return Cost(
         seconds=5 + seconds_per_fit * fits,
         shared_bytes=300 * _MB + 20 * entries,

@@ -217,6 +217,20 @@ class Propagation:
     def prepare_scores(self) -> None:
         self._give_factors(self._divisors())
 
+    def covariance(self, node: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return a node's pairs, and the posterior covariance of its shifts and then those pairs.
+
+        It comes from the node's own regression and the prior. The regressions at the pairs' other
+        ends see the same rows, so their messages would hide much of the correlation.
+        """
+        pairs = self._order[self._starts[node] : self._starts[node + 1]] % len(self.groups)
+        sites = np.maximum(self.candidates.sites[0, pairs], 0) * self.inflations[pairs] / self.bias
+        precisions = np.append(self._shift_precisions, sites + LEAST_INFORMATION)
+        corners = self._expansion.corners
+        block = self._expansion.blocks[corners[node] : corners[node + 1]]
+        upper = np.triu(block.reshape(len(precisions), -1)[:, : len(precisions)])
+        return pairs, np.linalg.inv(upper + np.triu(upper, 1).T + np.diag(precisions))
+
     def variances_of_sums(self, deviations: np.ndarray) -> np.ndarray:
         """Return the variance of a sum over each node's pairs, correlated as in its regression.
 

@@ -1,0 +1,116 @@
+"""A single common factor: the two-parameter logistic model of item response theory.
+
+Given a standard normal factor θ, the variables are independent, and the log odds of each are its
+loading times θ, plus its intercept and its covariates' effects.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+from pipeline.errors import ConvergenceError
+from pipeline.selection.cells import Cells
+from pipeline.selection.spike_slab.propagation import COVARIATE_PRECISION, FIELD_PRECISION
+
+_GRID = np.linspace(-5, 5, 41)  # the values of θ over which it is integrated out
+_LOG_PRIOR = special.log_softmax(-(_GRID**2) / 2)
+_LOADING_PRECISION = 1 / 9  # of a weak normal prior, which keeps the loadings of copies finite
+_CELLS_AT_ONCE = 2**14  # each has a value at every point of the grid
+_MOST_STEPS = 2000
+
+
+class _Block(NamedTuple):
+    """R rows of a table."""
+
+    rows: slice
+    spins: np.ndarray  # (R, N), with 0 for a missing value
+    design: np.ndarray  # (R, 1 + C), or (1, 1) for all rows if there are no covariates
+
+
+def _blocks(cells: Cells) -> Iterator[_Block]:
+    spins = cells.unpack()
+    step = max(1, _CELLS_AT_ONCE // cells.n)
+    for start in range(0, cells.m, step):
+        rows = slice(start, start + step)
+        design = np.ones((1, 1))
+        if cells.covariates is not None:
+            design = np.insert(cells.covariates[rows], 0, 1, axis=1)
+        yield _Block(rows, spins[rows].astype(float), design)
+
+
+class FactorModel(NamedTuple):
+    loadings: np.ndarray  # (N,)
+    coefficients: np.ndarray  # (1 + C, N): the intercepts, and then the covariates' effects
+
+    @classmethod
+    def fit(cls, cells: Cells) -> "FactorModel":
+        """Maximise the marginal likelihood of the observed values, under weak normal priors.
+
+        The priors of the intercepts and the covariates' effects are those of the network.
+        """
+        blocks = list(_blocks(cells))
+        precisions = np.full((1 + blocks[0].design.shape[1], 1), COVARIATE_PRECISION / 4)
+        precisions[:2, 0] = _LOADING_PRECISION, FIELD_PRECISION / 4  # Log odds are twice a field.
+
+        def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+            parameters = flat.reshape(-1, cells.n)
+            model = cls(parameters[0], parameters[1:])
+            loss = np.sum(precisions * parameters**2) / 2
+            gradient = precisions * parameters
+            for block in blocks:
+                value, slopes = model._log_likelihood(block, cells.row_weights[block.rows])
+                loss -= value
+                gradient -= slopes
+            return loss / cells.size, gradient.ravel() / cells.size
+
+        start = np.zeros((len(precisions), cells.n))
+        start[:2] = _leading_signs(cells), 2 * cells.lone_fields()
+        found = optimize.minimize(
+            objective, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": _MOST_STEPS}
+        )
+        if found.nit >= _MOST_STEPS:
+            raise ConvergenceError("the fit of the common factor did not converge")
+        parameters = found.x.reshape(-1, cells.n)
+        return cls(parameters[0], parameters[1:])
+
+    def log_odds(self, cells: Cells) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Yield rows, their spins, and each cell's log odds given the rest of its row."""
+        for block in _blocks(cells):
+            log_odds, posterior, _ = self._posterior(block)
+            # Dividing the posterior by a cell's own likelihood leaves that of the other cells.
+            likelihoods = special.expit(block.spins[:, :, None] * log_odds)
+            others = posterior[:, None] / likelihoods
+            yes, no = (np.sum(others * special.expit(s * log_odds), axis=2) for s in (1, -1))
+            yield block.rows, block.spins, np.log(yes / no)
+
+    def _posterior(self, block: _Block) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the log odds on the grid, each row's posterior of θ, and its log-likelihood.
+
+        Their shapes are (R or 1, N, grid), (R, grid) and (R,).
+        """
+        log_odds = (block.design @ self.coefficients)[:, :, None] + np.outer(self.loadings, _GRID)
+        softplus = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds)))
+        joint = (block.spins[:, None] > 0) @ log_odds - np.abs(block.spins[:, None]) @ softplus
+        joint = joint[:, 0] + _LOG_PRIOR
+        totals = special.logsumexp(joint, axis=1)
+        return log_odds, np.exp(joint - totals[:, None]), totals
+
+    def _log_likelihood(self, block: _Block, weights: np.ndarray) -> tuple[float, np.ndarray]:
+        """Return the weighted log-likelihood and its (2 + C, N) gradient, loadings first."""
+        log_odds, posterior, totals = self._posterior(block)
+        moments = np.stack((posterior * _GRID, posterior), axis=2) * weights[:, None, None]
+        observed = (block.spins > 0)[:, :, None] * moments.sum(axis=1, keepdims=True)
+        expected = np.abs(block.spins)[:, :, None] * (special.expit(log_odds) @ moments)
+        of_loadings, residuals = np.moveaxis(observed - expected, 2, 0)
+        design = np.broadcast_to(block.design, (len(weights), block.design.shape[1]))
+        return weights @ totals, np.vstack((of_loadings.sum(axis=0), design.T @ residuals))
+
+
+def _leading_signs(cells: Cells) -> np.ndarray:
+    """Return the (N,) signs of the first principal component, with which the loadings start."""
+    spins = cells.unpack()
+    centred = (spins - cells.means()) * (spins != 0)
+    component = np.linalg.eigh(centred.T * cells.row_weights @ centred)[1][:, -1]
+    return np.where(component * component.sum() < 0, -1.0, 1.0)
