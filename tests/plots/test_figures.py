@@ -102,18 +102,53 @@ def test_widths_are_proportional_across_panels_and_in_the_legend():
     assert np.allclose(np.divide(samples, sizes), ratios[0][0])
 
 
-def test_just_the_undecided_edges_are_dashed():
+def edges_where(axes, is_chosen):
+    lines = drawn(axes, "_edges").get_segments()
+    return {
+        tuple(np.linalg.norm(places(axes) - end, axis=1).argmin() for end in line[[0, -1]])
+        for line, chosen in zip(lines, is_chosen, strict=True)
+        if chosen
+    }
+
+
+def test_negative_edges_are_dashed_and_undecided_ones_pale_or_hidden():
     fit = IsingSelector().fit(random_model(10, 0.6, 0).sample(400, seed=0))
+
+    def expected(query):
+        chosen = fit.edges_.query(query)
+        assert 0 < len(chosen) < len(fit.edges_)
+        return set(zip(chosen["source"], chosen["target"], strict=True))
+
     axes = plot_network(fit).axes[0]
     edges = drawn(axes, "_edges")
-    dashed = {
-        tuple(np.linalg.norm(places(axes) - end, axis=1).argmin() for end in line[[0, -1]])
-        for line, (_, dashes) in zip(edges.get_segments(), edges.get_linestyles(), strict=True)
-        if dashes
-    }
-    undecided = fit.edges_.query("verdict == 'undecided'")
-    assert 0 < len(undecided) < len(fit.edges_)
-    assert dashed == set(zip(undecided["source"], undecided["target"], strict=True))
+    is_dashed = [bool(dashes) for _, dashes in edges.get_linestyles()]
+    assert edges_where(axes, is_dashed) == expected("coupling < 0")
+    assert edges_where(axes, edges.get_colors()[:, 3] < 0.5) == expected("verdict == 'undecided'")
+
+    hidden = plot_network(fit, hide_undecided=True).axes[0]
+    widths = drawn(hidden, "_edges").get_linewidths()
+    assert edges_where(hidden, widths) == expected("verdict == 'present'")
+    assert np.array_equal(places(hidden), places(axes))
+    assert "Edges that are undecided are hidden." in texts(hidden.figure)
+
+
+def test_the_key_can_be_in_log_odds_ratios():
+    axes = plot_network(IsingModel([[0, 0.5], [0.5, 0]]), log_odds=True).axes[0]
+    assert texts(axes.figure)[-1] == "|log OR| = 2"
+    assert axes.collections[-1].get_linewidths() == drawn(axes, "_edges").get_linewidths()
+
+
+@pytest.mark.parametrize("count", [2, 3, 7])
+def test_many_networks_wrap_to_the_page(count):
+    figure = plot_network({f"group {k}": random_model(8, 0.5, k) for k in range(count)})
+    assert figure.get_figwidth() * 25.4 == pytest.approx(173, abs=0.5)
+    renderer = FigureCanvasAgg(figure).get_renderer()
+    boxes = [axes.get_tightbbox(renderer).padded(-2) for axes in figure.axes]
+    assert all(figure.bbox.contains(*corner) for box in boxes for corner in box.corners())
+    # The legend runs under several panels, so only the panels and their titles are compared.
+    parts = [axes.bbox.padded(-1) for axes in figure.axes]
+    parts += [axes.title.get_window_extent(renderer) for axes in figure.axes]
+    assert all(part.count_overlaps(parts) == 1 for part in parts)
 
 
 def test_a_saved_layout_follows_the_names(tmp_path):

@@ -10,9 +10,10 @@ from click.testing import CliRunner
 from pipeline import ConvergenceError, GraphFamily, InputError, IsingSelector, read_model
 from pipeline.cli import main
 from pipeline.estimators.result import NetworkResult
+from pipeline.estimators.verdicts import count_verdicts, verdict_matrix
 from pipeline.reports.contents import FIT_RESULTS
-from pipeline.reports.fit_page import _count_verdicts, _verdict_matrix
 from pipeline.reports.source import Source
+from pipeline.selection.evidence import VERDICTS
 
 NAMES = ["A1", "A2", "A3", "B1", "B2", "B3"]
 
@@ -43,12 +44,54 @@ def test_the_folder_has_what_python_gives(table):
     assert json.loads(Path("out/fit.json").read_text())["cs_coefficients"] == coefficients
 
     page = Path("out/report.html").read_text()
-    assert page.count("&lt;i&gt;Sleeps, badly") == 2  # the legend and the table
+    assert "<i>Sleeps" not in page
+    for name in "network", "matrix", "centrality", "intervals", "node_comparisons":
+        assert "&lt;i&gt;Sleeps, badly" in Path(f"out/{name}.svg").read_text()
     for verdict, count in selector.pairs_["verdict"].value_counts().items():
         assert f"<strong>{count} {verdict}</strong>" in page
-    assert "6 binary variables from 800 observations" in page
+    assert "800 observations of 6 binary variables" in page
     assert "Minka, T. P." in page
     assert not re.search("heat_bath|van Borkulo|Bartlett|lacks the covariates", page)
+
+
+def test_the_further_analyses_are_those_of_python(table):
+    random = np.random.default_rng(0)
+    ratings = (3 + table + random.integers(0, 2, table.shape)).assign(arm=list("xy") * 400)
+    ratings.to_csv("t.csv", index=False)
+    flags = "--neighbouring-cuts --common-factor --interventions --hide-undecided --log-odds"
+    fit("--cut", "4", "--covariates", "arm", *flags.split())
+    selector = IsingSelector(cut=4, covariates="arm").fit(ratings)
+    factor = selector.compare_with_factor()
+    expected = {
+        "covariate_effects": selector.covariate_effects(),
+        "interventions": selector.interventions(),
+        "cuts_summary": selector.neighbouring_cuts(ratings).summary,
+        "factor_loadings": factor.loadings.reset_index(),
+    }
+    for name, own in expected.items():
+        written = pd.read_csv(f"out/{name}.csv")[own.columns]
+        pd.testing.assert_frame_equal(written, own, check_dtype=False)
+    square = selector.compare_edges()
+    for row in pd.read_csv("out/edge_comparisons.csv").itertuples():
+        assert row.probability == pytest.approx(square.loc[row[1:3], row[3:5]])
+    matrix = pd.read_csv("out/weight_matrix.csv", index_col=0)
+    assert list(matrix) == list(matrix.index) == NAMES
+    assert np.allclose(matrix, selector.weights_.toarray())
+    record = json.loads(Path("out/fit.json").read_text())
+    assert record["common_factor"]["difference"] == pytest.approx(factor.difference)
+
+    page = Path("out/report.html").read_text()
+    for text in "show no cause", "rows better than a single", "neighbouring cuts?", "|log OR|":
+        assert text in page
+    Path("out/.ising-select.json").unlink()  # Each file must be known by its provenance too.
+    fit("--cut", "4", "--exclude", "arm")
+    assert not any(Path(f"out/{name}.csv").exists() for name in expected)
+
+
+def test_a_refused_analysis_does_not_cost_the_network(table):
+    table.assign(ward=np.arange(800) % 8).to_csv("t.csv", index=False)
+    assert "needs 20 independent" in fit("--units", "ward", "--common-factor")
+    assert "was not compared with a common factor" in Path("out/report.html").read_text()
 
 
 def test_a_second_fit_takes_the_layout_and_cites_its_own_method():
@@ -70,7 +113,7 @@ def test_the_page_has_the_terminals_warnings_and_the_covariates(table):
     assert warnings
     assert re.findall('class="caution">(.*?)</p>', page) == warnings
     assert "lacks the covariates" in page
-    assert "adjusted for “site” (categorical)" in page
+    assert "adjusted for “site” (categorical, with 2 levels)" in page
 
 
 @pytest.mark.parametrize(
@@ -80,6 +123,8 @@ def test_the_page_has_the_terminals_warnings_and_the_covariates(table):
         (("--node-groups", "x=A1,A2,y=Z*"), "“y” has “Z*”"),
         (("--labels", "Z=Sleeps badly"), "none of the nodes"),
         (("--layout", "places.csv"), "no place for “A2”"),
+        (("--neighbouring-cuts",), "needs a cut"),
+        (("--common-factor", "--min-sum", "1"), "cannot allow for the selection"),
         (("--out", "t.csv/out"), "cannot write in t.csv/out"),
     ],
 )
@@ -139,10 +184,8 @@ def test_a_wide_tables_unlisted_pairs_are_absent_unless_a_column_is_constant():
     rows = np.random.default_rng(0).random((4000, 510)) < 0.5
     rows[:, 0] = False
     fitted = IsingSelector().fit(rows)._result
-    matrix = _verdict_matrix(fitted, np.arange(510))
+    matrix = verdict_matrix(fitted, np.arange(510))
     counts = np.bincount(matrix[np.triu_indices(510, 1)], minlength=3)
-    assert (matrix[0, 1:] == 1).all()
-    assert counts[2] > 100_000
-    assert [_count_verdicts(fitted)[name] for name in ("present", "undecided", "absent")] == list(
-        counts
-    )
+    assert (matrix[0, 1:] == VERDICTS.index("undecided")).all()
+    assert counts[VERDICTS.index("absent")] > 100_000
+    assert [count_verdicts(fitted)[name] for name in VERDICTS] == list(counts)

@@ -72,8 +72,9 @@ def compare_with_factor(result: NetworkResult, random: np.random.Generator) -> F
             rows = np.flatnonzero(shares)
             testing = cells.take_rows(rows)
             network = Predictor.of(training, result.method.select(training, random))
-            for own, model in zip(scores, (network, FactorModel.fit(training)), strict=True):
-                own[rows] += shares[rows] * _row_scores(testing, model.log_odds(testing))
+            factor = FactorModel.fit(training)
+            predictions = network.log_odds(testing), factor.log_odds(testing)
+            scores[:, rows] += shares[rows] * [_row_scores(testing, own) for own in predictions]
             bar.update()
 
     sizes = cells.n - cells.row_gaps()

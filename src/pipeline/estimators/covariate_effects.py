@@ -102,7 +102,7 @@ def _estimates(result: NetworkResult, changes: np.ndarray) -> np.ndarray:
     columns = result.selected.columns
     is_independent = result.dependence.is_independent
     probabilities = None if is_independent else result.predictor.probabilities(result.cells)
-    for node in np.flatnonzero((columns.stand_ins >= 0) & (result.flags != "tied")):
+    for node in np.flatnonzero((columns.stand_ins >= 0) & (result.flags != "tied")).tolist():
         place = columns.stand_ins[node]
         covariance = propagation.covariance(place)[1][effects, effects]
         variances = np.einsum("kc,cd,kd->k", changes, covariance, changes)

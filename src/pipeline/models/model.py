@@ -128,7 +128,7 @@ class IsingModel:
             return IsingModel(
                 self.couplings[free][:, free],
                 np.clip(fields, -STRONGEST_FIELD, STRONGEST_FIELD),
-                [self.names[spin] for spin in free],
+                [self.names[spin] for spin in free.tolist()],
             )
 
         # Only the last one is kept, since its sampler can hold a table of all its states.

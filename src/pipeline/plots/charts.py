@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from pipeline.estimators.case_drop import CERTAINTY, LEAST_CORRELATION, CaseDrop
 from pipeline.plots.colours import INK, MUTED, NEGATIVE, PALE_INK, POSITIVE
-from pipeline.plots.style import POINTS_PER_INCH
+from pipeline.plots.style import POINTS_PER_INCH, plain_text
 from pipeline.selection.evidence import VERDICTS
 
 VERDICT_COLOURS = {"present": "#1b7837", "undecided": "#c4c4c4", "absent": "#ffffff"}
@@ -41,7 +41,7 @@ def draw_couplings(
     _heat_map(axes, values, labels, _DIVERGING, (-limit, limit), title)
     # The two colours are equally dark, so in greyscale only this minus sign tells them apart.
     rows, columns = np.nonzero((values if verdicts is None else np.tril(values)) < 0)
-    cell = axes.bbox.size.min() / axes.figure.dpi * POINTS_PER_INCH / len(values)
+    cell = min(axes.bbox.size) / axes.figure.dpi * POINTS_PER_INCH / len(values)
     half = min(0.3, 4 / cell)
     axes.hlines(rows, columns - half, columns + half, "black", lw=min(1.2, cell / 4))
     if verdicts is not None:
@@ -90,16 +90,22 @@ def _heat_map(
     axes.tick_params(length=0, labelsize=min(LABEL_SIZE, _MATRIX_LABEL_SPACE / len(ticks)))
     # Anchored labels stay aligned in a viewer that substitutes another font.
     axes.set_xticks(
-        ticks, labels[::step], rotation=90, rotation_mode="anchor", ha="right", va="center"
+        ticks,
+        labels[::step],
+        rotation=90,
+        rotation_mode="anchor",
+        ha="right",
+        va="center",
+        **plain_text(),
     )
-    axes.set_yticks(ticks, labels[::step])
+    axes.set_yticks(ticks, labels[::step], **plain_text())
     axes.spines[:].set(visible=True, color=MUTED)
     axes.figure.colorbar(image, cax=axes.inset_axes((1.05, 0, 0.035, 0.5)), label=title)
 
 
 def label_rows(axes: Axes, labels: Sequence[str]) -> None:
     """Name the rows of `plot_estimates` or `plot_shares`."""
-    axes.set_yticks(range(len(labels)), labels, size=LABEL_SIZE)
+    axes.set_yticks(range(len(labels)), labels, size=LABEL_SIZE, **plain_text())
     axes.tick_params("y", length=0)
 
 
@@ -138,7 +144,8 @@ def plot_shares(axes: Axes, shares: pd.Series, colours: Sequence[str]) -> None:
 def _set_up_rows(axes: Axes, count: int, title: str) -> np.ndarray:
     """Rule a line for each row, from the top down, and return their y coordinates."""
     rows = np.arange(count)
-    axes.set(ylim=(count - 0.4, -0.6), yticks=[], xlabel=title)
+    axes.set(ylim=(count - 0.4, -0.6), yticks=[])
+    axes.set_xlabel(title, **plain_text())
     axes.xaxis.set_major_locator(_few_ticks())
     axes.hlines(rows, 0, 1, _GRID, lw=0.6, transform=axes.get_yaxis_transform(), zorder=0)
     return rows

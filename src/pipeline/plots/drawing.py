@@ -17,7 +17,7 @@ from pipeline.plots.legend import PALE_OPACITY, SPACE, Entry, Legend, dashes, li
 from pipeline.plots.names import one_line
 from pipeline.plots.network_data import Edges, NetworkData
 from pipeline.plots.panels import finished, given_panels
-from pipeline.plots.style import PAGE_WIDTH, POINTS_PER_INCH, styled, text_width
+from pipeline.plots.style import PAGE_WIDTH, POINTS_PER_INCH, plain_text, styled, text_width
 
 _MOST_IN_LEGEND = 120
 _MOST_IN_TWO_COLUMNS = 4  # networks; more are drawn three to a line
@@ -78,7 +78,7 @@ def draw_network(
             panel.set(xlim=(0, panel_size[0]), ylim=(0, panel_size[1]), aspect="equal")
             panel.set_axis_off()
             if title:
-                panel.set_title(one_line(title), size=10, pad=3)
+                panel.set_title(one_line(title), size=10, pad=3, **plain_text())
             _draw_edges(panel, edges, places, marks, widest, panel_size)
             _draw_nodes(panel, places, marks, fills)
             if number % columns:

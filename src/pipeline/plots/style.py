@@ -49,6 +49,11 @@ def styled(texts: Iterable[str] = ()) -> Iterator[None]:
         yield
 
 
+def plain_text() -> dict[str, Any]:
+    """Return the style's text properties, for ticks and titles that a user's axes already have."""
+    return {"parse_math": False, "usetex": False, "family": mpl.rcParams["font.family"]}
+
+
 def text_width(text: str) -> float:
     """Return the width of the text in points, at a font size of 1."""
     return text_to_path.get_text_width_height_descent(text, FontProperties(size=1), False)[0]

@@ -224,7 +224,9 @@ class Propagation:
         ends see the same rows, so their messages would hide much of the correlation.
         """
         pairs = self._order[self._starts[node] : self._starts[node + 1]] % len(self.groups)
-        sites = np.maximum(self.candidates.sites[0, pairs], 0) * self.inflations[pairs] / self.bias
+        sites = (
+            np.maximum(self.candidates.sites[0, pairs], 0) * self.design_effects[pairs] / self.bias
+        )
         precisions = np.append(self._shift_precisions, sites + LEAST_INFORMATION)
         corners = self._expansion.corners
         block = self._expansion.blocks[corners[node] : corners[node + 1]]
