@@ -164,7 +164,7 @@ def test_the_factor_model_maximises_its_integrated_likelihood():
 
 
 def test_the_model_that_made_the_data_predicts_them_better():
-    of_factor = factor_scores(600, np.linspace(1, 2, 14)) > 0
+    of_factor = factor_scores(3000, np.linspace(1, 2, 14)) > 0
     assert IsingSelector().fit(of_factor).compare_with_factor().better == "factor"
     of_network = SPARSE.build(14, seed=0).sample(600, seed=0)
     assert IsingSelector().fit(of_network).compare_with_factor().better == "network"

@@ -15,7 +15,7 @@ from pipeline.plots.style import PAGE_WIDTH, POINTS_PER_INCH, save, text_width
 
 PAGE = PAGE_WIDTH / POINTS_PER_INCH
 AXIS_HEIGHT = 0.5  # of an x axis, with its ticks and its title
-LEAST_PANEL = 1.75  # A figure widens for long labels, rather than make its panels narrower.
+LEAST_PANEL = 1.85  # A figure widens for long labels, rather than make its panels narrower.
 _PANEL_HEIGHT = 3.0
 _ROW_HEIGHT = 0.172
 _LEAST_SIDE = 2.0  # of a matrix

@@ -11,6 +11,7 @@ One update has three steps, in each of which all pairs move at once, so that no 
 
 from copy import copy
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from pipeline.selection.spike_slab.marginals import Factors, marginalise, margin
 from pipeline.selection.spike_slab.observed import Observed
 from pipeline.selection.spike_slab.pairs import Likelihoods
 from pipeline.selection.spike_slab.point import Point
-from pipeline.selection.spike_slab.regressions import completed, expand, expand_again
+from pipeline.selection.spike_slab.regressions import Expansion, completed, expand, expand_again
 from pipeline.selection.spike_slab.scores import LEAST_INFORMATION, Ranking, Scores, score_pairs
 
 # The precisions of the shifts' Gaussian priors, which keep them finite under separation.
@@ -217,6 +218,11 @@ class Propagation:
     def prepare_scores(self) -> None:
         self._give_factors(self._divisors())
 
+    @cached_property
+    def _final_expansion(self) -> Expansion:
+        """The expansion once the fit has ended. The working one keeps a slightly old curvature."""
+        return expand(self.data, self.point)
+
     def covariance(self, node: int) -> tuple[np.ndarray, np.ndarray]:
         """Return a node's pairs, and the posterior covariance of its shifts and then those pairs.
 
@@ -228,8 +234,8 @@ class Propagation:
             np.maximum(self.candidates.sites[0, pairs], 0) * self.design_effects[pairs] / self.bias
         )
         precisions = np.append(self._shift_precisions, sites + LEAST_INFORMATION)
-        corners = self._expansion.corners
-        block = self._expansion.blocks[corners[node] : corners[node + 1]]
+        corners, blocks, _ = self._final_expansion
+        block = blocks[corners[node] : corners[node + 1]]
         upper = np.triu(block.reshape(len(precisions), -1)[:, : len(precisions)])
         return pairs, np.linalg.inv(upper + np.triu(upper, 1).T + np.diag(precisions))
 
