@@ -34,7 +34,7 @@ def test_cuts_rows_and_missing_values_are_stated(paragraph):
     text = paragraph(change, cut=cuts, missing_values=9, where="age>=20", time_series=False)
     assert "400 observations of 6 binary variables" in text
     assert "Of 600 rows, we used the 400 that met the condition “age>=20”" in text
-    assert "3 or more in “A2” and “B1”; a score of 4 or more in the other variables" in text
+    assert "3 or more in “A2” and “B1”, and a score of 4 or more in the other variables" in text
     assert "“9” in all variables" in text
     assert "1.5% were missing" in text  # 36 of 2,400
 

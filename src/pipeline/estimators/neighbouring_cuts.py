@@ -74,7 +74,8 @@ def _moved(code: Code, column: Column, step: int) -> Code:
     if code.cut is None:
         return code
     uncut = replace(code, cut=None)
-    scores = np.unique([float(text) for text in uncut.strays(column) if code.spin(text)])
+    numbers = [text for text in column.counts if code.spin(text) and uncut.spin(text) is None]
+    scores = np.unique(list(map(float, numbers)))
     place = np.searchsorted(scores, code.cut) + step
     return replace(code, cut=float(scores[place])) if 0 < place < len(scores) else code
 

@@ -84,7 +84,7 @@ def _coding(data: Dataset) -> Iterator[str]:
             rest = "all variables" if len(sets) == 1 else "the other variables"
             clauses[-1] = f"{sets[-1][0]} in {rest}"
         if clauses:
-            yield f"{subject} {'; '.join(clauses)}."
+            yield f"{subject} {', and '.join(clauses)}."
 
 
 def _sampling_design(data: Dataset, options: TableOptions) -> Iterator[str]:
