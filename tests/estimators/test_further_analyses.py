@@ -206,6 +206,6 @@ def test_an_interventions_interval_matches_its_spread_over_samples():
 def test_rs_integer_na_is_missing():
     rows = (TRIANGLE.sample(300, seed=0) > 0).astype(np.int32)
     rows[::10, 1] = np.iinfo(np.int32).min
-    for table in rows, pd.DataFrame(rows):
+    for table in rows, pd.DataFrame(rows), pd.DataFrame(rows, dtype=np.int64):
         assert IsingSelector().fit(table).nodes_["missing"].tolist() == [0, 30, 0]
     assert rows.min() < 0  # The user's table is unchanged.

@@ -74,25 +74,33 @@ def _exceeds_in_posterior(selected: Selected, chosen: np.ndarray) -> np.ndarray:
     moments = posterior.moments
     scales = np.abs(columns.shares[ends[:, estimated]].prod(axis=0))  # Copies share a coupling.
     means, sizes = moments.means[pairs], moments.sizes[pairs]
-    variances = np.maximum(moments.variances[pairs] + means**2 - sizes**2, 0) * scales**2
+    correlations, least = _in_regressions(posterior, pairs)
+    variances = np.maximum(moments.variances[pairs] + means**2 - sizes**2, least) * scales**2
     signed = np.sqrt(variances) * np.sign(means)
-    covariances = _correlations(posterior, pairs) * np.outer(signed, signed)
+    covariances = correlations * np.outer(signed, signed)
     spreads = np.sqrt(np.abs(variances[:, None] + variances - 2 * covariances) + _LEAST_VARIANCE)
     differences = np.subtract.outer(sizes * scales, sizes * scales)
     probabilities[np.ix_(estimated, estimated)] = special.ndtr(differences / spreads)
     return probabilities
 
 
-def _correlations(posterior: Posterior, pairs: np.ndarray) -> np.ndarray:
-    """Return the (K, K) posterior correlations of couplings, which are 0 without a shared node."""
+def _in_regressions(posterior: Posterior, pairs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the couplings' (K, K) correlations, which are 0 without a shared node, and variances.
+
+    Each of the (K,) variances is that of the more precise of a pair's two regressions. Among
+    strongly correlated couplings, the posterior that combines the two is too narrow.
+    """
+    propagation = posterior.propagation
     correlations = np.zeros((len(pairs), len(pairs)))
-    degrees = np.bincount(np.concatenate([ends[pairs] for ends in posterior.ends]))
-    for node in np.flatnonzero(degrees > 1).tolist():
-        own, covariance = posterior.propagation.covariance(node)
+    variances = np.full(len(pairs), np.inf)
+    for node in np.unique([ends[pairs] for ends in posterior.ends]).tolist():
+        own, covariance = propagation.covariance(node)
         found = pd.Index(own).get_indexer(pairs)
         meeting = np.flatnonzero(found >= 0)
         variables = found[meeting] + len(covariance) - len(own)  # The shifts come first.
         block = covariance[np.ix_(variables, variables)]
         deviations = np.sqrt(np.diag(block))
         correlations[np.ix_(meeting, meeting)] = block / np.outer(deviations, deviations)
-    return np.where(pairs[:, None] == pairs, 1, correlations)
+        variances[meeting] = np.minimum(variances[meeting], (deviations / propagation.bias) ** 2)
+    variances[np.isinf(variances)] = 0  # A pair that screening left out is in no regression.
+    return np.where(pairs[:, None] == pairs, 1, correlations), variances

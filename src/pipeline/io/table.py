@@ -16,6 +16,7 @@ from pipeline.io.tokens import Labelled, is_fraction, is_number, token, tokens_o
 
 NOTES = "reading notes"  # A DataFrame's `attrs` hold the reader's notes under this key.
 _R_MISSING = np.iinfo(np.int32).min
+_R_INTEGERS = (np.dtype(np.int32), np.dtype(np.int64))  # reticulate can pass either
 
 
 @dataclass(frozen=True, eq=False)
@@ -244,9 +245,9 @@ def as_table(data: Any) -> Table:
 def _with_r_missing(data: Any) -> Any:
     """Put NaN in place of R's integer NA, which reticulate passes as the least 32-bit integer."""
     if isinstance(data, np.ndarray):
-        has_any = data.dtype == np.int32 and data.min() == _R_MISSING
+        has_any = data.dtype in _R_INTEGERS and data.min() == _R_MISSING
         return np.where(data == _R_MISSING, np.nan, data) if has_any else data
-    integers = np.flatnonzero([kind == np.int32 for kind in data.dtypes])
+    integers = np.flatnonzero([kind in _R_INTEGERS for kind in data.dtypes])
     affected = integers[(data.iloc[:, integers].to_numpy() == _R_MISSING).any(axis=0)]
     if len(affected):
         data = data.copy()

@@ -213,9 +213,7 @@ def _further_analyses(fit: FitReport) -> Iterator[str]:
         sandwich = ", with sandwich intervals" * (not fit.result.dependence.is_independent)
         yield f"The covariates' odds ratios are conditional on all other variables{sandwich}."
     if fit.cuts and len(fit.cuts.summary):
-        sides = in_words(
-            [f"one score {side}" for side in fit.cuts.summary["cuts"]], "and with them"
-        )
+        sides = in_words([f"one score {side}" for side in fit.cuts.summary["cuts"]], "and then")
         yield f"As a sensitivity analysis, we refitted the network with the cuts {sides}."
     if fit.factor:
         yield (
