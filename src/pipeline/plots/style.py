@@ -16,6 +16,7 @@ from pipeline.io.storage import replacing
 from pipeline.plots.fonts import font_families, warn_of_missing_glyphs
 
 POINTS_PER_INCH = 72
+PAGE_WIDTH = 490  # in points: a journal's two columns, or 173 mm
 
 _SETTINGS: dict[Any, Any] = {
     # Users' names are plain text, whatever dollar signs or underscores they hold.
@@ -46,6 +47,11 @@ def styled(texts: Iterable[str] = ()) -> Iterator[None]:
         # `save` gives one warning in place of these.
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         yield
+
+
+def plain_text() -> dict[str, Any]:
+    """Return the style's text properties, for ticks and titles that a user's axes already have."""
+    return {"parse_math": False, "usetex": False, "family": mpl.rcParams["font.family"]}
 
 
 def text_width(text: str) -> float:
