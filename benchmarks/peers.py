@@ -4,16 +4,13 @@ Each takes ±1 rows and returns (nodes, N + 1) coefficients in our convention, t
 is kept out of its own regression by zeroing its column in place, which spares a copy of the data.
 """
 
-import subprocess
-import tempfile
-from pathlib import Path
-
 import adelie
 import numpy as np
 import skglm
 from sklearn.linear_model import Lasso, LogisticRegression, lasso_path
 
 from benchmarks.common import timed
+from benchmarks.glmnet import glmnet
 
 
 def _each_node(X, nodes, regress):
@@ -84,18 +81,6 @@ def adelie_per_node(X, loss, lam, nodes):
         return np.append(fit.betas[-1].toarray(), fit.intercepts[-1]) / scale
 
     return _each_node(X, nodes, regress)
-
-
-def glmnet(X, task, lam, nodes):
-    """`task` is linear, logistic or ebic. Returns the seconds spent inside glmnet too."""
-    with tempfile.TemporaryDirectory() as folder:
-        X.T.tofile(Path(folder, "X"))
-        script = Path(__file__).with_name("glmnet.R")
-        arguments = [script, folder, *X.shape, task, lam, ",".join(str(node + 1) for node in nodes)]
-        done = subprocess.run(
-            ["Rscript", *map(str, arguments)], capture_output=True, text=True, check=True
-        )
-        return float(done.stdout), np.fromfile(Path(folder, "B")).reshape(len(nodes), -1)
 
 
 def time_peers(X, loss, lam, nodes):

@@ -7,7 +7,7 @@ edges are compared with glmnet's. The default method gets the table as it is.
 import numpy as np
 
 from benchmarks.common import duration, synthetic, tables_with_gaps, timed, times, with_nan
-from benchmarks.peers import glmnet
+from benchmarks.glmnet import glmnet
 from pipeline import IsingSelector
 
 SIZES = ((16, 1000), (60, 500), (60, 2000), (200, 1000), (200, 150))

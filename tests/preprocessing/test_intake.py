@@ -153,7 +153,7 @@ def test_packed_cells_match_plain_numpy(m, n, share, seed):
     cells = Cells.from_values(values)
     assert np.array_equal(cells.take_rows(rows).unpack(), values[rows])
     assert np.array_equal(cells.row_sums(), (values > 0).sum(axis=1))
-    assert np.array_equal(cells.row_gaps(), (values == 0).sum(axis=1))
+    assert np.array_equal(cells.missing_by_row(), (values == 0).sum(axis=1))
 
 
 @pytest.mark.parametrize(
@@ -376,7 +376,7 @@ def test_shared_missing_codes_are_for_the_variables_only():
     table = TRUTH.assign(age=np.resize([7, 8, 9, 10, 99], 300))
     table.loc[1, "mood"] = 9
     dataset = taken(table, missing_values=[9, 99], where="age>=8")
-    assert (dataset.cells.m, dataset.cells.column_gaps().sum()) == (240, 1)
+    assert (dataset.cells.m, dataset.cells.missing_by_column().sum()) == (240, 1)
     (caution,) = dataset.cautions
     assert caution.endswith("--missing age=99")
     dataset = taken(table, missing_values={"*": 9, "age": 99}, where="age>=8")

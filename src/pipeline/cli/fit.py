@@ -9,7 +9,7 @@ from pydantic.fields import FieldInfo
 
 from pipeline.cli.data_options import common_options, file_and_folder
 from pipeline.cli.messages import announce_compilation, tell
-from pipeline.cli.parameters import given, together
+from pipeline.cli.parameters import flag, given, together
 from pipeline.reports.contents import require_fit_folder
 from pipeline.specs.options import FitOptions, MethodOptions, methods_with
 from pipeline.specs.validation import validated
@@ -25,20 +25,14 @@ def _method_option(name: str, field: FieldInfo) -> Callable:
     )
 
 
-def _flag(name: str, help: str) -> Callable:
-    return click.option(name, is_flag=True, default=None, help=help)
-
-
 @click.command()
 @file_and_folder
 @together(*map(_method_option, MethodOptions.model_fields, MethodOptions.model_fields.values()))
 @click.option("--bootstrap", type=int, help="Replicates.  [default: none for adaptive, else 100]")
 @click.option("--case-drop", type=int, help="Replicates for bootnet's CS coefficient, as 1000.")
-@_flag("--neighbouring-cuts", "Refit with every --cut one score lower, and one score higher.")
-@_flag("--common-factor", "Cross-validate the network against a single common factor.")
-@_flag("--interventions", "Simulate holding each variable at no and at yes. This shows no cause.")
-@_flag("--hide-undecided", "Draw only the edges that are present.")
-@_flag("--log-odds", "Give the figures' keys in log odds ratios, not in couplings.")
+@flag("--neighbouring-cuts", "Refit with every --cut one score lower, and one score higher.")
+@flag("--common-factor", "Cross-validate the network against a single common factor.")
+@flag("--interventions", "Simulate holding each variable at no and at yes. This shows no cause.")
 @common_options
 def fit(out: Path, threads: int | None, **options: Any) -> None:
     """Learn the network of a table (text, Excel, SPSS, Stata, Parquet or npy), with a report."""

@@ -27,3 +27,8 @@ seed_option = click.option("--seed", type=click.IntRange(0), default=0, show_def
 def given(options: dict[str, Any]) -> dict[str, Any]:
     """Return the options that have a value, leaving the others to their defaults elsewhere."""
     return {name: value for name, value in options.items() if value is not None}
+
+
+def flag(name: str, help: str) -> Callable:
+    """Declare an option without a value, which is None unless it is given."""
+    return click.option(name, is_flag=True, default=None, help=help)

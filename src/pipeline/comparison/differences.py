@@ -136,7 +136,7 @@ class _Regressions:
         self.local_fields = np.vstack(  # (M, N), from which missing values are imputed
             [self.filled[rows] @ self.couplings[g] for g, rows in enumerate(self.group_rows)]
         )
-        if cells.gaps is not None:
+        if cells.missing is not None:
             for node, fields in enumerate(self.local_fields.T):
                 fields += self.shifts @ self._fit_shifts(node, fields)
 

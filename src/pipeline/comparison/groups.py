@@ -215,7 +215,9 @@ class Groups:
     @cached_property
     def is_unasked(self) -> np.ndarray:
         """Whether a group has next to no answers to a variable, as (groups, N)."""
-        has_missing = [self.dataset.cells.take_rows(rows).column_gaps() > 0 for rows in self.rows]
+        has_missing = [
+            self.dataset.cells.take_rows(rows).missing_by_column() > 0 for rows in self.rows
+        ]
         return (self._tallies.sum(axis=1) < FEWEST_ROWS / 2) & has_missing
 
     def cautions(self) -> Iterator[str]:

@@ -279,7 +279,7 @@ def _asked_of_all(groups: Groups) -> Cells:
         return cells
     require(not cells.min_sum, "min_sum needs every variable to have been asked in every group")
     blanked = Cells.from_values(cells.unpack() * ~is_unasked)
-    return replace(cells, not_up=blanked.not_up, gaps=blanked.gaps)
+    return replace(cells, not_up=blanked.not_up, missing=blanked.missing)
 
 
 def _with_groups(cells: Cells, members: np.ndarray) -> np.ndarray:

@@ -77,7 +77,7 @@ def compare_with_factor(result: NetworkResult, random: np.random.Generator) -> F
             scores[:, rows] += shares[rows] * [_row_scores(testing, own) for own in predictions]
             bar.update()
 
-    sizes = cells.n - cells.row_gaps()
+    sizes = cells.n - cells.missing_by_row()
     weights = cells.row_weights / (cells.row_weights @ sizes)
     of_network, of_factor = (scores @ weights).tolist()
     difference = of_network - of_factor

@@ -131,9 +131,9 @@ class IsingLasso(NetworkEstimator):
             f"{len(table.names):,} columns are past the limit of {Lasso.most_columns:,}",
         )
         cells, self._coding = read_every_column(table)
-        if cells.gaps is not None:
-            row = int(np.argmax(cells.row_gaps() > 0))
-            column = int(np.argmax(cells.take_rows(np.array([row])).column_gaps()))
+        if cells.missing is not None:
+            row = int(np.argmax(cells.missing_by_row() > 0))
+            column = int(np.argmax(cells.take_rows(np.array([row])).missing_by_column()))
             raise InputError(
                 f"{table.locate(row)}, column {self._coding.names[column]!r} is missing (NaN). "
                 "IsingLasso needs complete rows; IsingSelector handles missing cells."

@@ -18,7 +18,7 @@ from pipeline.specs.selection import PARAMETERS
 if TYPE_CHECKING:  # The result imports this module.
     from pipeline.estimators.result import NetworkResult
 
-_MOST_COMPARED = 500  # columns with many gaps, whose overlap with all others is counted
+_MOST_COMPARED = 500  # columns with many missing cells, whose overlap with all others is counted
 _MOST_NAMED = 12  # columns that get a note of their own
 _SERIES_LIKE = 2  # a design effect; a survey that is ordered by place usually has a smaller one
 _FEW_ROWS = 100  # independent ones, at which a coupling's standard error is about 0.1
@@ -87,10 +87,10 @@ def clusters_and_strata(cells: Cells) -> str:
 def _notes(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]:
     cells = result.cells
     stability = result.bootstrap
-    if missing := int(result.cells.column_gaps().sum()):
+    if missing := int(result.cells.missing_by_column().sum()):
         yield (
             f"{counted(missing, 'missing cell')} ({missing / (cells.m * cells.n):.1%}). Each "
-            "column was fitted on the rows where it is observed, with gaps in the other columns "
+            "column was fitted on the rows where it is observed, and its missing predictors were "
             "inferred from the network. This assumes that whether a cell is missing does not "
             "depend on its own value."
         )
@@ -130,7 +130,7 @@ def _cautions(names: Sequence[Hashable], result: NetworkResult) -> Iterator[str]
         )
     lopsided = (
         (np.minimum(*cells.tallies) == 0)
-        & (result.cells.column_gaps() > 1)
+        & (result.cells.missing_by_column() > 1)
         & (np.add(*cells.tallies) > 0)
     )
     if lopsided.any():
@@ -233,14 +233,15 @@ def _skip_patterns(names: Sequence[Hashable], result: NetworkResult) -> Iterator
 
 def _never_together(result: NetworkResult) -> np.ndarray:
     """Pairs of fitted columns that are hardly ever both observed, as in a split questionnaire."""
-    gaps = result.cells.gaps
-    missing = result.cells.column_gaps()
+    missing_bits = result.cells.missing
+    missing = result.cells.missing_by_column()
     m = result.cells.m
     fitted = (result.selected.columns.stand_ins >= 0) & (m - missing >= FEWEST_ROWS)
     sparse = np.flatnonzero(fitted & (2 * missing > m - FEWEST_ROWS))[:_MOST_COMPARED]
-    if gaps is None or not len(sparse):
+    if missing_bits is None or not len(sparse):
         return np.empty((0, 2), int)
     # (sparse, N): the rows in which at least one of the two is missing.
-    either = (missing[sparse, None] + missing + gaps.mismatches(sparse)[:, : gaps.n]) / 2
+    differing = missing_bits.mismatches(sparse)[:, : missing_bits.n]
+    either = (missing[sparse, None] + missing + differing) / 2
     places, others = np.nonzero((m - either < FEWEST_ROWS) & fitted)
     return np.unique(np.sort(np.column_stack((sparse[places], others)), axis=1), axis=0)

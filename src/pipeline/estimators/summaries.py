@@ -119,7 +119,7 @@ def node_table(result: NetworkResult) -> pd.DataFrame:
         "node": pd.Index(coding.names, tupleize_cols=False),
         **node_measures(network),
         "share_yes": ups / np.where(ups + downs > 0, ups + downs, np.nan),
-        "missing": result.cells.column_gaps(),
+        "missing": result.cells.missing_by_column(),
         "no": coding.spellings(0),
         "yes": coding.spellings(1),
         "lam": result.selected.lams,

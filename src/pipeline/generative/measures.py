@@ -48,15 +48,15 @@ def _mean_products(cells: Cells, sets: np.ndarray, factors: list[int]) -> np.nda
 
     The mean is over the rows in which all the members of the set are observed.
     """
-    if cells.gaps is None and len(factors) == 1:
+    if cells.missing is None and len(factors) == 1:
         return cells.means()[sets[factors[0]]]
 
     def of_part(start: int) -> np.ndarray:
         part = sets[:, start : start + step]
         is_negative = np.bitwise_xor.reduce(cells.not_up.words[part[factors]])
-        if cells.gaps is None:
+        if cells.missing is None:
             return 1 - 2 * _proportion_set(cells, is_negative)
-        is_missing = np.bitwise_or.reduce(cells.gaps.words[part])
+        is_missing = np.bitwise_or.reduce(cells.missing.words[part])
         seen = 1 - _proportion_set(cells, is_missing)
         negative = _proportion_set(cells, is_negative & ~is_missing)
         return np.where(seen > _ROUNDING, seen - 2 * negative, np.nan) / seen

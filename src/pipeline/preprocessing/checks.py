@@ -326,7 +326,7 @@ def blank_forms(status: Column, cells: Cells) -> Problem | None:
     if not 2 <= len(status.counts) <= _MOST_LEVELS or cells.n < 2:
         return None
     is_blank = cells.row_sums() == 0
-    has_answers = cells.row_gaps() < cells.n
+    has_answers = cells.missing_by_row() < cells.n
     for text, count in status.counts.items():
         marked = status.holds([text])
         if (

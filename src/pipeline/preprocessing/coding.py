@@ -150,7 +150,7 @@ def pack_plain(numbers: Any) -> tuple[Cells, Code] | None:
         np.bitwise_or(spins.words, missing.words, out=spins.words)
     if numbers.dtype.kind == "b":
         return Cells(spins), Code.of(("false", "true"))
-    return Cells(spins, gaps=missing), Code.of((str(lowest if spins.words.any() else 0), "1"))
+    return Cells(spins, missing=missing), Code.of((str(lowest if spins.words.any() else 0), "1"))
 
 
 def pack_columns(columns: Sequence[Column], codes: Sequence[Code], m: int) -> Cells:
@@ -162,7 +162,7 @@ def pack_columns(columns: Sequence[Column], codes: Sequence[Code], m: int) -> Ce
         not_up[place] = np.packbits(spins <= 0, bitorder="little")
         missing[place] = np.packbits(spins == 0, bitorder="little")
     return Cells(
-        Spins.from_bytes(not_up, m), gaps=Spins.from_bytes(missing, m) if missing.any() else None
+        Spins.from_bytes(not_up, m), missing=Spins.from_bytes(missing, m) if missing.any() else None
     )
 
 

@@ -170,7 +170,7 @@ def _rows_with_data(table: Table, nodes: Nodes) -> np.ndarray:
     If an empty cell means no, a wholly empty row is an observation too. The exception is when
     another column, such as an id, is missing in exactly the empty rows.
     """
-    has_data = nodes.cells.row_gaps() < nodes.cells.n
+    has_data = nodes.cells.missing_by_row() < nodes.cells.n
     codes = zip(nodes.coding.positions, nodes.coding.codes, strict=True)
     may_be_empty = {position for position, code in codes if code.spin("") == -1}
     if may_be_empty:
@@ -196,11 +196,11 @@ def _usable_rows(
     """Return an (M,) mask of the rows with data and a positive weight, complete if required."""
     kept = has_data if weights is None else has_data & (weights > 0)
     if options.missing == "drop":
-        kept = kept & (cells.row_gaps() == 0)
+        kept = kept & (cells.missing_by_row() == 0)
     wanted = "complete row" if options.missing == "drop" else "row with data"
     require(kept.any(), f"no {wanted} is left")
     least = options.min_sum
-    if least and (short := kept & (cells.row_sums() + cells.row_gaps() < least)).any():
+    if least and (short := kept & (cells.row_sums() + cells.missing_by_row() < least)).any():
         where = table.locate(int(short.argmax()))
         raise InputError(f"min_sum is {least}, but {where} has a lower sum score")
     return kept

@@ -123,7 +123,7 @@ def _read_plain(table: Table, positions: Sequence[int]) -> Nodes | None:
     if packed is None:
         return None
     cells, code = packed
-    if cells.gaps is not None and 2 * np.count_nonzero(np.minimum(*cells.tallies)) < cells.n:
+    if cells.missing is not None and 2 * np.count_nonzero(np.minimum(*cells.tallies)) < cells.n:
         return None  # These may be checkboxes, which `checks.checkbox_columns` looks for.
     is_whole = len(positions) == len(table.names)
     names = table.names if is_whole else [table.names[position] for position in positions]

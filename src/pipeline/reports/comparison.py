@@ -13,7 +13,8 @@ from pipeline.comparison.testing import Differences
 from pipeline.io.folders import writing
 from pipeline.io.storage import provenance, write_json, write_table
 from pipeline.plots.drawing import draw_network
-from pipeline.plots.names import pair_label, short_labels, shorten
+from pipeline.plots.fit_charts import axis_labels
+from pipeline.plots.names import pair_label, shorten
 from pipeline.plots.network_data import layout_table, network_data
 from pipeline.reports import figures
 from pipeline.reports.comparison_methods import comparison_paragraph, comparison_references
@@ -67,8 +68,11 @@ def write_comparison(source: Source, result: Comparison, folder: Path) -> None:
     networks = result._networks
     prefix = "" if result.interaction else f"{result.sizes.index.name} = "
     titled = {f"{prefix}{group}": own for group, own in networks.items()}
-    data = network_data(titled, options.node_groups, options.layout, options.labels)
-    drawn = {"networks": draw_network(data), **dict(_difference_figures(result))}
+    data = network_data(
+        titled, options.node_groups, options.layout, options.labels, options.hide_undecided
+    )
+    drawn = {"networks": draw_network(data, log_odds=options.log_odds)}
+    drawn |= _difference_figures(result, axis_labels(result._groups.dataset.coding, options.labels))
     names = next(iter(networks.values())).names
     paragraph = comparison_paragraph(result)
     with writing(folder, COMPARE_RESULTS) as draft:
@@ -122,8 +126,7 @@ def _p_values(tests: Differences) -> dict[str, float]:
     return {"p_value": tests.p_value, "strength_p_value": tests.strength_p_value}
 
 
-def _difference_figures(result: Comparison) -> Iterator[tuple[str, Figure]]:
-    labels = short_labels(result.labels)
+def _difference_figures(result: Comparison, labels: list[str]) -> Iterator[tuple[str, Figure]]:
     tables = _Tables.of(result).labelled(labels)
     yield "differences", _figure({"coupling": tables.pairs, "field": tables.nodes})
     yield (

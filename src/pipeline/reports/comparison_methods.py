@@ -74,7 +74,7 @@ def _of_the_model(groups: Groups) -> Iterator[str]:
         yield f"The thresholds were adjusted for {in_words(forms)}, equally in all groups."
     if data.cells.is_survey:
         yield "The weights were rescaled within each group to its effective sample size."
-    if data.cells.gaps is not None:
+    if data.cells.missing is not None:
         yield (
             "Each variable's regression used the observations in which it was observed, and "
             "missing predictors were replaced by their expected values under the network."

@@ -101,7 +101,7 @@ def _sampling_design(data: Dataset, options: TableOptions) -> Iterator[str]:
 
 def _missing_values(data: Dataset) -> Iterator[str]:
     cells = data.cells
-    if missing := cells.repeats @ cells.row_gaps():
+    if missing := cells.repeats @ cells.missing_by_row():
         percent = 100 * missing / (cells.observations * cells.n)
         shown = "under 0.1" if percent < 0.1 else f"{percent:.1f}"
         yield f"Of the values, {shown}% were missing, and were assumed to be missing at random."

@@ -71,7 +71,7 @@ def _posterior(fit: FitReport) -> Iterator[str]:
         "observation counted once for each pair, was approximated by expectation propagation "
         "(Minka, 2001)."
     )
-    if result.cells.gaps is not None:
+    if result.cells.missing is not None:
         yield f"{_WHERE_OBSERVED}, and missing predictors were inferred from the network."
     if covariates := result.data.covariates:
         forms = [f"{named([term.name])} ({_form(term)})" for term in covariates.terms]
@@ -128,7 +128,7 @@ def _lasso(fit: FitReport) -> Iterator[str]:
         f"with the penalty chosen {penalty}, and the regressions were combined by the "
         f"{options.rule.upper()} rule."
     )
-    if cells.gaps is not None:
+    if cells.missing is not None:
         yield (
             f"{_WHERE_OBSERVED}, and missing predictors were drawn from a preliminary Bayesian "
             "estimate of the network."

@@ -16,12 +16,12 @@ _TELLING_REPEATS = 7  # when this many are expected, none has a chance below 0.0
 class Cells:
     """M rows of N cells, each +1, −1 or missing, at one or two bits a cell.
 
-    `Cells(spins)` is a table without gaps. Rows are in the order of the user's table.
+    `Cells(spins)` is a table without missing cells. Rows keep the order of the user's table.
     """
 
     not_up: Spins  # −1 where a cell is −1 or missing
     weights: np.ndarray | None = None  # (M,), positive: how many rows each counts for
-    gaps: Spins | None = None  # −1 where a cell is missing; None if none is
+    missing: Spins | None = None  # −1 where a cell is missing; None if none is
     units: np.ndarray | None = None  # (M,): each row's cluster, from 0; None if no two share one
     covariates: np.ndarray | None = None  # (M, C), centred and scaled: what shifts the fields
     is_series: bool | None = False  # whether the rows follow each other in time; None to find out
@@ -69,7 +69,7 @@ class Cells:
     def tallies(self) -> tuple[np.ndarray, np.ndarray]:
         """The weight of each column's +1 cells, and of its −1 cells."""
         ups = (1 + Sample(self.not_up, self.weights).means()) * self.size / 2
-        seen = Sample(self.not_up, self.weights, self.gaps).node_sizes
+        seen = Sample(self.not_up, self.weights, self.missing).node_sizes
         return np.round(ups, 6), np.round(seen - ups, 6)
 
     @cached_property
@@ -85,9 +85,9 @@ class Cells:
 
     def blocks(self) -> Iterator[np.ndarray]:
         """Yield the rows a few at a time, as int8 with 0 for a missing cell."""
-        if self.gaps is None:
+        if self.missing is None:
             return self.not_up.blocks()
-        pairs = zip(self.not_up.blocks(), self.gaps.blocks(), strict=True)
+        pairs = zip(self.not_up.blocks(), self.missing.blocks(), strict=True)
         return (spins * (seen > 0) for spins, seen in pairs)
 
     def blocks_with_rows(self) -> Iterator[tuple[np.ndarray, slice]]:
@@ -109,25 +109,25 @@ class Cells:
             return bits.view(np.int8)
 
         values = 1 - 2 * marks(self.not_up)
-        return values if self.gaps is None else values + marks(self.gaps)
+        return values if self.missing is None else values + marks(self.missing)
 
     def row_sums(self) -> np.ndarray:
         """Return each row's sum score, which is its number of +1 cells."""
         return self.n - self.not_up.minus_counts_by_row()
 
-    def row_gaps(self) -> np.ndarray:
+    def missing_by_row(self) -> np.ndarray:
         """Return the number of missing cells in each row."""
-        return np.zeros(self.m, int) if self.gaps is None else self.gaps.minus_counts_by_row()
+        return np.zeros(self.m, int) if self.missing is None else self.missing.minus_counts_by_row()
 
-    def column_gaps(self) -> np.ndarray:
+    def missing_by_column(self) -> np.ndarray:
         """Return the number of missing cells in each column."""
-        return np.zeros(self.n, int) if self.gaps is None else self.gaps.minus_counts()
+        return np.zeros(self.n, int) if self.missing is None else self.missing.minus_counts()
 
     def lack_a_combination(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """For pairs of columns, whether one of yes-yes, yes-no, no-yes and no-no never occurs."""
         down = self.not_up.to_bytes()
         up = ~down & np.packbits(np.ones(self.m, bool), bitorder="little")
-        states = up, down if self.gaps is None else down & ~self.gaps.to_bytes()
+        states = up, down if self.missing is None else down & ~self.missing.to_bytes()
         occur = [(own[first] & other[second]).any(axis=1) for own in states for other in states]
         return ~np.logical_and.reduce(occur)
 
@@ -178,14 +178,16 @@ class Cells:
             None if values is None else values[rows]
             for values in (self.weights, self.units, self.strata, self.covariates)
         )
-        gaps = None if self.gaps is None else _if_any(self.gaps.take_rows(rows))
-        taken = replace(self, not_up=self.not_up.take_rows(rows), gaps=gaps, covariates=covariates)
+        missing_bits = None if self.missing is None else _if_any(self.missing.take_rows(rows))
+        taken = replace(
+            self, not_up=self.not_up.take_rows(rows), missing=missing_bits, covariates=covariates
+        )
         units = own_units if units is None else units
         return taken.with_design(weights, self.is_survey, units, strata)
 
     def take_columns(self, columns: np.ndarray) -> "Cells":
-        gaps = None if self.gaps is None else _if_any(self.gaps.select(columns))
-        return replace(self, not_up=self.not_up.select(columns), gaps=gaps)
+        missing_bits = None if self.missing is None else _if_any(self.missing.select(columns))
+        return replace(self, not_up=self.not_up.select(columns), missing=missing_bits)
 
     def means(self) -> np.ndarray:
         """Return the mean of the observed cells of each column, or 0 if it has none."""
@@ -226,5 +228,5 @@ def renumbered(labels: np.ndarray, within: np.ndarray | None = None) -> np.ndarr
     return np.argsort(np.argsort(firsts))[places]
 
 
-def _if_any(gaps: Spins) -> Spins | None:
-    return gaps if gaps.words.any() else None
+def _if_any(missing_bits: Spins) -> Spins | None:
+    return missing_bits if missing_bits.words.any() else None

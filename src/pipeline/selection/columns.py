@@ -110,7 +110,11 @@ def sort_columns(cells: Cells) -> Columns:
     varied = np.flatnonzero(np.minimum(ups, downs) > 1)
     bits = cells.not_up.to_bytes()
     seen = np.packbits(np.ones(cells.m, bool), bitorder="little")
-    seen = np.broadcast_to(seen, bits.shape) if cells.gaps is None else seen ^ cells.gaps.to_bytes()
+    seen = (
+        np.broadcast_to(seen, bits.shape)
+        if cells.missing is None
+        else seen ^ cells.missing.to_bytes()
+    )
     patterns = [column.tobytes() for column in np.hstack((bits, seen))]
     complements = [column.tobytes() for column in np.hstack((bits ^ seen, seen))]
 

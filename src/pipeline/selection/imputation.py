@@ -28,16 +28,16 @@ def complete(
     `forced` marks further cells whose rows their own node must leave out. Without a `network`,
     the default method's is used.
     """
-    if cells.gaps is None:
+    if cells.missing is None:
         return Sample(cells.not_up, cells.weights, forced), np.arange(cells.m)
     network = network or _imputation_network(cells, forced)
 
     # Several draws of each incomplete row share its weight, which averages out their noise.
-    wanted = np.ceil(cells.row_weights) * _DRAWS_PER_ROW * (cells.row_gaps() > 0)
+    wanted = np.ceil(cells.row_weights) * _DRAWS_PER_ROW * (cells.missing_by_row() > 0)
     affordable = min(1, _MOST_EXTRA_CELLS / cells.n / wanted.sum())
     repeats = np.maximum(1, wanted * affordable).astype(int)
     origins = np.repeat(np.arange(cells.m), repeats)
-    left_out = cells.gaps.take_rows(origins)
+    left_out = cells.missing.take_rows(origins)
     known = Spins.from_bytes(~left_out.to_bytes(), len(origins))
     if forced is not None:
         np.bitwise_or(left_out.words, forced.take_rows(origins).words, out=left_out.words)
@@ -52,7 +52,7 @@ def complete(
 
 def filled_in(cells: Cells, network: Network | None) -> Cells:
     """Impute the missing cells. An incomplete row becomes several, which share its weight."""
-    if cells.gaps is None:
+    if cells.missing is None:
         return cells
     varied = np.flatnonzero(np.minimum(*cells.tallies) > 1)
     if network is None and len(varied) > 1:

@@ -31,7 +31,9 @@ class Residuals:
 
         def of_columns(columns: np.ndarray) -> np.ndarray:
             spins = cells.spins_of(columns)
-            weights = cells.row_weights if cells.gaps is None else np.abs(spins) * cells.row_weights
+            weights = (
+                cells.row_weights if cells.missing is None else np.abs(spins) * cells.row_weights
+            )
             residuals = (spins - means[columns, None]) * weights
             if cells.covariates is not None:  # They are uncorrelated, and have unit variance.
                 effects = residuals @ cells.covariates / (weights.sum(-1, keepdims=True) + 1e-300)

@@ -14,7 +14,7 @@ from pipeline.spins import Spins
 
 
 class Choice(NamedTuple):
-    """What a method returns, for the columns that it was given."""
+    """The return value of a method, for the reduced columns that it was given."""
 
     network: Network
     lams: np.ndarray | float = np.nan  # each node's penalty on glmnet's scale

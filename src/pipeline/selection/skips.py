@@ -38,18 +38,18 @@ class FilledSkip(NamedTuple):
 
 def find_skips(cells: Cells) -> list[Skip]:
     """Find the columns at one of whose values others are missing, unlike at the other value."""
-    missing = cells.column_gaps()
+    missing = cells.missing_by_column()
     incomplete = np.flatnonzero((missing >= _FEWEST_SKIPS) & (missing < cells.m))
-    if cells.gaps is None or not len(incomplete):
+    if cells.missing is None or not len(incomplete):
         return []
-    gaps = cells.gaps.to_bytes()
+    missing_bits = cells.missing.to_bytes()
     not_up = cells.not_up.to_bytes()
     # Set bits mark rows: those in which each column is −1, and then those in which it is +1.
-    states = Spins.from_bytes(np.concatenate((not_up & ~gaps, ~not_up)), cells.m)
+    states = Spins.from_bytes(np.concatenate((not_up & ~missing_bits, ~not_up)), cells.m)
     sizes = states.minus_counts()
     smallest = sizes[sizes >= _FEWEST_SKIPS].min(initial=np.iinfo(sizes.dtype).max)
     incomplete = incomplete[missing[incomplete] >= (1 - _ANSWERED_ANYWAY) * smallest]
-    marks = Spins.from_bytes(np.concatenate((states.to_bytes(), gaps[incomplete])), cells.m)
+    marks = Spins.from_bytes(np.concatenate((states.to_bytes(), missing_bits[incomplete])), cells.m)
 
     skipped = defaultdict(list)
     for first in range(0, len(incomplete), _COLUMNS_AT_ONCE):
@@ -83,7 +83,7 @@ def find_filled_skips(cells: Cells) -> list[FilledSkip]:
     every_row = np.packbits(np.ones(cells.m, bool), bitorder="little")
     not_up = cells.not_up.to_bytes()
     yes = ~not_up & every_row
-    no = (not_up if cells.gaps is None else not_up & ~cells.gaps.to_bytes()) & every_row
+    no = (not_up if cells.missing is None else not_up & ~cells.missing.to_bytes()) & every_row
     found = []
     start = 1
     while start < cells.n:

@@ -92,7 +92,7 @@ class _Search:
 
     def __init__(self, cells: Cells) -> None:
         not_up = cells.not_up.to_bytes()
-        down = not_up if cells.gaps is None else not_up & ~cells.gaps.to_bytes()
+        down = not_up if cells.missing is None else not_up & ~cells.missing.to_bytes()
         both = np.stack((~not_up, down), axis=1).reshape(2 * cells.n, -1)
         words = Spins.from_bytes(both, cells.m).words.view(np.int64)
         # (2N, words): set bits mark the rows in which a literal holds.

@@ -39,7 +39,7 @@ class ImputationWorkspace(NamedTuple):
     links: np.ndarray  # (D, 2, D) singles: one neighbour's pull on each other
     own_entries: np.ndarray  # (D,): the node's entry in each neighbour's regression, or −1
     pulls: np.ndarray  # (D,) singles: on each neighbour, from one row's imputed values
-    next_gaps: np.ndarray  # (D,): each neighbour's first missing cell that is yet to come
+    next_cells: np.ndarray  # (D,): each neighbour's first missing cell that is yet to come
     last_in_row: np.ndarray  # (CHUNK,): the row's latest in `listed`, or −1
     listed: np.ndarray  # (D · CHUNK, 3)
     numbers: np.ndarray  # (6, D · CHUNK)
@@ -52,7 +52,7 @@ def allocate_imputation(n: int, degree: int) -> ImputationWorkspace:
         links=aligned_empty((degree, 2, padded), np.float32),
         own_entries=np.empty(degree, np.int64),
         pulls=np.empty(padded, np.float32),
-        next_gaps=np.empty(degree, np.int64),
+        next_missing=np.empty(degree, np.int64),
         last_in_row=np.empty(CHUNK, np.int64),
         listed=np.empty((degree * CHUNK, 3), np.int64),
         numbers=np.empty((6, degree * CHUNK + 8)),
@@ -65,9 +65,9 @@ NO_IMPUTATION = allocate_imputation(0, 0)  # for a table without missing cells
 def with_imputation_model(data: Observed, point: Point) -> Point:
     """Return the point with its imputation model, for a table with missing cells."""
     linears = np.tanh(point.couplings)
-    imputer = ImputationModel(linears, point.couplings - linears, np.empty(len(data.gap_rows)))
+    imputer = ImputationModel(linears, point.couplings - linears, np.empty(len(data.missing_rows)))
     point = point._replace(imputer=imputer)
-    steps = _STEPS_PER_PULL * np.diff(data.gap_starts) @ np.diff(point.starts)
+    steps = _STEPS_PER_PULL * np.diff(data.missing_starts) @ np.diff(point.starts)
     map_threads(
         lambda columns: _fill_imputation_fields(data, point, columns.start, columns.stop),
         split_work(len(point.shifts), steps),
@@ -79,19 +79,21 @@ def with_imputation_model(data: Observed, point: Point) -> Point:
 def _fill_imputation_fields(data: Observed, point: Point, first: int, last: int) -> None:
     """Overwrite the imputer's fields for the columns `first` to `last`."""
     for j in range(first, last):
-        gaps = range(at(data.gap_starts, j), at(data.gap_starts, j + 1))
-        for gap in gaps:
+        cells = range(at(data.missing_starts, j), at(data.missing_starts, j + 1))
+        for cell in cells:
             field = 0.0
             for place in range(len(data.covariates)):
-                covariate = at(data.covariates, (place, at(data.gap_rows, gap)))
+                covariate = at(data.covariates, (place, at(data.missing_rows, cell)))
                 field += at(point.shifts, (j, place)) * covariate
-            put(point.imputer.fields, gap, field)
+            put(point.imputer.fields, cell, field)
         for entry in range(at(point.starts, j), at(point.starts, j + 1)):
             k = at(point.columns, entry)
             centring = at(point.couplings, entry) * at(data.means, k)
-            for gap in gaps:
-                pull = _pull(point.imputer, entry, value_or_mean(data, k, at(data.gap_rows, gap)))
-                put(point.imputer.fields, gap, at(point.imputer.fields, gap) + pull - centring)
+            for cell in cells:
+                pull = _pull(
+                    point.imputer, entry, value_or_mean(data, k, at(data.missing_rows, cell))
+                )
+                put(point.imputer.fields, cell, at(point.imputer.fields, cell) + pull - centring)
 
 
 @inline
@@ -111,7 +113,7 @@ def begin_imputing(data: Observed, point: Point, node: int, work: ImputationWork
             store(work.links, (a, _CUBIC, b), splat(np.float32(0)))
     for a in range(degree):
         j = at(point.columns, first + a)
-        put(work.next_gaps, a, at(data.gap_starts, j))
+        put(work.next_cells, a, at(data.missing_starts, j))
         put(work.own_entries, a, -1)
         for entry in range(at(point.starts, j), at(point.starts, j + 1)):
             k = at(point.columns, entry)
@@ -135,7 +137,7 @@ def impute_predictors(
     values: np.ndarray,
 ) -> None:
     """Overwrite the missing cells of a chunk's (variables, rows) `values`. Chunks come in order."""
-    count = _list_gaps(data, point, node, first_row, work)
+    count = _list_missing(data, point, node, first_row, work)
     first = at(point.starts, node)
     numbers = work.numbers
     for number in range(_PASSES):
@@ -158,7 +160,7 @@ def impute_predictors(
 
 
 @inline
-def _list_gaps(
+def _list_missing(
     data: Observed, point: Point, node: int, first_row: int, work: ImputationWorkspace
 ) -> int:
     """List the neighbours' missing cells in the rows that the node uses; return their number."""
@@ -169,11 +171,14 @@ def _list_gaps(
         a = entry - at(point.starts, node)
         j = at(point.columns, entry)
         own_entry = at(work.own_entries, a)
-        gap = at(work.next_gaps, a)
-        while gap < at(data.gap_starts, j + 1) and at(data.gap_rows, gap) < first_row + CHUNK:
-            row = at(data.gap_rows, gap)
+        cell = at(work.next_cells, a)
+        while (
+            cell < at(data.missing_starts, j + 1)
+            and at(data.missing_rows, cell) < first_row + CHUNK
+        ):
+            row = at(data.missing_rows, cell)
             if not (len(data.left_out) and bit(data.left_out, node, row)):
-                field = at(point.imputer.fields, gap)
+                field = at(point.imputer.fields, cell)
                 if own_entry >= 0:
                     field -= _pull(point.imputer, own_entry, value_or_mean(data, node, row))
                 put(work.numbers, (_MEAN, count), at(data.means, j))
@@ -184,8 +189,8 @@ def _list_gaps(
                 put(work.listed, (count, _EARLIER), at(work.last_in_row, row - first_row))
                 put(work.last_in_row, row - first_row, count)
                 count += 1
-            gap += 1
-        put(work.next_gaps, a, gap)
+            cell += 1
+        put(work.next_cells, a, cell)
     return count
 
 

@@ -19,13 +19,13 @@ class Observed(NamedTuple):
     """The arrays of a `Cells`. Each array of bits is (N or more, bytes), with eight rows a byte."""
 
     not_up: np.ndarray  # bits, set where a cell is −1 or missing
-    gaps: np.ndarray  # bits, set where a cell is missing; empty if none is
+    missing: np.ndarray  # bits, set where a cell is missing; empty if none is
     left_out: np.ndarray  # bits, set where a node's regression skips the row; empty if none does
     weights: np.ndarray  # (padded rows,), and 0 in the padding
     means: np.ndarray  # (N,), of the observed cells
     covariates: np.ndarray  # (C, padded rows); the first is all ones, for the field
-    gap_rows: np.ndarray  # (missing cells,): the row of each, column by column
-    gap_starts: np.ndarray  # (N + 1,): where each column's begin
+    missing_rows: np.ndarray  # (missing cells,): the row of each, column by column
+    missing_starts: np.ndarray  # (N + 1,): where each column's begin
     levels: Levels  # of its one-hot categories
     sources: np.ndarray  # (N,): a label that the levels of a category share; −1 for an OR of others
 
@@ -39,29 +39,29 @@ class Observed(NamedTuple):
     ) -> "Observed":
         """Pack the cells. If they are not the fitted table, give the `means` of that one."""
         means = cells.means() if means is None else means
-        gaps = NO_BITS if cells.gaps is None else cells.gaps.bytes
-        left_out = gaps
+        missing_bits = NO_BITS if cells.missing is None else cells.missing.bytes
+        left_out = missing_bits
         if forced is not None:
-            left_out = forced.bytes | gaps if len(gaps) else forced.bytes
+            left_out = forced.bytes | missing_bits if len(missing_bits) else forced.bytes
         weights = np.zeros(round_up(cells.m, ROWS_TOGETHER))
         weights[: cells.m] = cells.row_weights
         given = np.empty((cells.m, 0)) if cells.covariates is None else cells.covariates
         covariates = np.ones((1 + given.shape[1], len(weights)))
         covariates[1:, : cells.m] = given.T
 
-        gap_starts = np.append(0, np.cumsum(cells.column_gaps()))
-        gap_rows = np.empty(gap_starts[-1], np.int64)
-        for j, bits in enumerate(gaps[: cells.n]):
+        missing_starts = np.append(0, np.cumsum(cells.missing_by_column()))
+        missing_rows = np.empty(missing_starts[-1], np.int64)
+        for j, bits in enumerate(missing_bits[: cells.n]):
             is_missing = np.unpackbits(bits, bitorder="little").view(bool)
-            gap_rows[gap_starts[j] : gap_starts[j + 1]] = np.flatnonzero(is_missing)
+            missing_rows[missing_starts[j] : missing_starts[j + 1]] = np.flatnonzero(is_missing)
 
         sources = np.arange(cells.n)
         for category in ties.categories:
             sources[category.levels.columns] = category.levels.columns[0]
         sources[[disjunction.column for disjunction in ties.disjunctions]] = -1
         levels = Levels.of(ties.categories, cells.n)
-        bits = cells.not_up.bytes, gaps, left_out
-        return cls(*bits, weights, means, covariates, gap_rows, gap_starts, levels, sources)
+        bits = cells.not_up.bytes, missing_bits, left_out
+        return cls(*bits, weights, means, covariates, missing_rows, missing_starts, levels, sources)
 
     def on_every_row(self) -> "Observed":
         """Return the table for predicting a node also in the rows that its regression skips."""
@@ -88,5 +88,5 @@ def bit(bits: np.ndarray, column: int, row: int) -> int:
 def value_or_mean(data: Observed, column: int, row: int) -> float:
     """Return a cell of a table with missing cells, or its column's mean if it is missing."""
     # A missing cell's `not_up` bit is set too, so the last term takes it from −1 to the mean.
-    missing = bit(data.gaps, column, row)
+    missing = bit(data.missing, column, row)
     return 1 - 2 * bit(data.not_up, column, row) + missing * (1 + at(data.means, column))

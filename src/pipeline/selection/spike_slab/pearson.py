@@ -119,8 +119,8 @@ def _fill_block(
             # (s − tanh h) · cosh h is e^(−h) for +1, and −e^h for −1.
             sign = choose(at(data.not_up, (j, table_row >> 3)), -1.0, 1.0)
             x = exp(-1.0 * sign * field) * sign * (1 / np.sqrt(at(sizes, j)))
-            if len(data.gaps):
-                x = choose(at(data.gaps, (j, table_row >> 3)), 0.0, x)
+            if len(data.missing):
+                x = choose(at(data.missing, (j, table_row >> 3)), 0.0, x)
             square = x * x
             squares += square
             store(out.values, (j, row), root * x)

@@ -39,7 +39,7 @@ RESIDUAL, UP, DOWN, VARIANCE, FIELD, _ODDS = range(6)
 # Vector steps, roughly as measured, for sharing out the work.
 _STEPS_PER_NODE = 60  # for eight rows
 _STEPS_PER_ENTRY = 12  # for eight rows
-_STEPS_PER_GAP = 60  # for one missing predictor
+_STEPS_PER_MISSING = 60  # for one missing predictor
 
 
 class Expansion(NamedTuple):
@@ -80,7 +80,7 @@ def allocate_chunk(data: Observed, point: Point) -> Chunk:
     return Chunk(
         allocate_lines(len(data.covariates) + degree, CHUNK),
         aligned_empty((6, CHUNK)),
-        allocate_imputation(len(data.means), degree) if len(data.gaps) else NO_IMPUTATION,
+        allocate_imputation(len(data.means), degree) if len(data.missing) else NO_IMPUTATION,
     )
 
 
@@ -91,7 +91,7 @@ def completed(
 
     An earlier point's `offsets` are reused, except for the nodes marked in the (N,) `moved`.
     """
-    if len(data.gaps) and not len(point.imputer.fields):
+    if len(data.missing) and not len(point.imputer.fields):
         point = with_imputation_model(data, point)
     levels = data.levels
     if not len(levels.nodes):
@@ -108,7 +108,7 @@ def completed(
 def _steps_per_node(data: Observed, point: Point) -> float:
     """Estimate the vector steps of a typical node's predictions, for sharing out the work."""
     degree = len(point.columns) / len(data.means)
-    imputing = _STEPS_PER_GAP * degree * len(data.gap_rows) / len(data.means)
+    imputing = _STEPS_PER_MISSING * degree * len(data.missing_rows) / len(data.means)
     return (_STEPS_PER_NODE + _STEPS_PER_ENTRY * degree) * len(data.weights) / 8 + imputing
 
 
@@ -195,7 +195,7 @@ def predict_chunk(data: Observed, point: Point, node: int, first_row: int, chunk
     """
     length = min(CHUNK, len(data.weights) - first_row)
     _fill_values(data, point, node, first_row, length, chunk.values)
-    if len(data.gaps):
+    if len(data.missing):
         if not first_row:
             begin_imputing(data, point, node, chunk.imputation)
         impute_predictors(data, point, node, first_row, chunk.imputation, chunk.values)
@@ -281,7 +281,7 @@ def _add_counts(
 ) -> None:
     """Add to the node's lines of the (entries, 4) `counts`, which the first chunk overwrites.
 
-    The neighbour is +1 in all rows but those marked `not_up`, and −1 in those less its `gaps`.
+    The neighbour is +1 in all rows but those marked `not_up`, and −1 in those less its `missing`.
     """
     all_up = all_down = splat(0.0)
     for row in range(0, length, 8):
@@ -293,10 +293,15 @@ def _add_counts(
         j = at(point.columns, entry)
         # Each of these four has a minus sign.
         up_not_up, down_not_up = _minus_sums(data.not_up, j, first_row, length, terms)
-        up_gaps = down_gaps = 0.0
-        if len(data.gaps):
-            up_gaps, down_gaps = _minus_sums(data.gaps, j, first_row, length, terms)
-        sums = (ups + up_not_up, up_gaps - up_not_up, downs + down_not_up, down_gaps - down_not_up)
+        up_missing = down_missing = 0.0
+        if len(data.missing):
+            up_missing, down_missing = _minus_sums(data.missing, j, first_row, length, terms)
+        sums = (
+            ups + up_not_up,
+            up_missing - up_not_up,
+            downs + down_not_up,
+            down_missing - down_not_up,
+        )
         for k in range(4):
             put(counts, (entry, k), sums[k] + (at(counts, (entry, k)) if first_row else 0.0))
 

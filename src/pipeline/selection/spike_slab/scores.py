@@ -69,8 +69,8 @@ class Ranking(NamedTuple):
         not_up = data.not_up.view(np.int64)[columns, :length]
         rarer = np.where(data.means[columns] < 0, 1, -1)
         planes = [np.where(rarer[:, None] > 0, ~not_up, not_up)]
-        if len(data.gaps):
-            missing = data.gaps.view(np.int64)[columns, :length]
+        if len(data.missing):
+            missing = data.missing.view(np.int64)[columns, :length]
             planes = [planes[0] & ~missing, missing]
         return cls(columns, rarer, np.array([bits.T for bits in planes], order="C"))
 
