@@ -52,7 +52,7 @@ def allocate_imputation(n: int, degree: int) -> ImputationWorkspace:
         links=aligned_empty((degree, 2, padded), np.float32),
         own_entries=np.empty(degree, np.int64),
         pulls=np.empty(padded, np.float32),
-        next_missing=np.empty(degree, np.int64),
+        next_cells=np.empty(degree, np.int64),
         last_in_row=np.empty(CHUNK, np.int64),
         listed=np.empty((degree * CHUNK, 3), np.int64),
         numbers=np.empty((6, degree * CHUNK + 8)),
