@@ -83,7 +83,10 @@ class Predictor:
         block = replace(Cells.from_values(values), covariates=covariates)
         means = self.fitted_on.means()[columns.fitted]
         data = Observed.of(block, None, self.ties, means).on_every_row()
-        fields = row_terms(data, completed(data, self.point), np.arange(block.n), FIELD)
+        # A fit that joblib loaded can hold read-only arrays, for which numba would compile again.
+        starts, neighbours, couplings, shifts = map(np.array, self.point[:4])
+        point = Point(starts, neighbours, couplings, shifts)
+        fields = row_terms(data, completed(data, point), np.arange(block.n), FIELD)
         of_fitted = self.ties.applied(2 * fields[:, : block.m], values.T).T
 
         of_other_copies = signs * votes[:, places] - spins[:, members]
