@@ -12,8 +12,9 @@ study: install
 
 install: .venv/installed
 
+# Idle BLAS threads spin, and would take the other worker's core.
 test: install
-	$(BIN)/pytest $(TESTS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest $(TESTS)
 
 # The same tests, at the lowest version of each dependency that pyproject.toml declares.
 # The Slurm plugin is left out, since it would raise NumPy and pandas.
