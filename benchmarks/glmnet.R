@@ -1,5 +1,6 @@
 # Node-wise glmnet fits. Prints the seconds spent in glmnet, and writes the ±1 coefficients.
 suppressMessages(library(glmnet))
+invisible(compiler::enableJIT(0))  # Compiling this script's function would count as glmnet's time.
 args <- commandArgs(trailingOnly = TRUE)
 m <- as.integer(args[2])
 n <- as.integer(args[3])

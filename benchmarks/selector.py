@@ -11,7 +11,9 @@ from benchmarks.glmnet import glmnet
 from pipeline import IsingSelector
 
 SIZES = ((16, 1000), (60, 500), (60, 2000), (200, 1000), (200, 150))
-MOST_NODES = 24  # that glmnet fits; its time is scaled up to all of them
+# Where glmnet would take longer than 20 s, it fits 24 nodes, and its time is scaled up.
+LONGEST = 20
+MOST_NODES = 24
 
 
 def for_glmnet(cells):
@@ -29,6 +31,9 @@ def run(paths):
         nodes = np.unique(np.linspace(0, n - 1, MOST_NODES).astype(int))
         peer_seconds, rows = glmnet(X, "ebic", 0, nodes)
         peer_seconds *= n / len(nodes)
+        if len(nodes) < n and peer_seconds < LONGEST:
+            nodes = np.arange(n)
+            peer_seconds, rows = glmnet(X, "ebic", 0, nodes)
         row = {"data": name, "N": n, "M": m, "glmnet": duration(peer_seconds)}
         for method, table in ("adaptive", cells if cells.all() else with_nan(cells)), ("ebic", X):
             seconds, fit = timed(lambda use=method, X=table: IsingSelector(use).fit(X), 0.2)
